@@ -1,0 +1,246 @@
+"""The attributes of both dialects. After an op's keyword they print bare: `strides [2, 2]`."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from xdsl.ir import Data
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+T = TypeVar("T")
+
+
+class BareAttr(Data[T], ABC, Generic[T]):
+    """An attribute with a short form, which the generic syntax wraps in angle brackets."""
+
+    @classmethod
+    @abstractmethod
+    def parse_bare(cls, parser: AttrParser) -> T: ...
+
+    @abstractmethod
+    def bare(self) -> str: ...
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> T:
+        with parser.in_angle_brackets():
+            return cls.parse_bare(parser)
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.bare()}>")
+
+
+def _parse_int(parser: AttrParser) -> int:
+    value = parser.parse_integer(allow_boolean=False)
+    if abs(value) >= 2**63:
+        parser.raise_error("integer does not fit in 64 bits")
+    return value
+
+
+def parse_real(parser: AttrParser) -> float:
+    sign = -1.0 if parser.parse_optional_punctuation("-") else 1.0
+    word = parser.parse_optional_keyword_in({"inf", "nan"})
+    return math.copysign(float(word or parser.parse_number()), sign)
+
+
+def format_real(value: float) -> str:
+    """The shortest text that MLIR's lexer reads back as the same float32."""
+    text = str(np.float32(value))
+    return text.replace("e", ".0e") if "e" in text and "." not in text else text
+
+
+def quote(text: str) -> str:
+    """A string literal in MLIR's escapes."""
+    escaped = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in text.encode())
+    return '"' + "".join(escaped).replace("\\0A", "\\n") + '"'
+
+
+def parse_text(parser: AttrParser) -> str:
+    # xDSL's lexer takes a literal with hex escapes for bytes.
+    text = parser.parse_optional_str_literal()
+    return parser.parse_bytes_literal().decode(errors="replace") if text is None else text
+
+
+@irdl_attr_definition
+class Int(BareAttr[int]):
+    name = "tflgpu.int"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> int:
+        return _parse_int(parser)
+
+    def bare(self) -> str:
+        return str(self.data)
+
+
+@irdl_attr_definition
+class Ints(BareAttr[tuple[int, ...]]):
+    name = "tflgpu.ints"
+
+    @staticmethod
+    def of(values: Iterable[int]) -> Ints:
+        return Ints(tuple(int(value) for value in values))
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> tuple[int, ...]:
+        square = parser.Delimiter.SQUARE
+        return tuple(parser.parse_comma_separated_list(square, lambda: _parse_int(parser)))
+
+    def bare(self) -> str:
+        return str(list(self.data))
+
+
+@irdl_attr_definition
+class Real(BareAttr[str]):
+    """A float32, held as text so that NaN equals itself and -0.0 differs from 0.0."""
+
+    name = "tflgpu.real"
+
+    @staticmethod
+    def of(value: float) -> Real:
+        with np.errstate(over="ignore"):
+            return Real(format_real(value))
+
+    @property
+    def value(self) -> float:
+        return float(np.float32(self.data))
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> str:
+        return cls.of(parse_real(parser)).data
+
+    def bare(self) -> str:
+        return self.data
+
+
+@irdl_attr_definition
+class Word(BareAttr[str]):
+    """One of a few keywords, which the op's verifier lists."""
+
+    name = "tflgpu.word"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> str:
+        return parser.parse_identifier()
+
+    def bare(self) -> str:
+        return self.data
+
+
+@irdl_attr_definition
+class Text(BareAttr[str]):
+    name = "tflgpu.text"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> str:
+        return parse_text(parser)
+
+    def bare(self) -> str:
+        return quote(self.data)
+
+
+@irdl_attr_definition
+class Texts(BareAttr[tuple[str, ...]]):
+    name = "tflgpu.texts"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> tuple[str, ...]:
+        square = parser.Delimiter.SQUARE
+        return tuple(parser.parse_comma_separated_list(square, lambda: parse_text(parser)))
+
+    def bare(self) -> str:
+        return f"[{', '.join(map(quote, self.data))}]"
+
+
+@irdl_attr_definition
+class Bytes(BareAttr[bytes]):
+    """Little-endian element data. xDSL's `dense` attribute alters some floats on a round trip."""
+
+    name = "tflgpu.bytes"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> bytes:
+        start = parser.pos
+        try:
+            return bytes.fromhex(parser.parse_str_literal().removeprefix("0x"))
+        except ValueError:
+            parser.raise_error("expected hexadecimal data", start)
+
+    def bare(self) -> str:
+        return f'"0x{self.data.hex().upper()}"'
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A kernel's name and its tile sizes."""
+
+    kernel: str
+    sizes: tuple[tuple[str, int], ...] = ()
+
+    @staticmethod
+    def of(kernel: str, /, **sizes: int) -> Choice:
+        return Choice(kernel, tuple(sizes.items()))
+
+    def __str__(self) -> str:
+        return ", ".join([self.kernel, *(f"{name} = {size}" for name, size in self.sizes)])
+
+
+@irdl_attr_definition
+class KernelAttr(BareAttr[Choice]):
+    """The kernel chosen for an op: `#tflgpu.kernel<conv_direct, rows = 2, slices = 4>`."""
+
+    name = "tflgpu.kernel"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> Choice:
+        kernel = parser.parse_identifier()
+        sizes: dict[str, int] = {}
+        while parser.parse_optional_punctuation(","):
+            name = parser.parse_identifier()
+            parser.parse_punctuation("=")
+            sizes[name] = _parse_int(parser)
+        return Choice.of(kernel, **sizes)
+
+    def bare(self) -> str:
+        return str(self.data)
+
+
+@dataclass(frozen=True)
+class Port:
+    """How the model file describes one of its inputs or outputs."""
+
+    name: str
+    index: int
+    """The tensor's index in the file."""
+    scale: float = 0.0
+    """Zero for a tensor that is not quantised."""
+    zero_point: int = 0
+
+
+@irdl_attr_definition
+class PortAttr(BareAttr[Port]):
+    """`#tflgpu.port<"image", 0>`, with `scale 0.5 zero_point 128` after it when quantised."""
+
+    name = "tflgpu.port"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> Port:
+        name = parse_text(parser)
+        parser.parse_punctuation(",")
+        index = _parse_int(parser)
+        if not parser.parse_optional_keyword("scale"):
+            return Port(name, index)
+        scale = Real.of(parse_real(parser)).value
+        parser.parse_keyword("zero_point")
+        return Port(name, index, scale, _parse_int(parser))
+
+    def bare(self) -> str:
+        port = self.data
+        quantization = f" scale {format_real(port.scale)} zero_point {port.zero_point}"
+        return f"{quote(port.name)}, {port.index}{quantization if port.scale else ''}"

@@ -1,0 +1,58 @@
+"""Matrix products."""
+
+from xdsl.ir import SSAValue
+from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def
+
+from .base import GraphOp, common_dtype
+from .tensors import Spec, broadcast_shapes, require, shape_of
+
+
+def check_bias(bias: SSAValue | None, channels: int) -> None:
+    if bias is not None:
+        shape = list(shape_of(bias))
+        require(shape == [channels], f"bias must have shape [{channels}], not {shape}")
+
+
+@irdl_op_definition
+class FullyConnectedOp(GraphOp):
+    """Maps the last axis through [outputs, inputs] weights. The other axes stay."""
+
+    name = "tflgpu.fully_connected"
+
+    input = operand_def()
+    weights = operand_def()
+    bias = opt_operand_def()
+
+    def __init__(self, input: SSAValue, weights: SSAValue, bias: SSAValue | None = None) -> None:
+        super().__init__([input, weights, bias])
+
+    def infer(self) -> Spec:
+        source, weights = shape_of(self.input), shape_of(self.weights)
+        require(
+            len(weights) == 2 and source[-1:] == weights[1:],
+            f"weights of shape {list(weights)} don't fit an input of shape {list(source)}",
+        )
+        check_bias(self.bias, weights[0])
+        return Spec((*source[:-1], weights[0]), common_dtype(*self.operands, kinds="f"))
+
+
+@irdl_op_definition
+class MatMulOp(GraphOp):
+    """The product of [..., M, K] and [..., K, N]. The leading axes broadcast."""
+
+    name = "tflgpu.matmul"
+
+    lhs = operand_def()
+    rhs = operand_def()
+
+    def __init__(self, lhs: SSAValue, rhs: SSAValue) -> None:
+        super().__init__([lhs, rhs])
+
+    def infer(self) -> Spec:
+        lhs, rhs = shape_of(self.lhs), shape_of(self.rhs)
+        require(
+            min(len(lhs), len(rhs)) >= 2 and lhs[-1] == rhs[-2],
+            f"can't multiply shapes {list(lhs)} and {list(rhs)}",
+        )
+        batch = broadcast_shapes(lhs[:-2], rhs[:-2])
+        return Spec((*batch, lhs[-2], rhs[-1]), common_dtype(*self.operands, kinds="f"))

@@ -1,0 +1,268 @@
+"""The `opencl` dialect: a compiled program, and all that the runtime reads."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import (
+    Attribute,
+    Block,
+    Dialect,
+    Operation,
+    ParametrizedAttribute,
+    Region,
+    SSAValue,
+    TypeAttribute,
+)
+from xdsl.irdl import (
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import IsolatedFromAbove, NoTerminator
+
+from .attributes import Bytes, Int, Ints, PortAttr, Text, Texts, Word
+from .base import KeywordOp
+from .constant import ElidingPrinter
+from .detection import SuppressOp
+from .tensors import require, spec_of
+
+FORMAT_VERSION = 1
+ALIGNMENT = 64
+"""Every view starts on a multiple of this many bytes, which suits the widest vector."""
+
+
+@irdl_attr_definition
+class MemoryType(ParametrizedAttribute, TypeAttribute):
+    """Device memory that a kernel can take as an argument."""
+
+    name = "opencl.memory"
+
+
+@irdl_attr_definition
+class KernelType(ParametrizedAttribute, TypeAttribute):
+    name = "opencl.kernel"
+
+
+@irdl_op_definition
+class ProgramOp(KeywordOp):
+    """A compiled model. `needs` lists device features; dispatches run in the order written."""
+
+    name = "opencl.program"
+
+    version = prop_def(Int)
+    target = prop_def(Text)
+    precision = prop_def(Text)
+    needs = prop_def(Texts, default_value=Texts(()))
+    local_bytes = prop_def(Int, default_value=Int(0))
+    flush_interval = prop_def(Int, default_value=Int(0))
+    source_ops = prop_def(Int, default_value=Int(0))
+    body = region_def("single_block")
+
+    traits = traits_def(NoTerminator(), IsolatedFromAbove())
+
+    def print(self, printer: Printer) -> None:
+        self.print_keywords(printer)
+        printer.print_string(" ")
+        printer.print_region(self.body)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        # The version comes first, so that a newer format is named as such and not as bad syntax.
+        parser.parse_keyword("version")
+        start, version = parser.pos, Int.parse_bare(parser)
+        if version > FORMAT_VERSION:
+            parser.raise_error(f"format version {version} needs a newer tflgpu", start)
+        properties = {"version": Int(version), **cls.parse_keywords(parser)}
+        return cls.create(properties=properties, regions=[parser.parse_region()])
+
+    @classmethod
+    def holding(cls, ops: Sequence[Operation], **properties: Attribute) -> Self:
+        properties["version"] = Int(FORMAT_VERSION)
+        return cls.create(properties=properties, regions=[Region(Block(ops))])
+
+    def verify_(self) -> None:
+        require(self.version.data == FORMAT_VERSION, f"unknown format version {self.version.data}")
+        for op in self.body.ops:
+            on_host = isinstance(op, SuppressOp) and all(
+                isinstance(operand.owner, ReadOp) for operand in op.operands
+            )
+            require(op.dialect_name() == "opencl" or on_host, f"can't hold this '{op.name}'")
+
+
+@irdl_op_definition
+class KernelOp(KeywordOp):
+    """The OpenCL C source of one kernel, which equal layers share."""
+
+    name = "opencl.kernel"
+
+    entry = prop_def(Text)
+    source = prop_def(Text)
+    result = result_def(KernelType)
+
+
+@irdl_op_definition
+class BufferOp(KeywordOp):
+    """Uninitialised memory of `size` bytes. Its `role` is `arena`, `input` or `outputs`."""
+
+    name = "opencl.buffer"
+
+    role = prop_def(Word)
+    size = prop_def(Int)
+    result = result_def(MemoryType)
+
+    def verify_(self) -> None:
+        require(self.role.data in ("arena", "input", "outputs"), f"unknown role {self.role.data}")
+        require(self.size.data > 0, "size must be positive")
+
+
+@irdl_op_definition
+class ViewOp(KeywordOp):
+    """`size` bytes of a buffer, from `offset`. A kernel takes it as a pointer and an offset."""
+
+    name = "opencl.view"
+
+    buffer = operand_def(MemoryType)
+    offset = prop_def(Int)
+    size = prop_def(Int)
+    result = result_def(MemoryType)
+
+    def verify_(self) -> None:
+        owner, offset, size = self.buffer.owner, self.offset.data, self.size.data
+        require(offset % ALIGNMENT == 0, f"offset must be a multiple of {ALIGNMENT}")
+        require(
+            isinstance(owner, BufferOp) and 0 <= offset < offset + size <= owner.size.data,
+            "must lie within an opencl.buffer",
+        )
+
+
+@irdl_op_definition
+class ImageOp(KeywordOp):
+    """A 2-D RGBA image of `size` [width, height], whose `channel` type is `float` or `half`."""
+
+    name = "opencl.image"
+
+    size = prop_def(Ints)
+    channel = prop_def(Word)
+    result = result_def(MemoryType)
+
+    def verify_(self) -> None:
+        require(len(self.size.data) == 2 and min(self.size.data) > 0, "needs a width and a height")
+        require(self.channel.data in ("float", "half"), f"unknown channel {self.channel.data}")
+
+
+@irdl_op_definition
+class DataOp(KeywordOp):
+    """Constant bytes, packed as their kernel wants them."""
+
+    name = "opencl.data"
+
+    bytes = prop_def(Bytes)
+    result = result_def(MemoryType)
+
+    def print_keywords(self, printer: Printer) -> None:
+        if isinstance(printer, ElidingPrinter):
+            printer.print_string(f" elided {len(self.bytes.data)}")
+        else:
+            super().print_keywords(printer)
+
+    def verify_(self) -> None:
+        require(self.bytes.data, "holds no data")
+
+
+@irdl_op_definition
+class DispatchOp(KeywordOp):
+    """One launch of `groups` work groups of `threads` each. The last argument is written.
+
+    The other keywords are for reports: the kernel chosen, the graph ops and model tensors that it
+    covers, its result's shape, its arithmetic and the bytes that it must move.
+    """
+
+    name = "opencl.dispatch"
+
+    kernel = operand_def(KernelType)
+    arguments = var_operand_def(MemoryType)
+    groups = prop_def(Ints)
+    threads = prop_def(Ints)
+    choice = prop_def(Text, default_value=Text(""))
+    covers = prop_def(Texts, default_value=Texts(()))
+    tensors = prop_def(Texts, default_value=Texts(()))
+    shape = prop_def(Ints, default_value=Ints(()))
+    flops = prop_def(Int, default_value=Int(0))
+    traffic = prop_def(Int, default_value=Int(0))
+
+    def verify_(self) -> None:
+        for name, sizes in (("groups", self.groups.data), ("threads", self.threads.data)):
+            require(len(sizes) == 3 and min(sizes) > 0, f"{name} must be three positive sizes")
+        require(
+            self.arguments and not any(isinstance(a.owner, BufferOp) for a in self.arguments),
+            "takes views, images and data",
+        )
+
+
+def _check_holds(view: SSAValue, tensor: SSAValue, role: str) -> None:
+    owner, spec = view.owner, spec_of(tensor)
+    spec.check_limits()
+    require(
+        isinstance(owner, ViewOp)
+        and isinstance(owner.buffer.owner, BufferOp)
+        and owner.buffer.owner.role.data == role
+        and owner.size.data >= spec.nbytes,
+        f"needs a view of {spec.nbytes} bytes in an {role} buffer",
+    )
+
+
+@irdl_op_definition
+class InputOp(KeywordOp):
+    """The model's next input, and the view that it is copied to. The result states its type."""
+
+    name = "opencl.input"
+
+    view = operand_def(MemoryType)
+    port = prop_def(PortAttr)
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        _check_holds(self.view, self.result, "input")
+
+
+@irdl_op_definition
+class ReadOp(KeywordOp):
+    """Brings a tensor to the host once all dispatches are done."""
+
+    name = "opencl.read"
+
+    view = operand_def(MemoryType)
+    result = result_def(TensorType)
+
+    def verify_(self) -> None:
+        _check_holds(self.view, self.result, "outputs")
+
+
+@irdl_op_definition
+class OutputOp(KeywordOp):
+    """The model's next output: a result of `opencl.read`, or of a `tflgpu.suppress` after it."""
+
+    name = "opencl.output"
+
+    tensor = operand_def(TensorType)
+    port = prop_def(PortAttr)
+
+    def verify_(self) -> None:
+        require(isinstance(self.tensor.owner, ReadOp | SuppressOp), "takes a tensor on the host")
+
+
+OPENCL = Dialect(
+    "opencl",
+    [ProgramOp, KernelOp, BufferOp, ViewOp, ImageOp, DataOp, DispatchOp, InputOp, ReadOp, OutputOp],
+    [MemoryType, KernelType],
+)

@@ -1,0 +1,123 @@
+"""Ops that combine the elements along axes. A reduced axis stays, with size 1."""
+
+from abc import ABC
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+from xdsl.ir import SSAValue
+from xdsl.irdl import irdl_op_definition, operand_def, prop_def
+
+from .attributes import Int, Ints
+from .base import GraphOp, common_dtype
+from .tensors import Spec, check_axis, require, shape_of
+
+
+class ReductionOp(GraphOp, ABC):
+    KINDS: ClassVar = "fiu"
+
+    input = operand_def()
+    axes = prop_def(Ints)
+
+    def __init__(self, input: SSAValue, axes: Iterable[int]) -> None:
+        super().__init__([input], axes=Ints.of(sorted(axes)))
+
+    def infer(self) -> Spec:
+        shape, axes = shape_of(self.input), self.axes.data
+        require(list(axes) == sorted(set(axes)), f"axes {list(axes)} must ascend")
+        for axis in axes:
+            check_axis(axis, shape)
+        kept = tuple(1 if axis in axes else n for axis, n in enumerate(shape))
+        return Spec(kept, common_dtype(self.input, kinds=self.KINDS))
+
+
+@irdl_op_definition
+class MeanOp(ReductionOp):
+    """The mean over `axes`, which keep size 1. Integers round toward zero."""
+
+    name = "tflgpu.mean"
+
+
+@irdl_op_definition
+class SumOp(ReductionOp):
+    """The sum over `axes`, which keep size 1."""
+
+    name = "tflgpu.sum"
+
+
+@irdl_op_definition
+class ProductOp(ReductionOp):
+    """The product over `axes`, which keep size 1."""
+
+    name = "tflgpu.product"
+
+
+@irdl_op_definition
+class ReduceMaxOp(ReductionOp):
+    """The maximum over `axes`, which keep size 1. On booleans it means "any"."""
+
+    name = "tflgpu.reduce_max"
+    KINDS: ClassVar = "fiub"
+
+
+@irdl_op_definition
+class ReduceMinOp(ReductionOp):
+    """The minimum over `axes`, which keep size 1. On booleans it means "all"."""
+
+    name = "tflgpu.reduce_min"
+    KINDS: ClassVar = "fiub"
+
+
+class ArgReductionOp(ReductionOp, ABC):
+    KINDS: ClassVar = "fiub"
+
+    def infer(self) -> Spec:
+        require(len(self.axes.data) == 1, f"takes one axis, not {len(self.axes.data)}")
+        return Spec(super().infer().shape, np.dtype(np.int32))
+
+
+@irdl_op_definition
+class ArgMaxOp(ArgReductionOp):
+    """The i32 index of the first maximum, or of the first NaN, along one axis."""
+
+    name = "tflgpu.argmax"
+
+
+@irdl_op_definition
+class ArgMinOp(ArgReductionOp):
+    """The i32 index of the first minimum, or of the first NaN, along one axis."""
+
+    name = "tflgpu.argmin"
+
+
+@irdl_op_definition
+class SoftmaxOp(GraphOp):
+    """The softmax along the last axis."""
+
+    name = "tflgpu.softmax"
+
+    input = operand_def()
+
+    def __init__(self, input: SSAValue) -> None:
+        super().__init__([input])
+
+    def infer(self) -> Spec:
+        require(shape_of(self.input), "needs at least one axis")
+        return Spec(shape_of(self.input), common_dtype(self.input, kinds="f"))
+
+
+@irdl_op_definition
+class CumSumOp(GraphOp):
+    """The running sum along `axis`, each element included."""
+
+    name = "tflgpu.cumsum"
+
+    input = operand_def()
+    axis = prop_def(Int)
+
+    def __init__(self, input: SSAValue, axis: int) -> None:
+        super().__init__([input], axis=Int(int(axis)))
+
+    def infer(self) -> Spec:
+        check_axis(self.axis.data, shape_of(self.input))
+        return Spec(shape_of(self.input), common_dtype(self.input, kinds="fiu"))

@@ -1,0 +1,71 @@
+"""Ops that sample NHWC images between their pixels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.ir import SSAValue
+from xdsl.irdl import irdl_op_definition, operand_def, prop_def
+
+from .attributes import Word
+from .base import GraphOp, common_dtype
+from .tensors import Spec, require, shape_of, tensor_type
+from .windows import nhwc
+
+
+@irdl_op_definition
+class ResizeOp(GraphOp):
+    """Scales to the result's height and width, by TFLite's rules.
+
+    `method` is `bilinear` or `nearest`. `coordinates` is `asymmetric`, `align_corners` or
+    `half_pixel`.
+    """
+
+    name = "tflgpu.resize"
+
+    input = operand_def()
+    method = prop_def(Word)
+    coordinates = prop_def(Word, default_value=Word("asymmetric"))
+
+    def __init__(
+        self, input: SSAValue, size: Sequence[int], method: str, coordinates: str = "asymmetric"
+    ) -> None:
+        declared = tensor_type((1, *size, 1))
+        super().__init__([input], declared, method=Word(method), coordinates=Word(coordinates))
+
+    def scale(self, axis: int) -> np.float32:
+        """Input pixels per output pixel, rounded as TFLite rounds it."""
+        source, result = shape_of(self.input)[axis], shape_of(self.result)[axis]
+        corner = int(self.coordinates.data == "align_corners" and result > 1)
+        return np.float32(source - corner) / np.float32(result - corner)
+
+    def infer(self) -> Spec:
+        method, coordinates = self.method.data, self.coordinates.data
+        require(method in ("bilinear", "nearest"), f"unknown method '{method}'")
+        require(
+            coordinates in ("asymmetric", "align_corners", "half_pixel"),
+            f"unknown coordinates '{coordinates}'",
+        )
+        source, size = nhwc(self.input), nhwc(self.result, "result")[1:3]
+        dtype = common_dtype(self.input, kinds="f" if method == "bilinear" else "fiub")
+        return Spec((source[0], *size, source[3]), dtype)
+
+
+@irdl_op_definition
+class ResampleOp(GraphOp):
+    """Samples bilinearly at the pixel (x, y) in channels 0 and 1 of `warp`; zero outside."""
+
+    name = "tflgpu.resample"
+
+    input = operand_def()
+    warp = operand_def()
+
+    def __init__(self, input: SSAValue, warp: SSAValue) -> None:
+        super().__init__([input, warp])
+
+    def infer(self) -> Spec:
+        source, warp = nhwc(self.input), nhwc(self.warp, "warp")
+        require(
+            warp[0] == source[0] and warp[3] >= 2,
+            f"warp must be [{source[0]}, H, W, at least 2], not {list(warp)}",
+        )
+        return Spec((*warp[:3], source[3]), common_dtype(self.input, self.warp, kinds="f"))

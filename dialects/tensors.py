@@ -1,0 +1,96 @@
+"""Statically shaped tensor types, seen as NumPy shapes and dtypes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from xdsl.dialects import builtin
+from xdsl.ir import Attribute, SSAValue
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+DType: TypeAlias = np.dtype[Any]
+
+MAX_RANK = 8
+MAX_ELEMENTS = 2**30
+"""Kernels index with 32 bits, and need headroom for their tiles."""
+
+ELEMENT_TYPES: dict[DType, Attribute] = {
+    np.dtype(np.float32): builtin.f32,
+    np.dtype(np.float16): builtin.f16,
+    np.dtype(np.int64): builtin.i64,
+    np.dtype(np.int32): builtin.i32,
+    np.dtype(np.int8): builtin.i8,
+    np.dtype(np.uint8): builtin.IntegerType(8, builtin.Signedness.UNSIGNED),
+    np.dtype(np.bool_): builtin.i1,
+}
+_DTYPES = {element: dtype for dtype, element in ELEMENT_TYPES.items()}
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise VerifyException(problem)
+
+
+class Spec(NamedTuple):
+    """The shape and element type of a tensor."""
+
+    shape: Shape
+    dtype: DType
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def check_limits(self) -> None:
+        shape = list(self.shape)
+        require(len(shape) <= MAX_RANK, f"rank {len(shape)} is above the limit of {MAX_RANK}")
+        require(all(n > 0 for n in shape), f"shape {shape} must be static, with no empty axis")
+        require(
+            self.size <= MAX_ELEMENTS,
+            f"shape {shape} is above the limit of {MAX_ELEMENTS:,} elements",
+        )
+
+
+def tensor_type(shape: Sequence[int], dtype: DTypeLike = np.float32) -> builtin.TensorType:
+    spec = Spec(tuple(int(n) for n in shape), np.dtype(dtype))
+    spec.check_limits()
+    require(spec.dtype in ELEMENT_TYPES, f"element type {spec.dtype} is not supported")
+    return builtin.TensorType(ELEMENT_TYPES[spec.dtype], spec.shape)
+
+
+def spec_of(value: SSAValue | Attribute) -> Spec:
+    type_ = value.type if isinstance(value, SSAValue) else value
+    if not isa(type_, builtin.TensorType):
+        raise VerifyException(f"expected a ranked tensor, got {type_}")
+    if (dtype := _DTYPES.get(type_.element_type)) is None:
+        raise VerifyException(f"element type {type_.element_type} is not supported")
+    return Spec(type_.get_shape(), dtype)
+
+
+def shape_of(value: SSAValue) -> Shape:
+    return spec_of(value).shape
+
+
+def dtype_of(value: SSAValue) -> DType:
+    return spec_of(value).dtype
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise VerifyException(f"shapes {listed} don't broadcast") from None
+
+
+def check_axis(axis: int, shape: Shape) -> None:
+    require(0 <= axis < len(shape), f"axis {axis} is outside a tensor of rank {len(shape)}")

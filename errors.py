@@ -1,0 +1,25 @@
+"""The exceptions that tflgpu raises. Each message is written to be shown as it is."""
+
+
+class TflgpuError(Exception):
+    """The base of every error that bad input or a faulty device causes."""
+
+
+class ModelError(TflgpuError, ValueError):
+    """A model file is missing, damaged, not a TFLite model, or past a stated limit."""
+
+
+class UnsupportedModelError(ModelError):
+    """A valid model uses ops that tflgpu lacks. The message lists every one."""
+
+
+class CompileError(TflgpuError, ValueError):
+    """The IR, or an option of the compiler, is invalid."""
+
+
+class InputError(TflgpuError, ValueError):
+    """The arguments of a call don't fit the model's inputs."""
+
+
+class DeviceError(TflgpuError, RuntimeError):
+    """There is no such OpenCL device, or it can't build or hold the program."""

@@ -1,0 +1,133 @@
+"""NumPy meaning of convolutions, pools and sampling."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .. import dialects as d
+from ..dialects.tensors import Array, Shape
+from .registry import meaning
+
+
+def _padded(x: Array, pads: Shape, fill: float = 0) -> Array:
+    top, left, bottom, right = pads
+    return np.pad(x, [(0, 0), (top, bottom), (left, right), (0, 0)], constant_values=fill)
+
+
+def _taps(
+    x: Array, size: Shape, window: Shape, strides: Shape, dilations: Shape = (1, 1)
+) -> Iterator[tuple[int, int, Array]]:
+    """For each tap of a window, a view of the pixels under it at all `size` positions."""
+    for ky, kx in np.ndindex(window):
+        under = x[:, ky * dilations[0] :: strides[0], kx * dilations[1] :: strides[1]]
+        yield ky, kx, under[:, : size[0], : size[1]]
+
+
+def _convolution_taps(op: d.ConvolutionOp, x: Array) -> Iterator[tuple[int, int, Array]]:
+    size = d.shape_of(op.result)[1:3]
+    return _taps(_padded(x, op.pads.data), size, op.window, op.strides.data, op.dilations.data)
+
+
+@meaning(d.Conv2DOp)
+def conv2d(op: d.Conv2DOp, x: Array, weights: Array, bias: Array | float = 0) -> Array:
+    groups, depth = op.groups, weights.shape[3]
+    by_group = weights.reshape(groups, -1, *weights.shape[1:])
+    total = sum(
+        pixels.reshape(-1, groups, depth).swapaxes(0, 1) @ by_group[:, :, ky, kx].swapaxes(1, 2)
+        for ky, kx, pixels in _convolution_taps(op, x)
+    )
+    return np.swapaxes(total, 0, 1).reshape(d.shape_of(op.result)) + bias
+
+
+@meaning(d.DepthwiseConv2DOp)
+def depthwise(op: d.DepthwiseConv2DOp, x: Array, weights: Array, bias: Array | float = 0) -> Array:
+    taps = _convolution_taps(op, np.repeat(x, op.multiplier, axis=3))
+    return np.asarray(sum(pixels * weights[0, ky, kx] for ky, kx, pixels in taps)) + bias
+
+
+def _scatter(
+    op: d.TransposeConv2DOp | d.MaxUnpool2DOp, window: Shape, taps: Iterator[Array]
+) -> Array:
+    """Add each tap's contribution, one per input pixel, where that tap lands."""
+    (n, height, width, channels), size = d.shape_of(op.result), d.shape_of(op.input)[1:3]
+    strides, (top, left) = op.strides.data, op.pads.data[:2]
+    reach = [(size[i] - 1) * strides[i] + window[i] for i in range(2)]
+    full = np.zeros(
+        (n, max(reach[0], top + height), max(reach[1], left + width), channels), np.float32
+    )
+    for (_, _, under), tap in zip(_taps(full, size, window, strides), taps, strict=True):
+        under += tap
+    return full[:, top : top + height, left : left + width]
+
+
+@meaning(d.TransposeConv2DOp)
+def transpose_conv2d(
+    op: d.TransposeConv2DOp, x: Array, weights: Array, bias: Array | float = 0
+) -> Array:
+    taps = (np.tensordot(x, weights[:, ky, kx], (3, 1)) for ky, kx in np.ndindex(op.window))
+    return _scatter(op, op.window, taps) + bias
+
+
+@meaning(d.MaxUnpool2DOp)
+def max_unpool2d(op: d.MaxUnpool2DOp, x: Array, indices: Array) -> Array:
+    height, width = op.window.data
+    taps = (np.where(indices == tap, x, 0) for tap in range(height * width))
+    return _scatter(op, op.window.data, taps)
+
+
+def _windows(op: d.PoolOp, padded: Array) -> Array:
+    """[N, H, W, C, window height, window width], without a copy."""
+    windows = np.lib.stride_tricks.sliding_window_view(padded, op.window.data, axis=(1, 2))
+    return windows[:, :: op.strides.data[0], :: op.strides.data[1]]
+
+
+def _candidates(op: d.PoolOp, x: Array) -> Array:
+    return _windows(op, _padded(_padded(x, op.zero_pads.data), op.pads.data, -np.inf))
+
+
+@meaning(d.MaxPool2DOp)
+def max_pool2d(op: d.MaxPool2DOp, x: Array) -> Array:
+    return _candidates(op, x).max(axis=(4, 5))
+
+
+@meaning(d.ArgMaxPool2DOp)
+def argmax_pool2d(op: d.ArgMaxPool2DOp, x: Array) -> Array:
+    return _candidates(op, x).reshape(*d.shape_of(op.result), -1).argmax(axis=4)
+
+
+@meaning(d.AveragePool2DOp)
+def average_pool2d(op: d.AveragePool2DOp, x: Array) -> Array:
+    counted = _padded(_padded(np.ones_like(x[:1, :, :, :1]), op.zero_pads.data, 1), op.pads.data)
+    total = _windows(op, _padded(x, op.all_pads)).sum(axis=(4, 5), dtype=np.float64)
+    return total / _windows(op, counted).sum(axis=(4, 5))
+
+
+def _resize_axis(op: d.ResizeOp, x: Array, axis: int) -> Array:
+    coordinates, last = op.coordinates.data, x.shape[axis] - 1
+    shift = np.float32(0.5 if coordinates == "half_pixel" else 0)
+    place = (np.arange(d.shape_of(op.result)[axis], dtype=np.float32) + shift) * op.scale(axis)
+    if op.method.data == "nearest":
+        rounding = 0.5 if coordinates == "align_corners" else 0
+        return x.take(np.minimum(np.floor(place.astype(float) + rounding), last).astype(int), axis)
+    place = np.clip(place - shift, 0, last)
+    low, high = x.take(np.floor(place).astype(int), axis), x.take(np.ceil(place).astype(int), axis)
+    fraction = (place - np.floor(place)).reshape(-1, *[1] * (3 - axis))
+    return low * (1 - fraction) + high * fraction
+
+
+@meaning(d.ResizeOp)
+def resize(op: d.ResizeOp, x: Array) -> Array:
+    return _resize_axis(op, _resize_axis(op, x, 2), 1)
+
+
+@meaning(d.ResampleOp)
+def resample(_op: d.ResampleOp, x: Array, warp: Array) -> Array:
+    batch, (height, width) = np.arange(len(x))[:, None, None], x.shape[1:3]
+    total = np.zeros((*warp.shape[:3], x.shape[3]), np.float32)
+    for dy, dx in np.ndindex(2, 2):
+        px, py = np.floor(warp[..., 0]) + dx, np.floor(warp[..., 1]) + dy
+        inside = (px >= 0) & (px < width) & (py >= 0) & (py < height)
+        weight = (1 - np.abs(warp[..., 0] - px)) * (1 - np.abs(warp[..., 1] - py))
+        rows, columns = (np.where(inside, p, 0).astype(int) for p in (py, px))
+        total += np.where(inside[..., None], x[batch, rows, columns] * weight[..., None], 0)
+    return total
