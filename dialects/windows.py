@@ -17,7 +17,7 @@ from .tensors import MAX_ELEMENTS, Shape, Spec, require, shape_of, spec_of, tens
 
 ONES = Ints((1, 1))
 NO_PADS = Ints((0, 0, 0, 0))
-_MAX_STEP = 2**15
+MAX_STEP = 2**15
 
 
 def nhwc(value: SSAValue, role: str = "input") -> Shape:
@@ -29,8 +29,8 @@ def nhwc(value: SSAValue, role: str = "input") -> Shape:
 def _check(name: str, values: Ints, count: int, lowest: int) -> Shape:
     require(len(values.data) == count, f"expected {count} {name}, got {len(values.data)}")
     require(
-        all(lowest <= n <= _MAX_STEP for n in values.data),
-        f"{name} {values.bare()} must be from {lowest} to {_MAX_STEP}",
+        all(lowest <= n <= MAX_STEP for n in values.data),
+        f"{name} {values.bare()} must be from {lowest} to {MAX_STEP}",
     )
     return values.data
 
@@ -169,7 +169,7 @@ class TransposeConv2DOp(GraphOp):
         )
         check_bias(self.bias, weights[0])
         strides, pads = _check("strides", self.strides, 2, 1), _check("pads", self.pads, 4, 0)
-        extra = _check("output_padding", self.output_padding, 2, -_MAX_STEP)
+        extra = _check("output_padding", self.output_padding, 2, -MAX_STEP)
         size = [
             (source[i + 1] - 1) * strides[i] + weights[i + 1] - pads[i] - pads[i + 2] + extra[i]
             for i in range(2)
