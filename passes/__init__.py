@@ -1,7 +1,27 @@
 """Rewrites of the graph, one file a pass."""
 
+from .concat_to_pad import ConcatToPadPass
+from .conv_to_fully_connected import ConvToFullyConnectedPass
+from .deduplicate import DeduplicatePass
+from .fold_constants import FoldConstantsPass
+from .fold_scale_and_bias import FoldScaleAndBiasPass
 from .merge_padding import MergePaddingPass
 from .optimize import OptimizePass
 from .pool_to_mean import PoolToMeanPass
+from .remove_dead_code import RemoveDeadCodePass
+from .remove_no_ops import RemoveNoOpsPass
+from .sink_reshapes import SinkReshapesPass
 
-__all__ = ["MergePaddingPass", "OptimizePass", "PoolToMeanPass"]
+__all__ = [
+    "ConcatToPadPass",
+    "ConvToFullyConnectedPass",
+    "DeduplicatePass",
+    "FoldConstantsPass",
+    "FoldScaleAndBiasPass",
+    "MergePaddingPass",
+    "OptimizePass",
+    "PoolToMeanPass",
+    "RemoveDeadCodePass",
+    "RemoveNoOpsPass",
+    "SinkReshapesPass",
+]

@@ -41,6 +41,7 @@ def is_dead(op: Operation) -> bool:
         isinstance(op, GraphOp | FusedOp | SuppressOp)
         and all(result.first_use is None for result in op.results)
         and op.parent is not None
+        and not isinstance(op.parent_op(), FusedOp)
     )
 
 

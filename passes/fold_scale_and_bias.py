@@ -1,0 +1,203 @@
+"""Folds arithmetic with a per-channel constant into the weights and bias of a layer beside it."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from .. import dialects as d
+from ..dialects.tensors import Array
+from .remarks import remark
+from .rewriting import PatternPass, is_open, named_after, replace, with_operands
+
+Layer: TypeAlias = d.Conv2DOp | d.DepthwiseConv2DOp | d.TransposeConv2DOp | d.FullyConnectedOp
+Arithmetic: TypeAlias = d.AddOp | d.SubOp | d.MulOp | d.DivOp
+
+_HALF = np.finfo(np.float16)
+_LARGEST_COPY = 2**16
+"""The most elements that shared weights may have, since scaling them makes a copy."""
+_LARGEST_INPUT_SHIFT = 256
+"""A larger shift may cancel most of the input, and summing first would lose those digits."""
+
+
+class _DeclinedError(Exception):
+    """Says why the fold would be wrong, or not worth it."""
+
+
+def _require(condition: object, reason: str) -> None:
+    if not condition:
+        raise _DeclinedError(reason)
+
+
+@dataclass(frozen=True)
+class _Affine:
+    """`input * scale + shift`, with one scale and shift per channel. None leaves a term out."""
+
+    scale: Array | None
+    shift: Array | None
+
+
+def _runtime_operand(op: Arithmetic) -> SSAValue | None:
+    """The operand that is no constant, if the other is one and the op is linear in it."""
+    lhs, rhs = (d.constant_value(operand) is not None for operand in op.operands)
+    if lhs == rhs or (lhs and isinstance(op, d.DivOp)):
+        return None
+    return op.rhs if lhs else op.lhs
+
+
+def _affine(op: Arithmetic, source: SSAValue) -> _Affine:
+    constant = d.constant_value(op.rhs if source is op.lhs else op.lhs)
+    assert constant is not None
+    _require(constant.dtype == np.float32, f"it rounds to {constant.dtype}")
+    _require(source.type == op.result.type, "the constant widens the tensor")
+    _require(
+        constant.shape[-1:] in ((), (constant.size,)),
+        "the constant is neither a scalar nor per-channel",
+    )
+    values = np.broadcast_to(constant.reshape(-1), d.shape_of(source)[-1:])
+    _require(np.isfinite(values).all(), "the constant is not finite")
+    match op:
+        case d.MulOp():
+            return _Affine(values, None)
+        case d.DivOp():
+            return _Affine(1 / values, None)
+        case d.AddOp():
+            return _Affine(None, values)
+        case d.SubOp() if source is op.lhs:
+            return _Affine(None, -values)
+        case d.SubOp():
+            return _Affine(-np.ones_like(values), values)
+
+
+def _weights(layer: Layer) -> Array:
+    """The weights as [groups, outputs per group, taps, inputs per group], without a copy."""
+    weights = d.constant_value(layer.weights)
+    if weights is None:
+        raise _DeclinedError("the weights are not constant")
+    if isinstance(layer, d.DepthwiseConv2DOp):
+        channels = d.shape_of(layer.input)[3]
+        return weights.reshape(-1, channels, layer.multiplier, 1).transpose(1, 2, 0, 3)
+    groups = layer.groups if isinstance(layer, d.Conv2DOp) else 1
+    return weights.reshape(groups, len(weights) // groups, -1, weights.shape[-1])
+
+
+def _scaled_weights(layer: Layer, factors: Array) -> d.ConstantOp:
+    """`factors` broadcast against `_weights`."""
+    weights = _weights(layer)
+    _require(
+        layer.weights.has_one_use() or weights.size <= _LARGEST_COPY,
+        "the weights are large and shared",
+    )
+    scaled = weights * factors
+    # Half precision stores the weights as halves, so they must neither overflow nor vanish there.
+    peak = max(scaled.max(), -scaled.min())
+    _require(
+        _HALF.smallest_normal <= peak <= _HALF.max,
+        "the scaled weights would be outside the range of half precision",
+    )
+    if isinstance(layer, d.DepthwiseConv2DOp):
+        scaled = scaled.transpose(2, 0, 1, 3)
+    return named_after(d.ConstantOp(scaled.reshape(d.shape_of(layer.weights))), layer.weights)
+
+
+def _bias(layer: Layer) -> Array:
+    if layer.bias is None:
+        return np.zeros(d.shape_of(layer.result)[-1], np.float32)
+    if (bias := d.constant_value(layer.bias)) is None:
+        raise _DeclinedError("the bias is not constant")
+    return bias
+
+
+def _new_bias(layer: Layer, values: Array) -> d.ConstantOp:
+    _require((np.abs(values) <= _HALF.max).all(), "the new bias would be too large or not finite")
+    return named_after(d.ConstantOp(values, np.float32), layer.bias)
+
+
+def _rebuilt(
+    layer: Layer, source: SSAValue, weights: d.ConstantOp | None, bias: d.ConstantOp | None
+) -> list[d.GraphOp]:
+    """The new constants, and then the layer that reads them."""
+    operands = [source, weights.result if weights else layer.weights]
+    operands += [bias.result] if bias else layer.operands[2:]
+    return [*filter(None, (weights, bias)), with_operands(layer, operands)]
+
+
+def _absorbing_output(layer: Layer, affine: _Affine) -> list[d.GraphOp]:
+    _require(layer.result.has_one_use(), "the layer's result has other uses")
+    scale, shift = affine.scale, affine.shift
+    weights = bias = None
+    if shift is not None or layer.bias is not None:
+        scaled = _bias(layer) if scale is None else _bias(layer) * scale
+        bias = _new_bias(layer, scaled if shift is None else scaled + shift)
+    if scale is not None:
+        weights = _scaled_weights(layer, scale.reshape(*_weights(layer).shape[:2], 1, 1))
+    return _rebuilt(layer, layer.input, weights, bias)
+
+
+def _absorbing_input(layer: Layer, source: SSAValue, affine: _Affine) -> list[d.GraphOp]:
+    _require(layer.input.has_one_use(), "its result has other uses")
+    groups = len(_weights(layer))
+    weights = bias = None
+    if (shift := affine.shift) is not None:
+        _require(not isinstance(layer, d.TransposeConv2DOp), "outputs see unequal numbers of taps")
+        _require(
+            isinstance(layer, d.FullyConnectedOp) or not any(layer.pads.data),
+            "the layer's padding would not be shifted",
+        )
+        _require(np.abs(shift).max() <= _LARGEST_INPUT_SHIFT, "so large a shift would lose digits")
+        added = np.einsum("goti,gi->go", _weights(layer), shift.reshape(groups, -1), dtype=float)
+        bias = _new_bias(layer, _bias(layer) + added.reshape(-1))
+    if affine.scale is not None:
+        weights = _scaled_weights(layer, affine.scale.reshape(groups, 1, 1, -1))
+    return _rebuilt(layer, source, weights, bias)
+
+
+def _decline(op: Operation, layer: Layer, side: str, reason: _DeclinedError) -> None:
+    remark(op, f"is not folded into the '{layer.name}' {side} it: {reason}")
+
+
+class FoldIntoLayerBefore(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: Arithmetic, rewriter: PatternRewriter, /) -> None:
+        if (source := _runtime_operand(op)) is None:
+            return
+        if not isinstance(layer := source.owner, Layer) or not is_open(layer):
+            return
+        try:
+            with np.errstate(all="ignore"):
+                replace(rewriter, op, *_absorbing_output(layer, _affine(op, source)))
+        except _DeclinedError as reason:
+            _decline(op, layer, "before", reason)
+
+
+class FoldIntoLayerAfter(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, layer: Layer, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op := layer.input.owner, Arithmetic) or not is_open(op):
+            return
+        if (source := _runtime_operand(op)) is None:
+            return
+        try:
+            with np.errstate(all="ignore"):
+                replace(rewriter, layer, *_absorbing_input(layer, source, _affine(op, source)))
+        except _DeclinedError as reason:
+            _decline(op, layer, "after", reason)
+
+
+@dataclass(frozen=True)
+class FoldScaleAndBiasPass(PatternPass):
+    """Fold a constant scale or shift into the convolution or fully connected layer beside it.
+
+    The op is an add, sub, mul or div of f32 with a finite scalar or per-channel constant, directly
+    before or after a plain, grouped, depthwise or transposed convolution or a fully connected
+    layer. A shift ahead of a layer folds only if it is at most 256 and the layer is neither padded
+    nor transposed. The new weights and bias must stay within the range of half precision. Results
+    change by rounding only.
+    """
+
+    name = "fold-scale-and-bias"
+
+    def patterns(self) -> list[RewritePattern]:
+        return [FoldIntoLayerBefore(), FoldIntoLayerAfter()]

@@ -1,0 +1,21 @@
+"""Dead code elimination."""
+
+from dataclasses import dataclass
+
+from xdsl.pattern_rewriter import RewritePattern
+
+from .rewriting import PatternPass
+
+
+@dataclass(frozen=True)
+class RemoveDeadCodePass(PatternPass):
+    """Erase the ops and fused groups that no output depends on.
+
+    The function's inputs stay, used or not.
+    """
+
+    name = "remove-dead-code"
+
+    def patterns(self) -> list[RewritePattern]:
+        # The driver erases dead ops before it tries any pattern.
+        return []
