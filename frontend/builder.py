@@ -1,0 +1,98 @@
+"""Appends graph ops to a block, folding those whose operands are all constant."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from xdsl.dialects.builtin import NameLoc, NoneAttr, StringAttr
+from xdsl.ir import Block, Operation, SSAValue
+
+from .. import dialects as d
+from ..dialects import constant_value, dtype_of, shape_of
+from ..reference import evaluate
+
+_SMALL_CONSTANT = 4096
+"""Folding may make a constant this long, even from shorter ones."""
+_NEVER_FOLDED = (d.ConstantOp, d.ConvolutionOp, d.TransposeConv2DOp, d.PoolOp, d.MaxUnpool2DOp)
+"""No shape depends on a window op, whose padding alone can outgrow memory."""
+
+
+def _location(name: str) -> NameLoc:
+    return NameLoc(StringAttr(name), NoneAttr())
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.block = Block()
+        self.location = _location("")
+
+    def name_results(self, name: str) -> None:
+        """Give the ops that follow this tensor name."""
+        self.location = _location(name)
+
+    def append(self, op: Operation) -> None:
+        op.location = self.location
+        self.block.add_op(op)
+
+    def add(self, op: d.GraphOp) -> SSAValue:
+        known = [array for value in op.operands if (array := constant_value(value)) is not None]
+        budget = max(_SMALL_CONSTANT, sum(array.size for array in known))
+        if (
+            len(known) == len(op.operands)
+            and not isinstance(op, _NEVER_FOLDED)
+            and math.prod(shape_of(op.result)) <= budget
+        ):
+            folded = d.ConstantOp(evaluate(op, known)[0])
+            op.erase()
+            op = folded
+        self.append(op)
+        return op.result
+
+    def constant(
+        self, value: ArrayLike, dtype: DTypeLike | None = None, name: str | None = None
+    ) -> SSAValue:
+        self.append(op := d.ConstantOp(value, dtype))
+        if name is not None:
+            op.location = _location(name)
+        return op.result
+
+    def like(self, value: ArrayLike, other: SSAValue) -> SSAValue:
+        """A constant of the other value's element type."""
+        return self.constant(np.asarray(value).astype(dtype_of(other)))
+
+    def remove_dead_ops(self) -> None:
+        for op in list(self.block.ops)[-2::-1]:
+            if not any(result.first_use for result in op.results):
+                self.block.erase_op(op)
+
+    # The rest make no op where it would change nothing.
+
+    def cast(self, x: SSAValue, dtype: DTypeLike) -> SSAValue:
+        return x if dtype_of(x) == dtype else self.add(d.CastOp(x, dtype))
+
+    def reshape(self, x: SSAValue, shape: Sequence[int]) -> SSAValue:
+        return x if shape_of(x) == tuple(shape) else self.add(d.ReshapeOp(x, shape))
+
+    def broadcast(self, x: SSAValue, shape: Sequence[int]) -> SSAValue:
+        return x if shape_of(x) == tuple(shape) else self.add(d.BroadcastOp(x, shape))
+
+    def transpose(self, x: SSAValue, permutation: Sequence[int]) -> SSAValue:
+        unchanged = list(permutation) == list(range(len(shape_of(x))))
+        return x if unchanged else self.add(d.TransposeOp(x, permutation))
+
+    def concat(self, parts: Sequence[SSAValue], axis: int) -> SSAValue:
+        return parts[0] if len(parts) == 1 else self.add(d.ConcatOp(parts, axis))
+
+    def pad(self, x: SSAValue, before: Sequence[int], after: Sequence[int]) -> SSAValue:
+        return self.add(d.PadOp(x, before, after)) if any(before) or any(after) else x
+
+    def slice(self, x: SSAValue, ranges: Sequence[range]) -> SSAValue:
+        """The elements at `ranges[axis]` along each axis."""
+        if list(ranges) == [range(n) for n in shape_of(x)]:
+            return x
+        starts, sizes = [r.start for r in ranges], [len(r) for r in ranges]
+        return self.add(d.SliceOp(x, starts, sizes, [r.step if len(r) > 1 else 1 for r in ranges]))
+
+    def slice_axis(self, x: SSAValue, axis: int, taken: range) -> SSAValue:
+        return self.slice(x, [taken if i == axis else range(n) for i, n in enumerate(shape_of(x))])

@@ -1,0 +1,216 @@
+"""Translates a model's operators, in order, into one function of the graph dialect."""
+
+import contextlib
+from collections.abc import Generator, Sequence
+from operator import index as as_index
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Region, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from .. import dialects as d
+from ..dialects.attributes import Int
+from ..dialects.interface import MAX_OPS, set_ports
+from ..dialects.tensors import Shape, require
+from ..errors import InputError, ModelError, UnsupportedModelError
+from .builder import Builder
+from .model import ABSENT, DTYPES, Model, Operator, Source, Subgraph, Tensor, Unsupported
+from .node import Node
+from .ops import COMPOSITE, Kind, find_translator
+from .quantization import check_grid, round_to_grid, to_integers
+from .reader import read_model
+from .scope import Scope, Value, check_supported
+
+_DEEPEST_COMPOSITE = 16
+
+
+def import_tflite(
+    source: Source,
+    input_shapes: Sequence[Sequence[int]] | None = None,
+    signature: str | None = None,
+) -> ModuleOp:
+    """The graph of a .tflite file's first subgraph, or of one signature.
+
+    `input_shapes` replaces the stored shapes, in input order. Raises `ModelError` for a damaged
+    file, and `UnsupportedModelError` with every op that tflgpu lacks.
+    """
+    model = read_model(source)
+    return _Importer(model).module(model.entry(signature), input_shapes)
+
+
+def _input_shapes(subgraph: Subgraph, given: Sequence[Sequence[int]] | None) -> list[Shape]:
+    if given is None:
+        return [subgraph.tensors[index].shape for index in subgraph.inputs]
+    try:
+        shapes = [tuple(map(as_index, shape)) for shape in given]
+    except TypeError:
+        raise InputError("input_shapes must be a list with one shape for each input") from None
+    if len(shapes) != len(subgraph.inputs):
+        names = [subgraph.tensors[index].name for index in subgraph.inputs]
+        raise InputError(f"got {len(shapes)} input shapes for the model's inputs, {names}")
+    return shapes
+
+
+def _port(subgraph: Subgraph, index: int) -> d.Port:
+    tensor = subgraph.tensors[index]
+    return d.Port(tensor.name, index, *(tensor.grid or (0.0, 0)))
+
+
+def _check_port(tensor: Tensor) -> None:
+    check_supported(tensor)
+    if tensor.type in ("COMPLEX64", "INT4"):
+        raise Unsupported(f"{tensor.type} tensors can only be used inside the model")
+
+
+class _Importer:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.graph = Builder()
+        self.refusals: dict[str, str] = {}
+        self.callers: list[int] = []
+        self.translated = 0
+
+    def module(self, entry: int, input_shapes: Sequence[Sequence[int]] | None) -> ModuleOp:
+        subgraph = self.model.subgraphs[entry]
+        scope = Scope(self.graph, subgraph)
+        for index, shape in zip(
+            subgraph.inputs, _input_shapes(subgraph, input_shapes), strict=True
+        ):
+            with self.reporting(f"input {subgraph.tensors[index].name!r}"):
+                _check_port(subgraph.tensors[index])
+                scope.define(index, self.argument(subgraph.tensors[index], shape))
+        self.translate_subgraph(entry, scope)
+        results: list[SSAValue] = []
+        for index in subgraph.outputs:
+            with self.reporting(f"output {subgraph.tensors[index].name!r}"):
+                _check_port(subgraph.tensors[index])
+                self.graph.name_results(subgraph.tensors[index].name)
+                results.append(scope.stored(index))
+        if self.refusals:
+            lines = (f"\n  {place}: {reason}" for place, reason in self.refusals.items())
+            raise UnsupportedModelError(f"tflgpu can't run this model:{''.join(lines)}")
+        if not results:
+            raise ModelError("the model has no outputs")
+        return ModuleOp([self.function(subgraph, results)])
+
+    def argument(self, tensor: Tensor, shape: Shape) -> SSAValue:
+        self.graph.name_results(tensor.name)
+        type_ = d.tensor_type(shape, DTYPES[tensor.type])
+        return self.graph.block.insert_arg(type_, len(self.graph.block.args))
+
+    def function(self, subgraph: Subgraph, results: list[SSAValue]) -> FuncOp:
+        block = self.graph.block
+        block.add_op(ReturnOp(*results))
+        self.graph.remove_dead_ops()
+        function = FuncOp("main", (block.arg_types, [x.type for x in results]), Region(block))
+        inputs, outputs = (
+            [_port(subgraph, index) for index in indices]
+            for indices in (subgraph.inputs, subgraph.outputs)
+        )
+        set_ports(function, inputs, outputs)
+        function.attributes["tflgpu.source_ops"] = Int(len(subgraph.operators))
+        return function
+
+    @contextlib.contextmanager
+    def reporting(self, place: str) -> Generator[None]:
+        """Collect what is unsupported, and stop at what is invalid."""
+        try:
+            yield
+        except Unsupported as reason:
+            self.refusals[place] = str(reason)
+        except VerifyException as problem:
+            # After a refusal the shapes are guesses, so they prove nothing about the file.
+            if not self.refusals:
+                raise ModelError(f"{place}: {problem}") from None
+
+    def translate_subgraph(self, index: int, scope: Scope) -> None:
+        within = f" of subgraph {index}" if self.callers else ""
+        self.callers.append(index)
+        for position, operator in enumerate(self.model.subgraphs[index].operators):
+            self.translated += 1
+            if self.translated > MAX_OPS:
+                raise ModelError(f"the composite ops expand past the limit of {MAX_OPS:,} ops")
+            name = repr(operator.name) if operator.is_custom else operator.name
+            with self.reporting(f"op {position}{within} ({name})"):
+                try:
+                    self.translate(operator, scope)
+                except Unsupported:
+                    self.stand_in(operator, scope)
+                    raise
+        self.callers.pop()
+
+    def stand_in(self, operator: Operator, scope: Scope) -> None:
+        """Give a refused op's results their stored shapes, so that later ops get checked too."""
+        for index in operator.outputs:
+            if (tensor := scope.tensors[index]).type in DTYPES:
+                with contextlib.suppress(VerifyException, Unsupported):
+                    scope.define(index, self.argument(tensor, tensor.shape))
+
+    def translate(self, operator: Operator, scope: Scope) -> None:
+        is_composite = operator.name == COMPOSITE and not operator.is_custom
+        translator = None if is_composite else find_translator(operator)
+        for index in (*operator.inputs, *operator.outputs):
+            if index != ABSENT:
+                check_supported(scope.tensors[index])
+        node = Node(operator, scope)
+        require(node.outputs, "has no outputs")
+        if translator is None:
+            return self.inline(node, scope)
+        translator.check_operands(node)
+        self.graph.name_results(node.outputs[0].name)
+        found = translator.translate(node, self.graph)
+        results = found if isinstance(found, list) else [found]
+        require(
+            len(results) == len(node.outputs),
+            f"lists {len(node.outputs)} outputs, but gives {len(results)}",
+        )
+        if any(isinstance(value.owner, d.SuppressOp) for value in node.values_read):
+            raise Unsupported("reads detections, which are made last, on the host")
+        for index, tensor, result in zip(operator.outputs, node.outputs, results, strict=True):
+            self.graph.name_results(tensor.name)
+            scope.define(index, self.settle(result, tensor, node, translator.kind))
+
+    def settle(self, result: Value, tensor: Tensor, node: Node, kind: Kind) -> Value:
+        """Bring a result in f32 to the 8-bit tensor that holds it."""
+        if not (
+            tensor.type in ("INT8", "UINT8")
+            and isinstance(result, SSAValue)
+            and d.dtype_of(result) == np.float32
+        ):
+            return result
+        dtype, inputs = DTYPES[tensor.type], map(node.tensor, filter(node.has, node.positions))
+        sources = {(source.grid, source.type) for source in inputs if source.is_quantized}
+        if kind is not Kind.COMPUTES and not isinstance(result.owner, d.ClampOp | d.TanhOp):
+            if sources == {(tensor.grid, tensor.type)}:
+                return result
+            if kind is Kind.COPIES and len(sources) == 1 and (grid := sources.pop()[0]):
+                return to_integers(self.graph, result, grid, dtype)
+        if tensor.grid is None:
+            return result
+        check_grid(tensor.grid, dtype)
+        return round_to_grid(self.graph, result, tensor.grid, dtype, node.values_read)
+
+    def inline(self, node: Node, outer: Scope) -> None:
+        """A composite op means what its decomposition subgraph computes."""
+        index: int = node.options("StableHLOCompositeOptions").decomposition_subgraph_index
+        require(0 <= index < len(self.model.subgraphs), f"there is no subgraph {index}")
+        require(
+            index not in self.callers and len(self.callers) <= _DEEPEST_COMPOSITE,
+            f"its decomposition forms a cycle, or nests deeper than {_DEEPEST_COMPOSITE}",
+        )
+        body, operator = self.model.subgraphs[index], node.operator
+        require(
+            (len(body.inputs), len(body.outputs)) == (len(operator.inputs), len(operator.outputs))
+            and ABSENT not in operator.inputs,
+            f"its inputs and outputs don't match those of subgraph {index}",
+        )
+        inner = Scope(self.graph, body)
+        for source, target in zip(operator.inputs, body.inputs, strict=True):
+            check_supported(inner.tensors[target])
+            inner.define(target, outer.passed(source, inner.tensors[target]))
+        self.translate_subgraph(index, inner)
+        for source, target in zip(body.outputs, operator.outputs, strict=True):
+            check_supported(inner.tensors[source])
+            outer.define(target, inner.passed(source, outer.tensors[target]))

@@ -1,0 +1,74 @@
+"""Reads a module from a .tflite model or from MLIR text, given as a path or as bytes."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects import main_function, shape_of
+from ..dialects.opencl import InputOp, ProgramOp
+from ..errors import ModelError
+from .text import parse_mlir
+
+InputShapes = Sequence[Sequence[int]]
+
+
+def load_module(
+    source: str | os.PathLike[str] | bytes,
+    input_shapes: InputShapes | None = None,
+    signature: str | None = None,
+) -> ModuleOp:
+    """A .tflite model or MLIR text of any stage, as an xDSL module.
+
+    `input_shapes`, in input order, replace a .tflite's own. `signature` picks one of its several.
+    Raises `ModelError` for a file that is unreadable or no valid model, `CompileError` for bad IR.
+    """
+    if isinstance(source, str | os.PathLike):
+        return parse_module(read_file(source), os.fspath(source), input_shapes, signature)
+    return parse_module(bytes(source), "<bytes>", input_shapes, signature)
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise ModelError(f"can't read {os.fspath(path)}: {error.strerror}") from None
+
+
+def is_text(data: bytes, name: str) -> bool:
+    """Whether to read the data as MLIR. The importer says what any other file is."""
+    suffix = Path(name).suffix.lower()
+    if data[4:8] == b"TFL3" or suffix == ".tflite":
+        return False
+    return suffix == ".mlir" or b"\0" not in data[:4096]
+
+
+def parse_module(
+    data: bytes, name: str, input_shapes: InputShapes | None, signature: str | None
+) -> ModuleOp:
+    if not is_text(data, name):
+        from . import import_tflite
+
+        return import_tflite(data, input_shapes=input_shapes, signature=signature)
+    if signature is not None:
+        raise ModelError(f"{name} is MLIR text, and only a .tflite model has signatures")
+    module = parse_mlir(data, name)
+    check_fixed_shapes(module, input_shapes)
+    return module
+
+
+def check_fixed_shapes(module: ModuleOp, input_shapes: InputShapes | None) -> None:
+    """Raise `ModelError` if `input_shapes` are given and are not the module's own."""
+    if input_shapes is None:
+        return
+    if any(isinstance(op, ProgramOp) for op in module.ops):
+        inputs = [op.result for op in module.walk() if isinstance(op, InputOp)]
+    else:
+        inputs = main_function(module).args
+    own, wanted = [list(shape_of(x)) for x in inputs], [list(map(int, s)) for s in input_shapes]
+    if own != wanted:
+        raise ModelError(
+            f"the module's input shapes are fixed at {own}; "
+            f"to use {wanted}, load the .tflite model with them"
+        )

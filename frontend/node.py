@@ -1,0 +1,87 @@
+"""One operator as its translator sees it: operands, results and options."""
+
+from types import SimpleNamespace
+
+from xdsl.ir import SSAValue
+
+from .. import dialects as d
+from ..dialects.tensors import Array, DType, Shape, require
+from . import schema
+from .model import ABSENT, DTYPES, Operator, Tensor, Unsupported
+from .scope import Scope
+
+_LONGEST_PARAMETER = 2**16
+
+
+def wrap_axis(axis: int, rank: int) -> int:
+    """Negative axes count from the end."""
+    require(-rank <= axis < rank, f"axis {axis} is outside a tensor of rank {rank}")
+    return axis % rank
+
+
+class Node:
+    """Methods take the position of an input among the operator's."""
+
+    def __init__(self, operator: Operator, scope: Scope) -> None:
+        self.operator = operator
+        self.outputs = [scope.tensors[index] for index in operator.outputs]
+        self.positions = range(len(operator.inputs))
+        self.values_read: set[SSAValue] = set()
+        self._scope = scope
+
+    def has(self, position: int) -> bool:
+        return position in self.positions and self.operator.inputs[position] != ABSENT
+
+    def _index(self, position: int) -> int:
+        require(self.has(position), f"input {position} is missing")
+        return self.operator.inputs[position]
+
+    def tensor(self, position: int) -> Tensor:
+        return self._scope.tensors[self._index(position)]
+
+    def shape(self, position: int) -> Shape:
+        return self._scope.shape(self._index(position))
+
+    def input(self, position: int) -> SSAValue:
+        """A quantised input arrives as the f32 that it stands for."""
+        self.values_read.add(value := self._scope.value(self._index(position)))
+        return value
+
+    def stored(self, position: int) -> SSAValue:
+        """A quantised input arrives as its integers."""
+        return self._scope.stored(self._index(position))
+
+    def known(self, position: int) -> Array | None:
+        """The stored elements of an input, if they are known at compile time."""
+        array = self._scope.array(self._index(position))
+        if array is None and d.constant_value(self._scope.value(self._index(position))) is not None:
+            return d.constant_value(self.stored(position))
+        return array
+
+    def constant(self, position: int, role: str) -> Array:
+        if (array := self.known(position)) is None:
+            raise Unsupported(f"its {role} must be known once the input shapes are")
+        return array
+
+    def integers(self, position: int, role: str, count: int | None = None) -> list[int]:
+        array = self.constant(position, role)
+        require(array.dtype.kind in "iu", f"its {role} must be of integers, not {array.dtype}")
+        require(
+            array.size <= _LONGEST_PARAMETER and count in (None, array.size),
+            f"its {role} has {array.size} values" + ("" if count is None else f", not {count}"),
+        )
+        return array.reshape(-1).tolist()
+
+    def axis(self, position: int, rank: int) -> int:
+        return wrap_axis(self.integers(position, "axis", 1)[0], rank)
+
+    @property
+    def result_dtype(self) -> DType:
+        require(self.outputs[0].type in DTYPES, f"can't give {self.outputs[0].type}")
+        return DTYPES[self.outputs[0].type]
+
+    def options(self, options_type: str) -> SimpleNamespace:
+        """The builtin options. As in LiteRT, a missing table means the defaults."""
+        found = self.operator.options_type == options_type
+        fields = self.operator.options if found else schema.read_options(options_type)
+        return SimpleNamespace(**fields)

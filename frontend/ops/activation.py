@@ -1,0 +1,37 @@
+"""The activations that other ops carry as an option."""
+
+import math
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ... import dialects as d
+from ...dialects.tensors import require
+from ..builder import Builder
+from ..model import Unsupported
+
+_NONE, _TANH, _SIGN_BIT, _SIGMOID = 0, 4, 5, 6
+_RANGES = {1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}
+
+
+def clamp(graph: Builder, x: SSAValue, lowest: float, highest: float) -> SSAValue:
+    dtype = d.dtype_of(x)
+    if dtype.kind in "fi" and (lowest, highest) == (0, math.inf):
+        return graph.add(d.ReluOp(x))
+    if dtype.kind not in "iu":
+        return graph.add(d.ClampOp(x, lowest, highest))
+    limits = np.iinfo(dtype)
+    raised = graph.add(d.MaximumOp(x, graph.like(max(lowest, limits.min), x)))
+    return graph.add(d.MinimumOp(raised, graph.like(min(highest, limits.max), x)))
+
+
+def activate(graph: Builder, x: SSAValue, activation: int) -> SSAValue:
+    """`activation` is the schema's code, or the one for sigmoid that custom ops add."""
+    if activation == _NONE:
+        return x
+    if activation in _RANGES:
+        return clamp(graph, x, *_RANGES[activation])
+    if activation == _SIGN_BIT:
+        raise Unsupported("no LiteRT kernel defines the fused activation SIGN_BIT")
+    require(activation in (_TANH, _SIGMOID), f"there is no fused activation {activation}")
+    return graph.add(d.TanhOp(x) if activation == _TANH else d.SigmoidOp(x))

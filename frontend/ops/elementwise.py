@@ -1,0 +1,168 @@
+"""Elementwise ops."""
+
+import math
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ... import dialects as d
+from ...dialects.tensors import Array, require
+from ..builder import Builder
+from ..node import Node
+from ..scope import Value
+from .activation import activate, clamp
+from .registry import Kind, translates
+
+_UNARY: dict[str, type[d.UnaryOp]] = {
+    "ABS": d.AbsOp,
+    "CEIL": d.CeilOp,
+    "COS": d.CosOp,
+    "ELU": d.EluOp,
+    "EXP": d.ExpOp,
+    "FLOOR": d.FloorOp,
+    "HARD_SWISH": d.HardSwishOp,
+    "LOG": d.LogOp,
+    "LOGICAL_NOT": d.LogicalNotOp,
+    "LOGISTIC": d.SigmoidOp,
+    "NEG": d.NegOp,
+    "ROUND": d.RoundOp,
+    "RSQRT": d.RsqrtOp,
+    "SIGN": d.SignOp,
+    "SIN": d.SinOp,
+    "SQRT": d.SqrtOp,
+    "SQUARE": d.SquareOp,
+    "TANH": d.TanhOp,
+}
+_BINARY: dict[str, type[d.BinaryOp]] = {
+    "POW": d.PowOp,
+    "PRELU": d.PreluOp,
+    "SQUARED_DIFFERENCE": d.SquaredDiffOp,
+    "LOGICAL_AND": d.LogicalAndOp,
+    "LOGICAL_OR": d.LogicalOrOp,
+    "EQUAL": d.EqualOp,
+    "NOT_EQUAL": d.NotEqualOp,
+    "LESS": d.LessOp,
+    "LESS_EQUAL": d.LessEqualOp,
+    "GREATER": d.GreaterOp,
+    "GREATER_EQUAL": d.GreaterEqualOp,
+}
+_ARITHMETIC: dict[str, type[d.BinaryOp]] = {
+    "ADD": d.AddOp,
+    "SUB": d.SubOp,
+    "MUL": d.MulOp,
+    "DIV": d.DivOp,
+}
+_RELU_RANGES = {
+    "RELU": (0, math.inf),
+    "RELU6": (0, 6),
+    "RELU_0_TO_1": (0, 1),
+    "RELU_N1_TO_1": (-1, 1),
+}
+
+
+@translates(*_UNARY, inputs=1)
+def unary(node: Node, graph: Builder) -> SSAValue:
+    """One elementwise op each."""
+    return graph.add(_UNARY[node.operator.name](node.input(0)))
+
+
+@translates("GELU", inputs=1)
+def gelu(node: Node, graph: Builder) -> SSAValue:
+    """Exact, or the tanh form with `approximate`."""
+    approximate = node.options("GeluOptions").approximate
+    return graph.add((d.GeluTanhOp if approximate else d.GeluOp)(node.input(0)))
+
+
+@translates(*_RELU_RANGES, inputs=1)
+def relu(node: Node, graph: Builder) -> SSAValue:
+    """`relu` or `clamp`."""
+    return clamp(graph, node.input(0), *_RELU_RANGES[node.operator.name])
+
+
+@translates("LEAKY_RELU", inputs=1)
+def leaky_relu(node: Node, graph: Builder) -> SSAValue:
+    """`prelu` with a scalar slope."""
+    x = node.input(0)
+    return graph.add(d.PreluOp(x, graph.like(node.options("LeakyReluOptions").alpha, x)))
+
+
+@translates(*_ARITHMETIC, inputs=2)
+def arithmetic(node: Node, graph: Builder) -> SSAValue:
+    """Either side broadcasts. Any fused activation."""
+    name = node.operator.name
+    result = graph.add(_ARITHMETIC[name](node.input(0), node.input(1)))
+    return activate(graph, result, node.options(f"{name.title()}Options").fused_activation_function)
+
+
+@translates(*_BINARY, inputs=2)
+def binary(node: Node, graph: Builder) -> SSAValue:
+    """Either side broadcasts."""
+    return graph.add(_BINARY[node.operator.name](node.input(0), node.input(1)))
+
+
+@translates("MAXIMUM", "MINIMUM", inputs=2, kind=Kind.CHOOSES)
+def extreme(node: Node, graph: Builder) -> SSAValue:
+    """Either side broadcasts. A NaN on either side gives NaN."""
+    op_type = d.MaximumOp if node.operator.name == "MAXIMUM" else d.MinimumOp
+    return graph.add(op_type(node.input(0), node.input(1)))
+
+
+@translates("FLOOR_DIV", "FLOOR_MOD", inputs=2)
+def floor_division(node: Node, graph: Builder) -> SSAValue:
+    """Either side broadcasts. They act on a quantised tensor's integers."""
+    op_type = d.FloorDivOp if node.operator.name == "FLOOR_DIV" else d.FloorModOp
+    return graph.add(op_type(node.stored(0), node.stored(1)))
+
+
+@translates("ADD_N", inputs=None)
+def add_n(node: Node, graph: Builder) -> SSAValue:
+    """Any number of inputs."""
+    total = node.input(0)
+    for position in node.positions[1:]:
+        total = graph.add(d.AddOp(total, node.input(position)))
+    return total
+
+
+@translates("SELECT", "SELECT_V2", inputs=3, kind=Kind.CHOOSES)
+def select(node: Node, graph: Builder) -> SSAValue:
+    """All three inputs broadcast. In SELECT, a condition of rank 1 runs along the first axis."""
+    condition, rank = node.input(0), len(node.shape(1))
+    if node.operator.name == "SELECT" and len(node.shape(0)) == 1 and rank > 1:
+        condition = graph.reshape(condition, node.shape(0) + (1,) * (rank - 1))
+    result = graph.add(d.SelectOp(condition, node.input(1), node.input(2)))
+    # SELECT takes single elements of any ranks, and gives them the declared rank.
+    is_single = node.operator.name == "SELECT" and math.prod(d.shape_of(result)) == 1
+    return graph.reshape(result, (1,) * len(node.outputs[0].shape)) if is_single else result
+
+
+@translates("CAST", inputs=1)
+def cast(node: Node, graph: Builder) -> Value:
+    """Ignores scales. Floats to integers truncate and saturate, and NaN gives 0."""
+    if 0 in node.shape(0):
+        return np.zeros(node.shape(0), node.result_dtype)
+    return graph.cast(node.stored(0), node.result_dtype)
+
+
+@translates("QUANTIZE", inputs=1)
+def quantize(node: Node, _graph: Builder) -> SSAValue:
+    """From floats, or from another 8-bit grid."""
+    require(node.outputs[0].is_quantized, "its output has no 8-bit quantisation")
+    x = node.input(0)
+    require(d.dtype_of(x) == np.float32, "its input is neither float32 nor 8-bit quantised")
+    return x
+
+
+@translates("DEQUANTIZE", inputs=1)
+def dequantize(node: Node, graph: Builder) -> SSAValue:
+    """From 8-bit integers or float16. Weights, int4 and per-channel ones too, fold at import."""
+    if node.tensor(0).type == "FLOAT16" and (halves := node.known(0)) is not None:
+        return graph.constant(halves, np.float32)
+    x = node.input(0)
+    require(d.dtype_of(x).kind == "f", "its input has no scale")
+    return graph.cast(x, np.float32)
+
+
+@translates("DENSIFY", inputs=1)
+def densify(node: Node, _graph: Builder) -> Array:
+    """Folds at import, with any traversal order and block shape."""
+    return node.constant(0, "input")

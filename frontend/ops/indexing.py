@@ -1,0 +1,75 @@
+"""Ops whose indices may be known only at run time."""
+
+import math
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ... import dialects as d
+from ...dialects.tensors import require
+from ..builder import Builder
+from ..node import Node, wrap_axis
+from ..scope import Value
+from ..weights import check_generated
+from . import parameters
+from .registry import Kind, translates
+
+
+@translates("GATHER", inputs=2, kind=Kind.COPIES)
+def gather(node: Node, graph: Builder) -> Value:
+    """Any axis, index rank and `batch_dims`. An index out of range gives zeros."""
+    options, shape, indices = node.options("GatherOptions"), node.shape(0), node.shape(1)
+    if len(shape) == 1 and indices == (0,):
+        return np.zeros(0, node.result_dtype)
+    batch = options.batch_dims + (len(indices) if options.batch_dims < 0 else 0)
+    axis = wrap_axis(options.axis, len(shape))
+    return graph.add(d.GatherOp(node.input(0), node.stored(1), axis, batch))
+
+
+@translates("EMBEDDING_LOOKUP", inputs=2, kind=Kind.CHOOSES)
+def embedding_lookup(node: Node, graph: Builder) -> SSAValue:
+    """A gather of rows. A quantised table may give floats."""
+    if node.outputs[0].type == "FLOAT32":
+        table = parameters.weights(node, graph, 1, graph.constant(0, np.float32))
+    else:
+        table = node.input(1)
+    return graph.add(d.GatherOp(table, node.stored(0), 0))
+
+
+@translates("GATHER_ND", inputs=2, kind=Kind.COPIES)
+def gather_nd(node: Node, graph: Builder) -> SSAValue:
+    """A gather by flattened index. Any component out of range gives zeros."""
+    shape, indices = node.shape(0), node.stored(1)
+    require(
+        node.shape(1) and node.shape(1)[-1] <= len(shape) and d.dtype_of(indices).kind == "i",
+        f"indices of shape {list(node.shape(1))} don't fit an input of shape {list(shape)}",
+    )
+    *places, depth = node.shape(1)
+    rows = math.prod(shape[:depth])
+    if depth > 1:
+        if d.dtype_of(indices) != np.int64:
+            indices = graph.cast(indices, np.int32 if depth * rows < 2**31 else np.int64)
+        strides = [math.prod(shape[axis + 1 : depth]) for axis in range(depth)]
+        from_zero = graph.add(d.GreaterEqualOp(indices, graph.like(0, indices)))
+        below_size = graph.add(d.LessOp(indices, graph.like(shape[:depth], indices)))
+        inside = graph.add(d.LogicalAndOp(from_zero, below_size))
+        offsets = graph.add(d.MulOp(indices, graph.like(strides, indices)))
+        # One bad component makes the sum negative, so that it can't alias a good row.
+        offsets = graph.add(d.SelectOp(inside, offsets, graph.like(-rows, indices)))
+        indices = graph.add(d.SumOp(offsets, [len(places)]))
+    table = graph.reshape(node.input(0), (rows, *shape[depth:]))
+    return graph.add(d.GatherOp(table, graph.reshape(indices, places), 0))
+
+
+@translates("ONE_HOT", inputs=4, kind=Kind.CHOOSES)
+def one_hot(node: Node, graph: Builder) -> SSAValue:
+    """Any axis. The on and off values need not be constant."""
+    indices, shape, (depth,) = node.stored(0), node.shape(0), node.integers(1, "depth", 1)
+    require(node.tensor(0).type in ("INT32", "INT64"), "its indices must be int32 or int64")
+    require(depth > 0, f"its depth must be positive, not {depth}")
+    check_generated(depth)
+    axis = wrap_axis(node.options("OneHotOptions").axis, len(shape) + 1)
+    classes = graph.like(np.arange(depth).reshape(-1, *[1] * (len(shape) - axis)), indices)
+    indices = graph.reshape(indices, (*shape[:axis], 1, *shape[axis:]))
+    on, off = (graph.reshape(node.input(position), ()) for position in (2, 3))
+    return graph.add(d.SelectOp(graph.add(d.EqualOp(indices, classes)), on, off))

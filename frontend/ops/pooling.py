@@ -1,0 +1,66 @@
+"""Pools."""
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ... import dialects as d
+from ..builder import Builder
+from ..node import Node
+from ..scope import Value
+from .activation import activate
+from .padding import CUSTOM_SAME, custom_integers, image_size, is_same, window_pads
+from .parameters import float_input
+from .registry import Kind, translates
+
+
+def _pool(node: Node, graph: Builder, op_type: type[d.PoolOp]) -> SSAValue:
+    options = node.options("Pool2DOptions")
+    window = (options.filter_height, options.filter_width)
+    strides = (options.stride_h, options.stride_w)
+    pads = window_pads(is_same(options.padding), image_size(node.shape(0)), window, strides)
+    result = graph.add(op_type(float_input(node, 0), window, strides=strides, pads=pads))
+    return activate(graph, result, options.fused_activation_function)
+
+
+@translates("AVERAGE_POOL_2D", inputs=1)
+def average_pool(node: Node, graph: Builder) -> SSAValue:
+    """SAME padding does not count toward the divisor."""
+    return _pool(node, graph, d.AveragePool2DOp)
+
+
+@translates("MAX_POOL_2D", inputs=1, kind=Kind.CHOOSES)
+def max_pool(node: Node, graph: Builder) -> SSAValue:
+    """SAME padding never wins the maximum."""
+    return _pool(node, graph, d.MaxPool2DOp)
+
+
+@translates("MaxPoolingWithArgmax2D", inputs=1, custom=True)
+def max_pool_with_argmax(node: Node, graph: Builder) -> list[Value]:
+    """MediaPipe's op. An index is the place of the first maximum within its window."""
+    padding, stride_w, stride_h, width, height, activation = custom_integers(node, 6)
+    x, window, strides = node.input(0), (height, width), (stride_h, stride_w)
+    pads = window_pads(padding == CUSTOM_SAME, image_size(node.shape(0)), window, strides)
+    values = graph.add(d.MaxPool2DOp(x, window, strides=strides, pads=pads))
+    values = activate(graph, values, activation)
+    indices = graph.add(d.ArgMaxPool2DOp(x, window, strides=strides, pads=pads))
+    return [
+        values,
+        graph.cast(indices, np.int32 if node.outputs[-1].type == "INT32" else np.float32),
+    ]
+
+
+@translates("MaxUnpooling2D", inputs=2, custom=True)
+def max_unpool(node: Node, graph: Builder) -> SSAValue:
+    """MediaPipe's op. An index outside its window drops the value."""
+    padding, stride_w, stride_h, width, height = custom_integers(node, 5)
+    source, window, strides = image_size(node.shape(0)), (height, width), (stride_h, stride_w)
+    # Windows that tile the output need no padding, whatever the input's size.
+    pads = window_pads(padding == CUSTOM_SAME and window != strides, source, window, strides)
+    size = [source[i] * strides[i] - pads[i] - pads[i + 2] for i in range(2)]
+    indices = node.input(1)
+    if isinstance(cast := indices.owner, d.CastOp) and isinstance(cast.input.owner, d.PoolOp):
+        indices = cast.input if d.dtype_of(indices) == np.float32 else indices
+    indices = graph.cast(indices, np.int32)
+    return graph.add(
+        d.MaxUnpool2DOp(node.input(0), indices, size, window, strides=strides, pads=pads)
+    )

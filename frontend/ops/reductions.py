@@ -1,0 +1,92 @@
+"""Reductions and normalisations."""
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ... import dialects as d
+from ...dialects.tensors import Shape, require
+from ..builder import Builder
+from ..node import Node, wrap_axis
+from ..scope import Value
+from .activation import activate
+from .registry import Kind, translates
+
+_REDUCTIONS: dict[str, type[d.ReductionOp]] = {
+    "MEAN": d.MeanOp,
+    "SUM": d.SumOp,
+    "REDUCE_PROD": d.ProductOp,
+    "REDUCE_MAX": d.ReduceMaxOp,
+    "REDUCE_MIN": d.ReduceMinOp,
+    "REDUCE_ANY": d.ReduceMaxOp,
+    "REDUCE_ALL": d.ReduceMinOp,
+}
+_SMALLEST_NORM = 1e-6
+
+
+def _without(shape: Shape, axes: set[int]) -> Shape:
+    return tuple(n for axis, n in enumerate(shape) if axis not in axes)
+
+
+@translates("MEAN", "SUM", "REDUCE_PROD", inputs=2)
+@translates("REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL", inputs=2, kind=Kind.CHOOSES)
+def reduce(node: Node, graph: Builder) -> Value:
+    """Any axes, negative and repeated ones too, with or without `keep_dims`."""
+    name, shape, axes = node.operator.name, node.shape(0), node.integers(1, "axes")
+    axes = {wrap_axis(axis, len(shape)) for axis in axes} if shape else set[int]()
+    keeps = node.options("ReducerOptions").keep_dims
+    if shape == (0,) and axes and name == "REDUCE_PROD":
+        # Shape arithmetic multiplies the sizes of no axes.
+        return np.ones((1,) if keeps else (), node.result_dtype)
+    if not axes:
+        return node.input(0)
+    result = graph.add(_REDUCTIONS[name](node.input(0), axes))
+    return result if keeps else graph.reshape(result, _without(shape, axes))
+
+
+@translates("ARG_MAX", "ARG_MIN", inputs=2)
+def place_of_extreme(node: Node, graph: Builder) -> SSAValue:
+    """Any axis; int32 or int64. The first of equal elements wins."""
+    require(node.outputs[0].type in ("INT32", "INT64"), "its output must be int32 or int64")
+    axis = node.axis(1, len(node.shape(0)))
+    op_type = d.ArgMaxOp if node.operator.name == "ARG_MAX" else d.ArgMinOp
+    places = graph.cast(graph.add(op_type(node.input(0), [axis])), node.result_dtype)
+    return graph.reshape(places, _without(node.shape(0), {axis}))
+
+
+@translates("CUMSUM", inputs=2)
+def cumulative_sum(node: Node, graph: Builder) -> SSAValue:
+    """Any axis, `exclusive` and `reverse`."""
+    options, x, shape = node.options("CumsumOptions"), node.input(0), node.shape(0)
+    axis = node.axis(1, len(shape))
+    order = range(shape[axis])[:: -1 if options.reverse else 1]
+    x = graph.slice_axis(x, axis, order)
+    if options.exclusive:
+        # Shifting is exact, where subtracting each element from its sum is not.
+        x = graph.pad(x, [int(i == axis) for i in range(len(shape))], [0] * len(shape))
+    return graph.slice_axis(graph.add(d.CumSumOp(x, axis)), axis, order)
+
+
+@translates("SOFTMAX", inputs=1)
+def softmax(node: Node, graph: Builder) -> SSAValue:
+    """Any rank and `beta`."""
+    x, beta = node.input(0), node.options("SoftmaxOptions").beta
+    scaled = x if beta == 1 else graph.add(d.MulOp(x, graph.like(beta, x)))
+    return graph.add(d.SoftmaxOp(scaled))
+
+
+@translates("LOG_SOFTMAX", inputs=1)
+def log_softmax(node: Node, graph: Builder) -> SSAValue:
+    """`x - max - log(sum(exp(x - max)))`, which stays finite where the softmax is 0."""
+    x, last = node.input(0), [len(node.shape(0)) - 1]
+    shifted = graph.add(d.SubOp(x, graph.add(d.ReduceMaxOp(x, last))))
+    total = graph.add(d.SumOp(graph.add(d.ExpOp(shifted)), last))
+    return graph.add(d.SubOp(shifted, graph.add(d.LogOp(total))))
+
+
+@translates("L2_NORMALIZATION", inputs=1)
+def l2_normalization(node: Node, graph: Builder) -> SSAValue:
+    """Along the last axis; the norm is at least 1e-6."""
+    x, last = node.input(0), [len(node.shape(0)) - 1]
+    norm = graph.add(d.SqrtOp(graph.add(d.SumOp(graph.add(d.SquareOp(x)), last))))
+    result = graph.add(d.DivOp(x, graph.add(d.ClampOp(norm, _SMALLEST_NORM, np.inf))))
+    return activate(graph, result, node.options("L2NormOptions").fused_activation_function)

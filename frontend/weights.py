@@ -1,0 +1,115 @@
+"""Decodes a constant's bytes: packed, sparse or quantised."""
+
+import math
+
+import numpy as np
+
+from ..dialects.tensors import MAX_ELEMENTS, MAX_RANK, Array, Shape, require
+from .model import DTYPES, Quantization, Sparsity, Tensor
+
+MAX_GENERATED = 2**24
+"""The most elements of a constant that a few bytes of the file may stand for."""
+_MOST_SPARSE = 1000
+
+
+def check_generated(size: int) -> None:
+    require(
+        size <= MAX_GENERATED,
+        f"would make a constant of {size:,} elements, above the limit of {MAX_GENERATED:,}",
+    )
+
+
+def stored_array(tensor: Tensor) -> Array:
+    """The dense elements in their stored type. Plain ones stay a view of the file."""
+    shape, size, label = tensor.shape, math.prod(tensor.shape), f"tensor {tensor.name!r}"
+    require(min(shape, default=0) >= 0, f"{label} has a negative size, {list(shape)}")
+    require(
+        len(shape) <= MAX_RANK and math.prod(filter(None, shape)) <= MAX_ELEMENTS,
+        f"{label} of shape {list(shape)} is above the limit of "
+        f"{MAX_RANK} axes or {MAX_ELEMENTS:,} elements",
+    )
+    data = np.zeros(0, np.uint8) if tensor.data is None else tensor.data
+    dtype = DTYPES.get(tensor.type, DTYPES["INT8"])
+    if tensor.sparsity is not None:
+        require(
+            tensor.type != "INT4" and len(data) % dtype.itemsize == 0,
+            f"{label} holds no whole number of elements",
+        )
+        return _densify(data.view(dtype), shape, tensor.sparsity)
+    needed = (size + 1) // 2 if tensor.type == "INT4" else size * dtype.itemsize
+    require(
+        len(data) == needed,
+        f"{label} has a buffer of {len(data):,} bytes, but its shape needs {needed:,}",
+    )
+    if tensor.type == "INT4":
+        data = (np.stack([data << 4, data], axis=1).view(np.int8) >> 4).reshape(-1)[:size]
+    return (data != 0 if tensor.type == "BOOL" else data.view(dtype)).reshape(shape)
+
+
+def dequantize(stored: Array, quantization: Quantization) -> Array:
+    scales, zero_points, axis = quantization.scales, quantization.zero_points, quantization.axis
+    require(np.isfinite(scales).all(), "a quantisation scale is not finite")
+    shape: Shape = ()
+    if len(scales) > 1:
+        require(
+            0 <= axis < stored.ndim and stored.shape[axis] == len(scales),
+            f"{len(scales)} scales don't fit axis {axis} of shape {list(stored.shape)}",
+        )
+        shape = (-1, *[1] * (stored.ndim - 1 - axis))
+    real = stored.astype(np.float32)
+    with np.errstate(over="ignore"):
+        real -= zero_points.astype(np.float32).reshape(shape)
+        real *= scales.reshape(shape)
+    return real
+
+
+def _densify(values: Array, shape: Shape, sparsity: Sparsity) -> Array:
+    """Walk the levels' tree breadth first, keeping each node's offset in the dense tensor."""
+    if math.prod(shape) > _MOST_SPARSE * len(values):
+        check_generated(math.prod(shape))
+    offsets = np.zeros(1, np.int64)
+    for level, (size, stride) in zip(sparsity.levels, _level_axes(shape, sparsity), strict=True):
+        if level.segments is None or level.indices is None:
+            require(level.size == size, "a sparse tensor's levels don't fit its shape")
+            offsets = np.add.outer(offsets, np.arange(size) * stride).reshape(-1)
+            continue
+        counts, indices = np.diff(level.segments.astype(np.int64)), level.indices.astype(np.int64)
+        require(
+            len(counts) == len(offsets)
+            and level.segments[0] == 0
+            and ((counts >= 0) & (counts <= size)).all()
+            and counts.sum() == len(indices)
+            and ((indices >= 0) & (indices < size)).all(),
+            "a sparse tensor's indices are out of range",
+        )
+        offsets = np.repeat(offsets, counts) + indices * stride
+    require(
+        len(offsets) == len(values),
+        f"a sparse tensor has {len(values)} values for {len(offsets)} places",
+    )
+    dense = np.zeros(math.prod(shape), values.dtype)
+    dense[offsets] = values
+    return dense.reshape(shape)
+
+
+def _level_axes(shape: Shape, sparsity: Sparsity) -> list[tuple[int, int]]:
+    """The size of each level, and its stride in the dense tensor."""
+    rank, count = len(shape), len(sparsity.levels)
+    require(
+        len(sparsity.traversal_order) == count == rank + len(sparsity.block_map) <= 2 * rank,
+        "a sparse tensor's levels don't fit its rank",
+    )
+    order: list[int] = sparsity.traversal_order.tolist()
+    blocked: list[int] = sparsity.block_map.tolist()
+    require(sorted(order) == list(range(count)), "a sparse tensor's order is no permutation")
+    axes = [(n, math.prod(shape[axis + 1 :])) for axis, n in enumerate(shape)]
+    for position, axis in enumerate(blocked, rank):
+        block = sparsity.levels[order.index(position)].size
+        require(
+            0 <= axis < rank and block > 0 and axes[axis][0] % block == 0,
+            "a sparse tensor's blocks don't fit its shape",
+        )
+        size, stride = axes[axis]
+        axes[axis] = (size // block, stride * block)
+        axes.append((block, stride))
+    return [axes[axis] for axis in order]
