@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +19,6 @@ from .tensors import Array, DType, Spec, require, spec_of, tensor_type
 _LONGEST_LIST = 64
 
 
-@dataclass(eq=False, repr=False)
 class ElidingPrinter(Printer):
     """Prints `dense<elided>` in place of long constants. The text does not parse back."""
 
