@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import ReturnOp
 from xdsl.interpreter import (
     Interpreter,
     InterpreterFunctions,
@@ -15,7 +16,6 @@ from xdsl.interpreter import (
     impl_terminator,
     register_impls,
 )
-from xdsl.interpreters.func import FuncFunctions
 from xdsl.ir import Operation
 
 from ..dialects import FusedOp, YieldOp, dtype_of, main_function
@@ -50,6 +50,13 @@ class _GroupFunctions(InterpreterFunctions):
     ) -> tuple[TerminatorValue, PythonValues]:
         return ReturnedValues(args), ()
 
+    # xDSL has this too, but in a package that takes half a second to import.
+    @impl_terminator(ReturnOp)
+    def run_return(
+        self, interpreter: Interpreter, op: ReturnOp, args: PythonValues
+    ) -> tuple[TerminatorValue, PythonValues]:
+        return ReturnedValues(args), ()
+
 
 def _method(op_type: type[Operation]) -> Any:
     @impl(op_type)
@@ -81,6 +88,6 @@ def run(
 ) -> list[Array]:
     """The outputs of a graph, fused or not. `observe` sees every op with its results."""
     interpreter = Interpreter(module, listeners=(_Observer(observe),) if observe else ())
-    interpreter.register_implementations(FuncFunctions())
     interpreter.register_implementations(_GraphFunctions())
-    return list(interpreter.call_op(main_function(module), tuple(map(np.asarray, inputs))))
+    body = main_function(module).body
+    return list(interpreter.run_ssacfg_region(body, tuple(map(np.asarray, inputs))))
