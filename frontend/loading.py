@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import main_function, shape_of
 from ..dialects.opencl import InputOp, ProgramOp
 from ..errors import ModelError
+from .importer import import_tflite
 from .text import parse_mlir
 
 InputShapes = Sequence[Sequence[int]]
@@ -48,9 +49,7 @@ def parse_module(
     data: bytes, name: str, input_shapes: InputShapes | None, signature: str | None
 ) -> ModuleOp:
     if not is_text(data, name):
-        from . import import_tflite
-
-        return import_tflite(data, input_shapes=input_shapes, signature=signature)
+        return import_tflite(data, input_shapes, signature)
     if signature is not None:
         raise ModelError(f"{name} is MLIR text, and only a .tflite model has signatures")
     module = parse_mlir(data, name)

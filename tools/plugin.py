@@ -1,3 +1,41 @@
+"""The one table of passes, and the entry point through which stock xDSL tools find them.
+
+Every xDSL tool in the environment imports this file, so it loads nothing until it is asked.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from xdsl.passes import ModulePass
 from xdsl.universe import Universe
 
-UNIVERSE = Universe()
+
+def _lazy(folder: str, name: str) -> Callable[[], Any]:
+    return lambda: getattr(import_module(f"..{folder}", __package__), name)
+
+
+PASSES: dict[str, Callable[[], type[ModulePass]]] = {
+    "optimize": _lazy("passes", "OptimizePass"),
+    "merge-padding": _lazy("passes", "MergePaddingPass"),
+    "pool-to-mean": _lazy("passes", "PoolToMeanPass"),
+    "remove-no-ops": _lazy("passes", "RemoveNoOpsPass"),
+    "concat-to-pad": _lazy("passes", "ConcatToPadPass"),
+    "conv-to-fully-connected": _lazy("passes", "ConvToFullyConnectedPass"),
+    "fold-scale-and-bias": _lazy("passes", "FoldScaleAndBiasPass"),
+    "fold-constants": _lazy("passes", "FoldConstantsPass"),
+    "sink-reshapes": _lazy("passes", "SinkReshapesPass"),
+    "deduplicate": _lazy("passes", "DeduplicatePass"),
+    "remove-dead-code": _lazy("passes", "RemoveDeadCodePass"),
+    "split-reductions": _lazy("lowering", "SplitReductionsPass"),
+    "fuse-elementwise": _lazy("lowering", "FuseElementwisePass"),
+    "fuse-blocks": _lazy("lowering", "FuseBlocksPass"),
+    "select-kernels": _lazy("lowering", "SelectKernelsPass"),
+    "lower-to-opencl": _lazy("lowering", "LowerToOpenCLPass"),
+    "compile": _lazy("lowering", "CompilePass"),
+}
+
+UNIVERSE = Universe(
+    all_dialects={"tflgpu": _lazy("dialects", "TFLGPU"), "opencl": _lazy("dialects", "OPENCL")},
+    all_passes=PASSES,
+)

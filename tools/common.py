@@ -1,0 +1,105 @@
+"""What the command lines share: how they fail, write files and name a model's inputs."""
+
+import argparse
+import os
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+from ..errors import TflgpuError
+
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+class UsageError(TflgpuError):
+    """The command line is wrong."""
+
+
+class ArgumentParser(argparse.ArgumentParser):
+    """Takes no abbreviations, which a later option would break, and fails like any other error."""
+
+    def __init__(self, prog: str, description: str, usage: str | None = None) -> None:
+        super().__init__(prog, usage, description, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+def run_tool(name: str, tool: Callable[[], int | None]) -> int:
+    """Run `tool` and give the exit status. A failure becomes one message on standard error."""
+    try:
+        status = tool()
+        sys.stdout.flush()
+        return status or 0
+    except BrokenPipeError:
+        # Python flushes once more on exit, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        print(f"{name}: interrupted; run the command again to finish", file=sys.stderr)
+        return _INTERRUPTED
+    except TflgpuError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError:
+        message = "out of memory; free some, or try a smaller model or input shape"
+    print(error_line(name, message), file=sys.stderr)
+    return 1
+
+
+def error_line(tool: str, message: str) -> str:
+    """`file:line:col: error: ...` as it is, and anything else as `tool: error: ...`."""
+    if re.match(r".*:\d+:\d+: error: ", message):
+        return message
+    return f"{tool}: error: {message.removeprefix('error: ')}"
+
+
+@contextmanager
+def atomic_output(path: Path) -> Generator[Path]:
+    """A path to write, with the same suffix, that becomes `path` only if the block succeeds."""
+    if path.exists() and not path.is_file():
+        yield path  # A pipe or a device can't be replaced.
+        return
+    final = path.resolve()
+    temporary = final.with_name(f".tflgpu-{secrets.token_hex(8)}{path.suffix}")
+    try:
+        temporary.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        yield temporary
+        if final.exists():
+            shutil.copymode(final, temporary)
+        temporary.replace(final)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    """`1,224,224,3` or `1x224x224x3`. Nothing at all is a scalar's shape."""
+    sizes = re.split(r"[,x]", inner) if (inner := text.strip("[]() ")) else []
+    if not all(re.fullmatch(r"\s*[1-9][0-9]{0,17}\s*", size) for size in sizes):
+        raise argparse.ArgumentTypeError(f"expected positive sizes as in 1,224,224,3, not {text!r}")
+    return tuple(map(int, sizes))
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options whose values go to `load_module`: `input_shapes` and `signature`."""
+    parser.add_argument(
+        "--input-shape",
+        dest="input_shapes",
+        action="append",
+        type=parse_shape,
+        metavar="SHAPE",
+        help="a .tflite input's shape, as in 1,224,224,3; give one per input, in order",
+    )
+    parser.add_argument(
+        "--signature", metavar="NAME", help="the signature to use, of a .tflite that has several"
+    )
