@@ -1,5 +1,6 @@
 """Reads MLIR text. Every op gets its place in the file, and every error shows its line."""
 
+import io
 import re
 
 from xdsl.context import Context
@@ -40,12 +41,13 @@ def make_context() -> Context:
 
 def parse_mlir(data: bytes, name: str) -> ModuleOp:
     """Parse and verify UTF-8 text, or raise `CompileError`. `name` is the file's, for errors."""
-    source = Input(data.decode("utf-8-sig", errors="replace"), name)
+    source = Input(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read(), name)
     try:
         module = _LocatingParser(source).parse_file()
         verify_module(module)
     except ParseError as error:
-        message = f"{error.span.get_location()}: error: {error.msg[:_LONGEST_MESSAGE]}"
+        problem = error.msg if error.msg.isprintable() else repr(error.msg)[1:-1]
+        message = f"{error.span.get_location()}: error: {problem[:_LONGEST_MESSAGE]}"
         raise CompileError(_with_source_line(message, source)) from None
     except CompileError as error:
         raise CompileError(_with_source_line(str(error), source)) from None

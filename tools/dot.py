@@ -44,6 +44,7 @@ class _Drawing:
     def __init__(self) -> None:
         self.nodes: dict[SSAValue, str] = {}
         self.edges: list[str] = []
+        self.frames = 0
 
     def lines(self, module: ModuleOp) -> Iterator[str]:
         function = main_function(module)
@@ -60,21 +61,25 @@ class _Drawing:
                     value = op.operands[index]
                     self.connect(value, f"output{index}")
                     yield f"  output{index} [{_label(port.name, _type(value))}, shape=ellipse];"
-            elif isinstance(op, FusedOp):
-                yield from self.group(op)
-            elif not isinstance(op, ConstantOp):
-                yield f"  {self.node(op)}"
+            else:
+                yield from self.draw(op, "  ")
         # Last, since an edge inside a frame would pull both of its ends in.
         yield from self.edges
         yield "}"
 
-    def group(self, op: FusedOp) -> Iterator[str]:
-        yield f"  subgraph cluster{len(self.nodes)} {{"
-        yield f'    graph [{_label(_kernel(op) or "fused")}, style=filled, fillcolor="#dbeafe"];'
-        yield from (f"    {self.node(m)}" for m in op.ops if not isinstance(m, ConstantOp))
-        yield "  }"
-        if last := self.nodes.get(op.ops[-1].result):
-            self.nodes[op.result] = last
+    def draw(self, op: Operation, indent: str) -> Iterator[str]:
+        if isinstance(op, FusedOp):
+            self.frames += 1
+            label, colour = _label(_kernel(op) or "fused"), "#eef2f7" if op.stages else "#cfe2ff"
+            yield f"{indent}subgraph cluster{self.frames} {{"
+            yield f'{indent}  graph [{label}, style=filled, fillcolor="{colour}"];'
+            for member in op.stages or op.ops:
+                yield from self.draw(member, f"{indent}  ")
+            yield f"{indent}}}"
+            if last := self.nodes.get(op.ops[-1].result):
+                self.nodes[op.result] = last
+        elif not isinstance(op, ConstantOp):
+            yield f"{indent}{self.node(op)}"
 
     def node(self, op: Operation) -> str:
         node = f"op{len(self.nodes)}"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.tflite_builder import build, given, op
 from xdsl.universe import XDSL_UNIVERSE
 
 from tflgpu import passes
@@ -130,11 +131,12 @@ def test_text_that_is_no_module(gpu_opt, text):
     "data",
     [
         TEXT.replace("\n", "\r\n").encode(),
+        TEXT.replace("\n", "\r").encode(),
         TEXT.encode("utf-8-sig"),
         f"// größe 图\n{TEXT}".encode(),
         f"// größe\n{TEXT}".encode("latin-1"),
     ],
-    ids=["crlf", "bom", "utf-8", "latin-1"],
+    ids=["crlf", "cr", "bom", "utf-8", "latin-1"],
 )
 def test_files_as_people_save_them(gpu_opt, tmp_path, data):
     path = tmp_path / "My Model.MLIR"
@@ -277,3 +279,15 @@ def test_load_module_takes_paths_and_bytes(tmp_path):
     (tmp_path / "a.TFLITE").write_text(TEXT)
     with pytest.raises(ModelError, match="not a TFLite model"):
         load_module(tmp_path / "a.TFLITE")
+
+
+def test_tflite_input_with_a_signature_and_a_shape(gpu_opt, tmp_path):
+    first, second = (op(name, given(np.zeros((1, 3), np.float32))) for name in ("NEG", "ABS"))
+    model, path = build(first, second, signatures=["neg", "abs"]), tmp_path / "a model.TFLITE"
+    path.write_bytes(model)
+    flags = ["--signature", "abs", "--input-shape", "5x3", "--print-debuginfo"]
+    out = gpu_opt(*flags, path).out
+    assert "tflgpu.abs" in out
+    assert '-> tensor<5x3xf32> loc("t1")' in out
+    assert gpu_opt(*flags, stdin=model).out == out
+    assert "takes MLIR text" in gpu_opt("--split-input-file", path, status=1).err

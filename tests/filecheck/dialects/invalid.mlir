@@ -441,7 +441,7 @@ opencl.program version 1 target "generic" precision "f32" {
 opencl.program version 1 target "generic" precision "f32" {
   %arena = opencl.buffer role arena size 64 : () -> !opencl.memory
   // expected-error @+1 {{must lie within an opencl.buffer}}
-  %v = opencl.view %arena offset 64 size 4 : (!opencl.memory) -> !opencl.memory
+  %v = opencl.view %arena offset 512 size 4 : (!opencl.memory) -> !opencl.memory
 }
 
 // -----
