@@ -37,7 +37,7 @@ def _type(value: SSAValue) -> str:
 
 def _kernel(op: Operation) -> str | None:
     kernel = op.attributes.get("kernel")
-    return str(kernel.data) if isinstance(kernel, KernelAttr) else None
+    return kernel.data.kernel if isinstance(kernel, KernelAttr) else None
 
 
 class _Drawing:

@@ -6,6 +6,7 @@ import difflib
 import inspect
 import re
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -36,12 +37,19 @@ def description(pass_class: type[ModulePass]) -> tuple[str, str]:
     return " ".join(summary.split()), details
 
 
+@cache
 def options(pass_class: type[ModulePass]) -> list[Option]:
     docstrings = _attribute_docstrings(pass_class)
     return [
         Option(field.name.replace("_", "-"), _spelled(field.default), docstrings[field.name])
         for field in dataclasses.fields(pass_class)
     ]
+
+
+def options_owner(name: str) -> str:
+    """The last pass in the table with the same options, under which they are listed once."""
+    own = options(PASSES[name]())
+    return next(other for other in reversed(PASSES) if options(PASSES[other]()) == own)
 
 
 def _spelled(value: object) -> str | None:
@@ -77,6 +85,9 @@ def passes_help() -> str:
     for name, load in PASSES.items():
         flags = [name, *(alias for alias, target in ALIASES.items() if target == name)]
         lines.append(f"  {', '.join(f'--{flag}' for flag in flags):<27}{description(load())[0]}")
+        if options(load()) and (owner := options_owner(name)) != name:
+            lines.append(f"{'':<29}Takes the options of --{owner}.")
+            continue
         for option in options(load()):
             default = f" Default: {option.default}." if option.default else ""
             lines.append(f"      {option.name + '=':<23}{option.summary}{default}")

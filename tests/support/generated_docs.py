@@ -12,7 +12,7 @@ from xdsl.irdl import OptionalDef, VariadicDef
 
 from tflgpu.dialects import OPENCL, TFLGPU
 from tflgpu.dialects.tensors import ELEMENT_TYPES, MAX_ELEMENTS, MAX_RANK
-from tflgpu.tools.gpu_opt_passes import ALIASES, description, options
+from tflgpu.tools.gpu_opt_passes import ALIASES, description, options, options_owner
 from tflgpu.tools.plugin import PASSES
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -94,7 +94,9 @@ def pass_section(name, pass_class):
     aliases = "".join(f"; also `--{alias}`" for alias, target in ALIASES.items() if target == name)
     parts = [f"## {name}", f"`tflgpu.{folder}.{pass_class.__name__}`{aliases}"]
     parts += filter(None, description(pass_class))
-    if found := options(pass_class):
+    if (found := options(pass_class)) and (owner := options_owner(name)) != name:
+        parts.append(f"Takes the options of [{owner}](#{owner}).")
+    elif found:
         rows = [[f"`{o.name}`", f"`{o.default}`" if o.default else "", o.summary] for o in found]
         parts.append(table(["option", "default", "meaning"], rows).rstrip())
     return "\n\n".join(parts) + "\n"

@@ -12,6 +12,7 @@ from support.tflite_builder import build, given, op
 from xdsl.universe import XDSL_UNIVERSE
 
 from tflgpu import passes
+from tflgpu.dialects.opencl import KernelOp
 from tflgpu.errors import ModelError
 from tflgpu.frontend.loading import load_module
 from tflgpu.tools.gpu_opt import main
@@ -107,6 +108,7 @@ def test_bad_ir_shows_its_place_and_line(gpu_opt):
         (["--merge-padding=onto=conv"], "has no option 'onto'; it takes into"),
         (["--merge-padding=into=cnov"], "not into 'cnov'"),
         (["--merge-padding=into=3"], "bad option in merge-padding{into=3}"),
+        (["--compile=target=voodoo"], "voodoo"),
         (["-t", "opencl"], "needs a compiled module"),
         (["--input-shape", "1,x"], "expected positive sizes"),
         (["--input-shape", "1x9x9x3"], "fixed at [[1, 8, 8, 3]]"),
@@ -266,7 +268,10 @@ def test_spellings_of_options(gpu_opt, spelling):
 def test_compiled_module_reads_back(gpu_opt):
     compiled = gpu_opt("--compile=target=generic", EXAMPLE).out
     assert gpu_opt("--input-shape=1,8,8,3", stdin=compiled).out == compiled
-    assert "kernel void" in gpu_opt("-t", "opencl", stdin=compiled).out
+    sources = gpu_opt("-t", "opencl", stdin=compiled).out
+    kernels = [x for x in load_module(compiled.encode()).walk() if isinstance(x, KernelOp)]
+    assert kernels
+    assert all(kernel.source.data in sources for kernel in kernels)
     assert "this is a program" in gpu_opt("-t", "dot", stdin=compiled, status=1).err
 
 
