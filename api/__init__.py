@@ -1,0 +1,25 @@
+"""The public Python interface."""
+
+from ..errors import (
+    CompileError,
+    DeviceError,
+    InputError,
+    ModelError,
+    TflgpuError,
+    UnsupportedModelError,
+)
+from ..frontend.loading import load_module
+from .model import CompiledModel
+from .pipeline import compile_model
+
+__all__ = [
+    "CompileError",
+    "CompiledModel",
+    "DeviceError",
+    "InputError",
+    "ModelError",
+    "TflgpuError",
+    "UnsupportedModelError",
+    "compile_model",
+    "load_module",
+]

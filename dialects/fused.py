@@ -46,7 +46,10 @@ class YieldOp(KeywordOp):
 
 @irdl_op_definition
 class FusedOp(KeywordOp):
-    """Graph ops that run as one kernel. The region uses outer values directly."""
+    """Graph ops that run as one kernel. The region uses outer values directly.
+
+    A block holds only such groups, its stages, which pass their results on in local memory.
+    """
 
     name = "tflgpu.fused"
 
@@ -55,7 +58,7 @@ class FusedOp(KeywordOp):
 
     traits = traits_def(Pure())
 
-    def __init__(self, ops: Sequence[GraphOp]) -> None:
+    def __init__(self, ops: Sequence[GraphOp | FusedOp]) -> None:
         """Take detached ops in order; the last gives the result."""
         result = ops[-1].result
         body = Region(Block([*ops, YieldOp(result)]))
@@ -64,7 +67,12 @@ class FusedOp(KeywordOp):
 
     @property
     def ops(self) -> list[GraphOp]:
-        return [op for op in self.body.ops if isinstance(op, GraphOp)]
+        """The graph ops inside, those of all stages included."""
+        return [op for op in self.body.walk() if isinstance(op, GraphOp)]
+
+    @property
+    def stages(self) -> list[FusedOp]:
+        return [op for op in self.body.ops if isinstance(op, FusedOp)]
 
     def print(self, printer: Printer) -> None:
         printer.print_op_attributes(self.attributes, print_keyword=True)
@@ -85,12 +93,13 @@ class FusedOp(KeywordOp):
         )
 
     def verify_(self) -> None:
-        ops, end = self.ops, self.body.block.last_op
+        ops, end = self.stages or self.ops, self.body.block.last_op
         require(not self.body.block.args, "its region takes no arguments")
         require(
             ops and isinstance(end, YieldOp) and len(ops) + 1 == len(self.body.ops),
-            "holds graph ops and then a tflgpu.yield",
+            "holds graph ops, or else stages, and then a tflgpu.yield",
         )
+        require(not any(stage.stages for stage in self.stages), "a stage can't hold stages")
         require(
             end and end.operands[0] is ops[-1].result and ops[-1].result.type == self.result.type,
             "must yield its last op's result, and have that type",
@@ -107,5 +116,5 @@ def members(op: Operation) -> list[GraphOp]:
 def outer_operands(op: Operation) -> list[SSAValue]:
     """The values that an op, or anything in its group, reads from outside, each once."""
     inside = members(op) or [op]
-    defined = {result for member in inside for result in member.results}
+    defined = {result for member in op.walk() for result in member.results}
     return list(dict.fromkeys(v for m in inside for v in m.operands if v not in defined))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Self
 
-from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import (
     Attribute,
     Block,
@@ -37,8 +37,8 @@ from .detection import SuppressOp
 from .tensors import require, spec_of
 
 FORMAT_VERSION = 1
-ALIGNMENT = 64
-"""Every view starts on a multiple of this many bytes, which suits the widest vector."""
+ALIGNMENT = 512
+"""Views become sub-buffers, and this is the most that drivers ask those to be aligned to."""
 
 
 @irdl_attr_definition
@@ -64,6 +64,7 @@ class ProgramOp(KeywordOp):
     precision = prop_def(Text)
     needs = prop_def(Texts, default_value=Texts(()))
     local_bytes = prop_def(Int, default_value=Int(0))
+    constant_bytes = prop_def(Int, default_value=Int(0))
     flush_interval = prop_def(Int, default_value=Int(0))
     source_ops = prop_def(Int, default_value=Int(0))
     body = region_def("single_block")
@@ -127,7 +128,7 @@ class BufferOp(KeywordOp):
 
 @irdl_op_definition
 class ViewOp(KeywordOp):
-    """`size` bytes of a buffer, from `offset`. A kernel takes it as a pointer and an offset."""
+    """`size` bytes of a buffer, from `offset`."""
 
     name = "opencl.view"
 
@@ -184,7 +185,8 @@ class DispatchOp(KeywordOp):
     """One launch of `groups` work groups of `threads` each. The last argument is written.
 
     The other keywords are for reports: the kernel chosen, the graph ops and model tensors that it
-    covers, its result's shape, its arithmetic and the bytes that it must move.
+    covers, its result's shape and `window` in the last argument ([first element, elements from
+    pixel to pixel, bytes of an element]), its arithmetic, and the bytes that it must move.
     """
 
     name = "opencl.dispatch"
@@ -197,6 +199,7 @@ class DispatchOp(KeywordOp):
     covers = prop_def(Texts, default_value=Texts(()))
     tensors = prop_def(Texts, default_value=Texts(()))
     shape = prop_def(Ints, default_value=Ints(()))
+    window = prop_def(Ints, default_value=Ints(()))
     flops = prop_def(Int, default_value=Int(0))
     traffic = prop_def(Int, default_value=Int(0))
 
@@ -259,6 +262,10 @@ class OutputOp(KeywordOp):
 
     def verify_(self) -> None:
         require(isinstance(self.tensor.owner, ReadOp | SuppressOp), "takes a tensor on the host")
+
+
+def find_program(module: ModuleOp) -> ProgramOp | None:
+    return next((op for op in module.ops if isinstance(op, ProgramOp)), None)
 
 
 OPENCL = Dialect(

@@ -1,0 +1,1 @@
+"""Devices, execution, caches and profiling. Only this folder imports pyopencl."""

@@ -1,0 +1,100 @@
+"""What the Python partner of every kernel provides."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import ClassVar
+
+from ..layout import ceil_div
+from ..prelude import Prelude
+from ..site import Site
+
+Sizes = Mapping[str, int]
+
+GROUP_SIZES = (1, 16, 32, 64, 128, 256)
+SWITCH = (0, 1)
+
+
+@dataclass(frozen=True)
+class Launch:
+    body: str
+    """The kernel's own text, which follows the prelude."""
+    groups: tuple[int, int, int]
+    threads: int
+
+
+def groups_for(items: int, threads: int) -> tuple[int, int, int]:
+    return ceil_div(items, threads), 1, 1
+
+
+class Kernel(ABC):
+    name: ClassVar[str]
+    SIZES: ClassVar[Mapping[str, Sequence[int]]]
+    """The values that each tile size may take."""
+
+    @abstractmethod
+    def takes(self, site: Site) -> bool:
+        """Whether the site holds the kind of op that this kernel is for."""
+
+    @abstractmethod
+    def defaults(self, site: Site) -> Sizes: ...
+
+    @abstractmethod
+    def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
+        """Put what the .cl file needs into the prelude, and give the grid."""
+
+    def declines(self, site: Site, sizes: Sizes) -> str | None:
+        """Why the kernel can't run this site with these sizes, if it can't."""
+        return None
+
+    def threads(self, sizes: Sizes) -> int:
+        return sizes["threads"]
+
+    def local_bytes(self, site: Site, sizes: Sizes) -> int:
+        return 0
+
+    def store_lanes(self, site: Site, sizes: Sizes) -> int:
+        return sizes.get("lanes", 4)
+
+    def microseconds(self, site: Site, sizes: Sizes) -> float:
+        """An estimate of the run time, for the kernels that have a model of it."""
+        return math.inf
+
+    def candidates(self, site: Site) -> Iterable[Sizes]:
+        """The sizes worth trying. They need not all fit."""
+        return (dict(zip(self.SIZES, v, strict=True)) for v in product(*self.SIZES.values()))
+
+    def problem(self, site: Site, sizes: Sizes) -> str | None:
+        """`declines`, with the checks that apply to every kernel."""
+        for name, size in sizes.items():
+            if name not in self.SIZES:
+                return f"it has no size '{name}', only {', '.join(self.SIZES)}"
+            if size not in (allowed := self.SIZES[name]):
+                listed = f"from 1 to {allowed[-1]}" if isinstance(allowed, range) else list(allowed)
+                return f"{name} must be {listed}, not {size}"
+        target = site.target
+        if self.threads(sizes) > target.max_threads:
+            return (
+                f"{self.threads(sizes)} threads are more than a work group's {target.max_threads}"
+            )
+        if sizes.get("lanes", 4) > 4 and target.prefers_images and target.images:
+            return "images are read four lanes at a time"
+        if reason := self.declines(site, sizes):
+            return reason
+        if (needed := self.local_bytes(site, sizes)) > target.local_bytes:
+            return f"it needs {needed} bytes of local memory, and there are {target.local_bytes}"
+        return None
+
+
+def lanes_for(site: Site) -> int:
+    """The target's vector width, or less where most lanes would be empty."""
+    channels, lanes = site.grid.channels, site.target.lanes
+    while lanes > 4 and channels <= lanes // 2:
+        lanes //= 2
+    return lanes
+
+
+def group_size_for(site: Site) -> int:
+    return max(n for n in GROUP_SIZES if n <= site.target.group_size)

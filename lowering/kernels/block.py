@@ -1,0 +1,178 @@
+"""One launch for several layers, or for one layer whose sums must be split to fill the GPU."""
+
+import math
+from collections.abc import Iterable
+from typing import ClassVar
+
+from ... import dialects as d
+from ...dialects.tensors import Array
+from ..accessors import TileAccessor
+from ..ctext import cl_file, float_literal, instantiate
+from ..layout import ceil_div, grid_of
+from ..prelude import Prelude
+from ..readers.windows import convolution_sizes, window_sizes
+from ..regions import Span
+from ..site import Site
+from .base import Kernel, Launch, Sizes
+from .block_plan import BlockPlan, Planned, Tile, can_be_stage, tiles_for
+from .cost import Work
+from .depthwise import emit_strip
+from .gemm import gemm_of
+from .packing import panels
+from .reduce import reduced_count
+from .stages import reduced_extents, unrolled_steps
+
+_BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
+
+
+def _plan(site: Site, sizes: Sizes) -> BlockPlan | None:
+    stages = site.stages or [site]
+    plan = BlockPlan(stages[-1], Tile(**sizes))
+    return plan if all(map(plan.prepend, reversed(stages))) else None
+
+
+def _origin(planned: Planned) -> tuple[str, str, str]:
+    y, x, split = planned.region
+    first = f"(CHANNEL_TILE * {4 * planned.slices})" if split else "0"
+    return f"(TILE.y * {y.step} + {y.start})", f"(TILE.x * {x.step} + {x.start})", first
+
+
+def _overhangs(span: Span, tiles: int, size: int) -> bool:
+    return span.start < 0 or (tiles - 1) * span.step + span.start + span.extent > size
+
+
+def _convolution(planned: Planned, code: Prelude) -> dict[str, object]:
+    op, gemm, (rows, splits, _) = planned.site.anchor, gemm_of(planned.site), planned.schedule
+
+    def pack(weights: Array) -> Array:
+        """[channel tile, 4 inputs, step, channels]"""
+        tiles = panels(gemm.arrange(weights), 4, 4 * planned.slices)[0]
+        return tiles.reshape(len(tiles), -1, 4, 4 * planned.slices).swapaxes(1, 2)
+
+    is_conv = isinstance(op, d.Conv2DOp)
+    window = convolution_sizes(op) if is_conv else window_sizes(gemm.input, (1, 1), (1, 1), (0, 0))
+    return {
+        **window,
+        "padded": any(gemm.pads),
+        "depth": ceil_div(gemm.depth, 4),
+        "unroll": unrolled_steps(rows, ceil_div(planned.stage.steps, splits)),
+        "input": code.clean_reader(gemm.input, 4),
+        "weights": code.weights(gemm.weights, pack, 4),
+        "store": code.store(planned.site, 4),
+    }
+
+
+def _reduction(planned: Planned, code: Prelude) -> dict[str, object]:
+    op = planned.site.anchor
+    assert isinstance(op, d.ReductionOp)
+    return {
+        **dict(zip(("height", "width", "depth"), reduced_extents(op), strict=True)),
+        "reduces_channels": grid_of(op.input).channels != planned.site.grid.channels,
+        "scale": float_literal(1 / reduced_count(op) if isinstance(op, d.MeanOp) else 1),
+        "input": code.clean_reader(op.input, 4),
+        "store": code.store(planned.site, 4),
+    }
+
+
+def _depthwise(planned: Planned, code: Prelude) -> dict[str, object]:
+    return {"strip": emit_strip(planned.site, planned.schedule.rows, 4, code)}
+
+
+def _map(planned: Planned, code: Prelude) -> dict[str, object]:
+    return {"compute": code.reader(planned.site.root, 4), "store": code.writer(planned.site, 4)}
+
+
+_PLACEHOLDERS = {"conv": _convolution, "reduce": _reduction, "depthwise": _depthwise, "map": _map}
+
+
+def _emit_stage(plan: BlockPlan, planned: Planned, scratch: int, code: Prelude) -> list[str]:
+    """Define the stage's functions, and return the calls."""
+    grid, region, kind = planned.site.grid, planned.region, planned.stage.kind
+    (down, across, _), name = plan.tile.counts(plan.grid), code.fresh_name(f"{kind}_stage")
+    values = {
+        **dict(zip(("top", "left", "first_channel"), _origin(planned), strict=True)),
+        "batch": "TILE.b" if grid.batch > 1 else 0,
+        "region_width": region.x.extent,
+        "overhangs": _overhangs(region.y, down, grid.height)
+        or _overhangs(region.x, across, grid.width),
+        "output_height": grid.height,
+        "output_width": grid.width,
+        "channels": grid.channels,
+        "pixels": planned.pixels,
+        "slices": planned.slices,
+        "steps": planned.stage.steps,
+        "rows": planned.schedule.rows,
+        "splits": planned.schedule.splits,
+        "scratch": scratch,
+        **_PLACEHOLDERS[kind](planned, code),
+    }
+    combines = planned.schedule.splits > 1
+    for part in ("region", kind, *["combine"] * combines):
+        code.include(instantiate(f"kernels/stage_{part}", name=name, **values))
+    return [f"{name}(CONTEXT);", *[f"{name}_combine(CONTEXT);"] * combines]
+
+
+class Block(Kernel):
+    """Its sizes are the tile of the result that a work group computes."""
+
+    name = "block"
+    SIZES: ClassVar = {
+        "height": range(1, 257),
+        "width": range(1, 257),
+        "slices": range(1, 4097),
+        "threads": range(1, 1025),
+    }
+
+    def takes(self, site: Site) -> bool:
+        return all(map(can_be_stage, site.stages or [site]))
+
+    def defaults(self, site: Site) -> Sizes:
+        threads = min(64, site.target.max_threads)
+        return {
+            "height": 1,
+            "width": 1,
+            "slices": min(site.grid.slices(), 4096),
+            "threads": threads,
+        }
+
+    def candidates(self, site: Site) -> Iterable[Sizes]:
+        tiles = tiles_for(site.grid, site.target.compute_units, site.target.max_threads)
+        return (tile._asdict() for tile in tiles)
+
+    def declines(self, site: Site, sizes: Sizes) -> str | None:
+        plan = _plan(site, sizes)
+        return None if plan and plan.fits() else "its stages can't be kept in local memory"
+
+    def local_bytes(self, site: Site, sizes: Sizes) -> int:
+        plan = _plan(site, sizes)
+        return 16 * plan.local_layout()[1] if plan else 0
+
+    def work(self, site: Site, sizes: Sizes) -> Work | None:
+        plan = _plan(site, sizes)
+        return plan.work if plan else None
+
+    def microseconds(self, site: Site, sizes: Sizes) -> float:
+        plan = _plan(site, sizes)
+        return plan.microseconds if plan else math.inf
+
+    def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
+        plan = _plan(site, sizes)
+        assert plan is not None
+        (offsets, total), calls = plan.local_layout(), list[str]()
+        code.uses_tiles = True
+        code.include(cl_file("kernels/block"))
+        for index, planned in reversed(list(enumerate(plan.stages))):
+            if index:
+                code.tiles[planned.site.op.results[0]] = TileAccessor(
+                    planned.site.grid.channels,
+                    offsets[2 * index],
+                    _origin(planned),
+                    planned.region.x.extent,
+                    planned.pitch,
+                )
+            calls += _emit_stage(plan, planned, offsets[2 * index + 1], code)
+        down, across, shares = plan.tile.counts(plan.grid)
+        code.define(TILES_Y=down, TILES_X=across, CHANNEL_TILES=shares, THREADS=plan.tile.threads)
+        code.define(LOCAL_VECTORS=total, STAGES="\\\n  " + f" {_BARRIER} \\\n  ".join(calls))
+        groups = (plan.tile.groups(plan.grid), 1, 1)
+        return Launch(cl_file("kernels/block_entry"), groups, plan.tile.threads)

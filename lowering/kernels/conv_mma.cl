@@ -1,0 +1,123 @@
+// The implicit matrix product on NVIDIA's tensor cores: half products, float sums.
+// A warp sums TILE_ROWS by TILE_COLUMNS blocks of 16x16; SPLITS warps share the depth of each.
+// Inputs go through a ring of BUFFERS stages in local memory. Weights are packed as the very
+// fragments that mma wants, so they go straight to registers.
+#define THREADS (32 * ROW_WARPS * COLUMN_WARPS * SPLITS)
+#define GROUP_ROWS (16 * TILE_ROWS * ROW_WARPS)
+#define STAGE_DEPTH (16 * STEPS * SPLITS)
+#define PITCH (STAGE_DEPTH + 8)  // in halves; the spare ones keep ldmatrix off shared banks
+#define CHUNK (COPIES ? 8 : 4)   // channels that a thread fetches at once
+#define TAP_CHUNKS ((DEPTH + CHUNK - 1) / CHUNK)
+#define STAGE_CHUNKS (STAGE_DEPTH / CHUNK)
+#define STAGES ((TAPS * TAP_CHUNKS + STAGE_CHUNKS - 1) / STAGE_CHUNKS)
+#define FETCH_ROWS (THREADS / STAGE_CHUNKS)
+#define MY_ROWS ((GROUP_ROWS + FETCH_ROWS - 1) / FETCH_ROWS)
+
+INLINE void load_fragment(uint *to, uint from) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(from) : "memory");
+}
+
+INLINE void mma(float *sums, const uint *a, uint b0, uint b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+INLINE void fetch_stage(CONTEXT_PARAMETERS, local ushort *ring, const Place *origins, int stage) {
+  const uint thread = get_local_id(0), chunk = stage * STAGE_CHUNKS + thread % STAGE_CHUNKS;
+  const int c = GROUP * DEPTH + chunk % TAP_CHUNKS * CHUNK;
+  const bool in_depth = TAP_CHUNKS % STAGE_CHUNKS == 0 || chunk < tap_count(PHASE) * TAP_CHUNKS;
+  UNROLL for (int i = 0; i < MY_ROWS; i++) {
+    const uint row = thread / STAGE_CHUNKS + i * FETCH_ROWS;
+    if (GROUP_ROWS % FETCH_ROWS && row >= GROUP_ROWS) break;
+    const Place p = under_tap(origins[i], chunk / TAP_CHUNKS, PHASE);
+    const bool exists = in_depth && readable(p);
+    local ushort *to = ring + ((uint)stage % BUFFERS * GROUP_ROWS + row) * PITCH +
+                       thread % STAGE_CHUNKS * CHUNK;
+#if COPIES
+    // A source size of zero fills with zeros, and reads nothing.
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :: "r"((uint)(size_t)to), "l"(INPUT_ADDRESS), "r"(exists ? 16 : 0) : "memory");
+#else
+    *(local uint2 *)to = pack_half4(exists ? input(p, c) : (float4)(0));
+#endif
+  }
+}
+
+INLINE void fetch_weights(uint4 to[STEPS][TILE_COLUMNS], global const uint4 *panel, int stage) {
+  UNROLL for (int step = 0; step < STEPS; step++)
+    UNROLL for (int j = 0; j < TILE_COLUMNS; j++)
+      to[step][j] = panel[((stage * SPLITS * STEPS + step) * TILE_COLUMNS + j) * 32];
+}
+
+KERNEL(THREADS) conv_mma(PARAMETERS) {
+  local float4 memory[LOCAL_BYTES / 16];
+  local ushort *ring = (local ushort *)memory;
+  const uint thread = get_local_id(0), lane = thread % 32, warp = thread / 32;
+  const uint split = warp / (ROW_WARPS * COLUMN_WARPS);
+  const uint warp_row = warp / COLUMN_WARPS % ROW_WARPS * 16 * TILE_ROWS;
+  const uint column = get_group_id(0) % CHANNEL_TILES * COLUMN_WARPS + warp % COLUMN_WARPS;
+  const uint first_row = get_group_id(0) / CHANNEL_TILES * GROUP_ROWS;
+  const int stages = (tap_count(PHASE) * TAP_CHUNKS + STAGE_CHUNKS - 1) / STAGE_CHUNKS;
+  global const uint4 *panel = (global const uint4 *)WEIGHTS + lane +
+      (((PHASE * CHANNEL_TILES * COLUMN_WARPS + column) * STAGES) * SPLITS + split) * STEPS * TILE_COLUMNS * 32;
+
+  Place origins[MY_ROWS];
+  UNROLL for (int i = 0; i < MY_ROWS; i++)
+    origins[i] = row_origin(first_row + thread / STAGE_CHUNKS + i * FETCH_ROWS);
+  uint4 next_weights[STEPS][TILE_COLUMNS];
+  fetch_weights(next_weights, panel, 0);
+  UNROLL for (int stage = 0; stage < BUFFERS - 1; stage++) {
+    if (stage < stages) fetch_stage(CONTEXT, ring, origins, stage);
+    asm volatile("cp.async.commit_group;");
+  }
+
+  float sums[TILE_ROWS][TILE_COLUMNS][8] = {{{0}}};
+  for (int stage = 0; stage < stages; stage++) {
+    asm volatile("cp.async.wait_group %0;" :: "n"(BUFFERS - 2) : "memory");
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint4 weights[STEPS][TILE_COLUMNS];
+    UNROLL for (int step = 0; step < STEPS; step++)
+      UNROLL for (int j = 0; j < TILE_COLUMNS; j++) weights[step][j] = next_weights[step][j];
+    if (stage + 1 < stages) fetch_weights(next_weights, panel, stage + 1);
+    if (stage + BUFFERS - 1 < stages) fetch_stage(CONTEXT, ring, origins, stage + BUFFERS - 1);
+    asm volatile("cp.async.commit_group;");
+
+    const uint corner = (uint)(size_t)(ring +
+        ((uint)stage % BUFFERS * GROUP_ROWS + warp_row + lane % 16) * PITCH + split * STEPS * 16 + lane / 16 * 8);
+    UNROLL for (int step = 0; step < STEPS; step++)
+      UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+        uint inputs[4];
+        load_fragment(inputs, corner + (i * 16 * PITCH + step * 16) * 2);
+        UNROLL for (int j = 0; j < TILE_COLUMNS; j++) {
+          mma(sums[i][j], inputs, weights[step][j].x, weights[step][j].y);
+          mma(sums[i][j] + 4, inputs, weights[step][j].z, weights[step][j].w);
+        }
+      }
+  }
+
+  // The packing orders a block's columns so that a thread's four sums of a row are neighbours.
+#define VECTORS (TILE_ROWS * TILE_COLUMNS * 2)
+#define SUM(v, k) sums[(v) / 2 / TILE_COLUMNS][(v) / 2 % TILE_COLUMNS][(v) % 2 * 2 + k]
+#define VECTOR(v) (float4)(SUM(v, 0), SUM(v, 1), SUM(v, 4), SUM(v, 5))
+#define STORE_VECTOR(v, value)                                                               \
+  STORE_ROW(first_row + warp_row + (v) / 2 / TILE_COLUMNS * 16 + (v) % 2 * 8 + lane / 4,     \
+            (column * TILE_COLUMNS + (v) / 2 % TILE_COLUMNS) * 16 + lane % 4 * 4, value)
+#if SPLITS == 1
+  UNROLL for (int v = 0; v < VECTORS; v++) STORE_VECTOR(v, VECTOR(v));
+#else
+  barrier(CLK_LOCAL_MEM_FENCE);
+  UNROLL for (int v = 0; v < VECTORS; v++) memory[v * THREADS + thread] = VECTOR(v);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  UNROLL for (int i = 0; i < (VECTORS + SPLITS - 1) / SPLITS; i++) {
+    const uint v = split + i * SPLITS;
+    if (VECTORS % SPLITS && v >= VECTORS) break;
+    float4 total = 0;
+    UNROLL for (int part = 0; part < SPLITS; part++)
+      total += memory[v * THREADS + part * (THREADS / SPLITS) + thread % (THREADS / SPLITS)];
+    STORE_VECTOR(v, total);
+  }
+#endif
+}

@@ -1,0 +1,92 @@
+"""Depthwise convolution with a multiplier of 1."""
+
+from typing import ClassVar
+
+from ... import dialects as d
+from ...dialects.tensors import Array
+from ..ctext import cl_file, instantiate, vector
+from ..layout import ceil_div, grid_of
+from ..prelude import Prelude
+from ..readers.windows import convolution_sizes
+from ..site import Site
+from .base import GROUP_SIZES, Kernel, Launch, Sizes, group_size_for, groups_for, lanes_for
+from .packing import padded
+
+WIDEST_WINDOW = 32
+"""A row of the window is unrolled."""
+
+
+def has_strips(op: d.GraphOp | None) -> bool:
+    return (
+        isinstance(op, d.DepthwiseConv2DOp) and op.multiplier == 1 and op.window[1] <= WIDEST_WINDOW
+    )
+
+
+def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, space: str = "global") -> str:
+    op = site.anchor
+    assert isinstance(op, d.DepthwiseConv2DOp)
+
+    def pack(weights: Array) -> Array:
+        return padded(weights, 1, 1, 1, lanes)
+
+    name, floatn, is_real = code.fresh_name("strip"), vector("float", lanes), lanes == 4
+    unrolls = op.window[0] * op.window[1] <= (9 if site.target.is_serial else 25)
+    text = instantiate(
+        "kernels/depthwise_strip",
+        name=name,
+        columns=columns,
+        lanes=lanes,
+        slices=site.grid.slices(lanes),
+        output_width=site.grid.width,
+        unroll_rows="UNROLL" if unrolls else '_Pragma("unroll 1")',
+        floatn=floatn,
+        real="real" if is_real else floatn,
+        to_real="to_real" * is_real,
+        from_real="from_real" * is_real,
+        input=code.reader(op.input, lanes),
+        weights=code.weights(op.weights, pack, lanes, space),
+        store=code.store(site, lanes),
+        **convolution_sizes(op),
+    )
+    code.include(text)
+    return name
+
+
+def _interior(op: d.DepthwiseConv2DOp, axis: int) -> tuple[int, int]:
+    """The range of outputs whose windows touch no padding."""
+    stride, pad = op.strides.data[axis], op.pads.data[axis]
+    reach = (op.window[axis] - 1) * op.dilations.data[axis] + 1
+    return ceil_div(pad, stride), (grid_of(op.input)[axis + 1] + pad - reach) // stride + 1
+
+
+class Depthwise(Kernel):
+    name = "depthwise"
+    SIZES: ClassVar = {"lanes": (4, 8, 16), "columns": (1, 2, 3, 4, 6, 8), "threads": GROUP_SIZES}
+
+    def takes(self, site: Site) -> bool:
+        return isinstance(site.anchor, d.DepthwiseConv2DOp)
+
+    def defaults(self, site: Site) -> Sizes:
+        grid, target = site.grid, site.target
+        spare = grid.rows * grid.slices() // (512 * target.compute_units)
+        columns = min(4 if target.is_serial or spare >= 4 else 2 if spare >= 2 else 1, grid.width)
+        return {"lanes": lanes_for(site), "columns": columns, "threads": group_size_for(site)}
+
+    def declines(self, site: Site, sizes: Sizes) -> str | None:
+        if not has_strips(site.anchor):
+            return f"it needs a multiplier of 1, and a window at most {WIDEST_WINDOW} wide"
+        return None
+
+    def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
+        op, grid = site.anchor, site.grid
+        lanes, columns, threads = sizes["lanes"], sizes["columns"], sizes["threads"]
+        assert isinstance(op, d.DepthwiseConv2DOp)
+        strips = ceil_div(grid.width, columns)
+        span, slice_threads = (min(strips, 64), 1) if threads == 1 else (1, grid.slices(lanes))
+        (top, bottom), (left, right) = _interior(op, 0), _interior(op, 1)
+        code.define(INTERIOR_TOP=top, INTERIOR_BOTTOM=bottom)
+        code.define(INTERIOR_LEFT=left, INTERIOR_RIGHT=right, **grid.defines("DST"))
+        code.define(LANES=lanes, COLUMNS=columns, SPAN=span, SLICE_THREADS=slice_threads)
+        code.define(THREADS=threads, strip=emit_strip(site, columns, lanes, code))
+        items = grid.batch * grid.height * ceil_div(strips, span) * slice_threads
+        return Launch(cl_file("kernels/depthwise"), groups_for(items, threads), threads)

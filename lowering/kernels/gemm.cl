@@ -1,0 +1,54 @@
+// The geometry of an implicit matrix product: which pixels a row reads and writes in a phase.
+#define FORWARD 1
+#define TRANSPOSED 2
+#define BATCHED 3
+
+#if KIND == TRANSPOSED
+// Phase (y, x) holds the outputs at (y, x) modulo the stride. Every stride-th tap reaches them.
+INLINE int taps_along(int offset, int pad, int window, int stride) {
+  return (window - (offset + pad) % stride + stride - 1) / stride;
+}
+INLINE int tap_columns(uint phase) { return taps_along(phase % STRIDE_X, PAD_X, WINDOW_X, STRIDE_X); }
+INLINE int tap_count(uint phase) {
+  return taps_along(phase / STRIDE_X, PAD_Y, WINDOW_Y, STRIDE_Y) * tap_columns(phase);
+}
+INLINE Place origin_of(uint row, uint phase) {
+  const Place p = place_of(row, ROW_H, ROW_W);
+  return at(p.b, p.y + (phase / STRIDE_X + PAD_Y) / STRIDE_Y, p.x + (phase % STRIDE_X + PAD_X) / STRIDE_X);
+}
+INLINE Place under_tap(Place origin, uint tap, uint phase) {
+  const uint columns = WINDOW_X % STRIDE_X ? max(tap_columns(phase), 1) : WINDOW_X / STRIDE_X;
+  return at(origin.b, origin.y - tap / columns, origin.x - tap % columns);
+}
+INLINE Place destination(uint row, uint phase) {
+  const Place p = place_of(row, ROW_H, ROW_W);
+  return at(p.b, p.y * STRIDE_Y + phase / STRIDE_X, p.x * STRIDE_X + phase % STRIDE_X);
+}
+#else
+INLINE int tap_count(uint phase) { return TAPS; }
+INLINE Place destination(uint row, uint phase) {
+  return KIND == BATCHED ? at(phase / DST_H, phase % DST_H, row) : place_of(row, DST_H, DST_W);
+}
+INLINE Place origin_of(uint row, uint phase) {
+  const Place p = destination(row, phase);
+  return at(p.b, p.y * STRIDE_Y - PAD_Y, p.x * STRIDE_X - PAD_X);
+}
+INLINE Place under_tap(Place origin, uint tap, uint phase) {
+  if (TAPS == 1) return origin;
+  return at(origin.b, origin.y + tap / WINDOW_X * DILATION_Y, origin.x + tap % WINDOW_X * DILATION_X);
+}
+#endif
+
+#define PHASE (PHASES > 1 ? (uint)get_group_id(2) : 0)
+#define GROUP (KIND == FORWARD ? (int)PHASE : 0)
+
+// Rows past the end repeat the last one, so that reading them needs no guard.
+INLINE Place row_origin(uint row) { return origin_of(min(row, (uint)ROWS - 1), PHASE); }
+INLINE bool readable(Place p) { return !PADDED || inside(p, SRC_H, SRC_W); }
+
+#define STORE_ROW(row, c, value)                                                            \
+  do {                                                                                      \
+    const Place to = destination(row, PHASE);                                               \
+    if ((row) < ROWS && (c) < OUTPUTS && (KIND != TRANSPOSED || inside(to, DST_H, DST_W)))  \
+      store(to, GROUP * OUTPUTS + (c), value);                                              \
+  } while (0)

@@ -1,0 +1,40 @@
+// SPLITS threads share each output, and combine their parts as a tree in local memory.
+// Neighbouring threads read neighbouring memory, whichever axes are reduced.
+#define OUTPUTS (THREADS / SPLITS)
+#define SPLIT_STRIDE (REDUCES_CHANNELS ? 1 : OUTPUTS)
+
+typedef struct { total_t value; int index; } Part;
+
+INLINE Part combine(Part a, Part b) {
+#if WANTS_INDEX
+  // The first NaN wins, then the best value, then the first of equals.
+  const bool a_nan = a.value != a.value, b_nan = b.value != b.value;
+  const bool tie = a.value == b.value || (a_nan && b_nan);
+  return (tie ? a.index < b.index : a_nan || COMBINE(a.value, b.value)) ? a : b;
+#else
+  return (Part){COMBINE(a.value, b.value), 0};
+#endif
+}
+
+KERNEL(THREADS) reduce(PARAMETERS) {
+  const uint thread = get_local_id(0), split = thread / SPLIT_STRIDE % SPLITS;
+  const uint item = get_group_id(0) * OUTPUTS + (REDUCES_CHANNELS ? thread / SPLITS : thread % OUTPUTS);
+  const bool exists = item < DST_B * DST_H * DST_W * SLICES;
+  const Place p = place_of(item / SLICES, DST_H, DST_W);
+  const int c = item % SLICES * LANES;
+
+  Part part = {(total_t)(IDENTITY), COUNT};
+  if (exists) {
+    _Pragma("unroll 4") for (int k = split; k < COUNT; k += SPLITS)
+      part = combine(part, (Part){element(p, c, k), k});
+  }
+#if SPLITS > 1
+  local Part parts[THREADS];
+  for (uint distance = SPLITS / 2; distance > 0; distance /= 2) {
+    if (split >= distance && split < 2 * distance) parts[thread] = part;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (split < distance) part = combine(part, parts[thread + distance * SPLIT_STRIDE]);
+  }
+#endif
+  if (exists && split == 0) store(p, c, RESULT(part));
+}

@@ -1,0 +1,11 @@
+// Rounded step by step, as on the CPU, so that both pick the same pixels.
+const float scaled_y = (p.y + $shift) * $scale_y, scaled_x = (p.x + $shift) * $scale_x;
+const float y = CLAMP(scaled_y - $shift, 0.0f, $height - 1.0f);
+const float x = CLAMP(scaled_x - $shift, 0.0f, $width - 1.0f);
+const int top = (int)y, bottom = top + (y > top), left = (int)x, right = left + (x > left);
+const float down = y - top, across = x - left;
+const $floatn upper = $input(at(p.b, top, left), c) * (1 - across) +
+                      $input(at(p.b, top, right), c) * across;
+const $floatn lower = $input(at(p.b, bottom, left), c) * (1 - across) +
+                      $input(at(p.b, bottom, right), c) * across;
+return upper * (1 - down) + lower * down;

@@ -1,0 +1,22 @@
+"""Apple GPUs from the A11 and M1 on, with the delegate's choices: weights in global memory."""
+
+from ..rules import Prefer, runtime_weights
+from ..target import Target
+from .common import all_tconvs, by_load, is_convolution
+from .generic import FEW_PIXELS
+
+_TILES = by_load((0, 1, 1), (512, 1, 2), (2048, 2, 2), (8192, 2, 4))
+
+TARGET = Target(
+    "apple",
+    keywords=("apple",),
+    rules=(
+        Prefer("tconv_generic", when=runtime_weights),
+        *all_tconvs(staged=0),
+        FEW_PIXELS,
+        Prefer("conv_direct", _TILES, when=is_convolution),
+    ),
+    threads=32,
+    local_bytes=32768,
+    image_size=16384,
+)

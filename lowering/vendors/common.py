@@ -1,0 +1,52 @@
+"""The parts of the delegate's selection that several vendors share."""
+
+from collections.abc import Callable
+
+from ... import dialects as d
+from ..kernels.gemm import gemm_of
+from ..layout import ceil_div, round_up
+from ..rules import Prefer, Rule, constant_weights, runtime_weights
+from ..site import Site
+
+THIN_TCONVS: tuple[Rule, ...] = (Prefer("tconv_thin"), Prefer("tconv_3x3_thin"))
+
+
+def all_tconvs(*, staged: int) -> tuple[Rule, ...]:
+    """The delegate's table for PowerVR, NVIDIA and Intel."""
+    return (
+        Prefer("tconv_4x4", {"staged": staged}, when=runtime_weights),
+        *THIN_TCONVS,
+        Prefer("tconv_3x3", {"staged": staged}),
+        Prefer("tconv_4x4", {"staged": staged}),
+    )
+
+
+def constants_kernel(most_bytes: int) -> Rule:
+    """A convolution with few weights keeps them in constant memory, and a thread does all outputs."""
+
+    def is_small(site: Site) -> bool:
+        gemm = gemm_of(site)
+        weights = gemm.taps * gemm.depth * round_up(gemm.outputs, 4)
+        fits = weights * (2 if site.target.stores_half else 4) <= most_bytes
+        return fits and gemm.outputs <= 32 and gemm.phases == 1 and constant_weights(site)
+
+    def sizes(site: Site) -> dict[str, int]:
+        slices = ceil_div(gemm_of(site).outputs, 4)
+        return {"slices": slices if slices <= 4 else 8, "constant": 1}
+
+    return Prefer("conv_direct", sizes, when=is_small)
+
+
+def by_load(*tiles: tuple[int, int, int], **fixed: int) -> Callable[[Site], dict[str, int]]:
+    """Sizes from `(output vectors for each compute unit, rows, slices)`: the last one reached."""
+
+    def sizes(site: Site) -> dict[str, int]:
+        load = site.grid.rows * site.grid.slices() // site.target.compute_units
+        _, rows, slices = max(tile for tile in tiles if tile[0] <= load)
+        return {"rows": rows, "slices": min(slices, site.grid.slices()), **fixed}
+
+    return sizes
+
+
+def is_convolution(site: Site) -> bool:
+    return isinstance(site.anchor, d.Conv2DOp | d.FullyConnectedOp)

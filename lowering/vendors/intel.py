@@ -1,0 +1,20 @@
+"""Intel GPUs, with the delegate's choices for those whose sub-group size can't be fixed."""
+
+from ..rules import Prefer
+from ..target import Target
+from .common import all_tconvs, is_convolution
+from .generic import FEW_PIXELS
+
+TARGET = Target(
+    "intel",
+    keywords=("intel",),
+    rules=(
+        *all_tconvs(staged=1),
+        FEW_PIXELS,
+        Prefer("conv_tiled", {"rows": 4}, when=is_convolution),
+    ),
+    half=True,
+    compute_units=24,
+    local_bytes=65536,
+    image_size=16384,
+)

@@ -1,0 +1,23 @@
+"""Arm Mali, with the delegate's choices. Its local memory is only cached global memory."""
+
+from ..rules import Prefer
+from ..target import Target
+from .common import by_load, is_convolution
+from .generic import FEW_PIXELS
+
+_TILES = by_load((0, 1, 1), (256, 2, 1), (2048, 2, 2), (4096, 4, 2))
+
+TARGET = Target(
+    "mali",
+    keywords=("mali", "arm", "immortalis"),
+    rules=(
+        Prefer("tconv_generic", lambda site: {"rows": 4, "slices": 1 + site.target.stores_half}),
+        FEW_PIXELS,
+        Prefer("conv_direct", _TILES, when=is_convolution),
+    ),
+    prefers_images=True,
+    flush_interval=24,
+    half=True,
+    compute_units=4,
+    image_size=8192,
+)

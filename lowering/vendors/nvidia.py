@@ -1,0 +1,30 @@
+"""NVIDIA GPUs. Tile sizes come from the kernels' cost models, which were fitted on an H100."""
+
+from ... import dialects as d
+from ..rules import Prefer, Quickest
+from ..site import Site
+from ..target import Target
+from .common import all_tconvs, is_convolution
+
+
+def _is_large(site: Site) -> bool:
+    is_product = isinstance(site.anchor, d.TransposeConv2DOp | d.MatMulOp)
+    return is_product and site.flops >= 50_000_000 and site.grid.channels > 8
+
+
+TARGET = Target(
+    "nvidia",
+    keywords=("nvidia", "geforce"),
+    rules=(
+        Quickest(["conv_mma", "conv_tiled"], when=_is_large),
+        *all_tconvs(staged=1),
+        Quickest(["block", "conv_mma", "conv_tiled"], when=is_convolution),
+        Prefer("conv_tiled", when=is_convolution),
+    ),
+    threads=128,
+    launch_microseconds=3.0,
+    compute_units=20,
+    max_threads=1024,
+    local_bytes=49152,
+    image_size=16384,
+)

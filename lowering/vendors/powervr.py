@@ -1,0 +1,25 @@
+"""Imagination PowerVR, with the delegate's choices: groups of 32, and weights in local memory."""
+
+from ..rules import Prefer
+from ..target import Target
+from .common import all_tconvs, is_convolution
+from .generic import FEW_PIXELS
+
+_TILE = {"slices": 2, "row_threads": 8, "slice_threads": 4, "steps": 2}
+
+TARGET = Target(
+    "powervr",
+    keywords=("powervr", "imagination"),
+    rules=(
+        *all_tconvs(staged=1),
+        FEW_PIXELS,
+        Prefer("conv_tiled", _TILE | {"rows": 4}, when=is_convolution),
+    ),
+    prefers_images=True,
+    flush_interval=16,
+    threads=32,
+    half=True,
+    compute_units=1,
+    local_bytes=4096,
+    image_size=4096,
+)

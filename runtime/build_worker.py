@@ -1,0 +1,43 @@
+"""Compiles kernels. Run as a script, it serves one JSON line for each that it is sent.
+
+Drivers compile one kernel at a time in a process, so only processes use more cores. This file
+imports nothing of tflgpu, which keeps their start short.
+"""
+
+import base64
+import json
+import sys
+from typing import Any
+
+import pyopencl as cl
+
+# pyopencl.Program would keep a pickled cache of its own; the class below it has none.
+RawProgram: Any = vars(cl._cl)["_Program"]  # pyright: ignore
+
+
+def build_options(device: cl.Device) -> bytes:
+    """Exact division where the device offers it, so that floor(6 / 3) is never 1."""
+    exact = device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+    return b"-w" + b" -cl-fp32-correctly-rounded-divide-sqrt" * bool(exact)
+
+
+def build(program: Any, device: cl.Device) -> Any:
+    program._build(options=build_options(device), devices=[device])
+    return program
+
+
+def binary_of(program: Any) -> bytes:
+    return bytes(program.get_info(cl.program_info.BINARIES)[0])
+
+
+def main() -> None:
+    device = cl.get_platforms()[int(sys.argv[1])].get_devices()[int(sys.argv[2])]
+    context = cl.Context([device])
+    print(flush=True)
+    for line in sys.stdin:
+        binary = binary_of(build(RawProgram(context, json.loads(line)), device))
+        print(base64.b64encode(binary).decode(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

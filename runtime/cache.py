@@ -1,0 +1,86 @@
+"""A bounded folder of checksummed entries. Any trouble with it costs time and nothing else."""
+
+import hashlib
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+DEFAULT_MEGABYTES = 2048
+_SUFFIX = ".tflgpu"
+_SOURCE_FOLDERS = ("dialects", "reference", "frontend", "passes", "lowering", "runtime", "api")
+
+
+def folder() -> Path:
+    return Path(os.environ.get("TFLGPU_CACHE_DIR") or user_cache_path("tflgpu"))
+
+
+def _limit() -> int:
+    given = os.environ.get("TFLGPU_CACHE_MB", "")
+    return (int(given) if given.isdecimal() else DEFAULT_MEGABYTES) << 20
+
+
+@cache
+def compiler_version() -> str:
+    """Changes with any file of the compiler, which a version number does not in a checkout."""
+    root = Path(__file__).parents[1]
+    files = [f for name in _SOURCE_FOLDERS for f in (root / name).rglob("*.[pc][yl]")]
+    return key(*(f.read_bytes() for f in sorted(files)))
+
+
+def key(*parts: object) -> str:
+    digests = (hashlib.sha256(p if isinstance(p, bytes) else repr(p).encode()) for p in parts)
+    return hashlib.sha256(b"".join(digest.digest() for digest in digests)).hexdigest()
+
+
+def _checksum(name: str, pieces: Iterable[bytes | memoryview]) -> bytes:
+    total = zlib.crc32(name.encode())
+    for piece in pieces:
+        total = zlib.crc32(piece, total)
+    return total.to_bytes(4)
+
+
+def load(name: str) -> bytes | None:
+    path = folder() / (name + _SUFFIX)
+    try:
+        with path.open("rb", buffering=0) as file:
+            checksum, content = file.read(4), file.readall()
+    except OSError:
+        return None
+    with suppress(OSError):
+        os.utime(path)
+    return content if checksum == _checksum(name, [content]) else None
+
+
+def store(name: str, *pieces: bytes | memoryview) -> None:
+    with suppress(OSError):
+        folder().mkdir(parents=True, exist_ok=True)
+        handle, temporary = tempfile.mkstemp(_SUFFIX, "partial-", folder())
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.writelines([_checksum(name, pieces), *pieces])
+            Path(temporary).replace(folder() / (name + _SUFFIX))
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+
+
+def trim() -> None:
+    """Remove the entries used longest ago, until the rest are within the limit."""
+    entries: list[tuple[float, int, Path]] = []
+    with suppress(OSError):
+        for path in folder().glob("*" + _SUFFIX):
+            with suppress(OSError):
+                status = path.stat()
+                entries.append((status.st_mtime, status.st_size, path))
+    excess = sum(size for _, size, _ in entries) - _limit()
+    for _, size, path in sorted(entries):
+        if excess <= 0:
+            break
+        with suppress(OSError):
+            path.unlink()
+        excess -= size

@@ -1,0 +1,70 @@
+"""The calls on the hot path, made through ctypes: pyopencl would create an event for each."""
+
+import ctypes
+import sys
+from collections.abc import Callable, Sequence
+from ctypes import c_size_t, c_void_p
+from typing import Any
+
+import pyopencl as cl
+
+from ..errors import DeviceError
+from .program import Dispatch
+
+# Looking symbols up through pyopencl's module finds the very loader that it is linked to.
+_library = ctypes.CDLL(
+    "OpenCL" if sys.platform == "win32" else sys.modules["pyopencl._cl"].__file__
+)
+_OUT_OF_MEMORY = (-4, -5, -6)
+
+Call = tuple[Callable[..., int], tuple[Any, ...]]
+
+
+def failure(status: int) -> DeviceError:
+    name = cl.status_code.to_string(status, "error %d")
+    if status in _OUT_OF_MEMORY:
+        return DeviceError(
+            f"the device ran out of memory or resources ({name}). Close other programs that use "
+            "it, or use a smaller input or the f16 precision"
+        )
+    return DeviceError(f"the device failed with {name}. Update its driver, or try another target")
+
+
+def perform(calls: Sequence[Call]) -> None:
+    for function, arguments in calls:
+        if status := function(*arguments):
+            raise failure(status)
+
+
+def global_size(dispatch: Dispatch) -> list[int]:
+    return [groups * n for groups, n in zip(dispatch.groups, dispatch.threads, strict=True)]
+
+
+def launch(queue: cl.CommandQueue, kernel: cl.Kernel, dispatch: Dispatch) -> Call:
+    sizes = (c_size_t * 3)(*global_size(dispatch)), (c_size_t * 3)(*dispatch.threads)
+    handles = c_void_p(queue.int_ptr), c_void_p(kernel.int_ptr)
+    return _library.clEnqueueNDRangeKernel, (*handles, 3, None, *sizes, 0, None, None)
+
+
+def _transfer(
+    function: Any, queue: cl.CommandQueue, buffer: cl.Buffer, offset: int, size: int, address: int
+) -> Call:
+    handles = c_void_p(queue.int_ptr), c_void_p(buffer.int_ptr)
+    span = c_size_t(offset), c_size_t(size), c_void_p(address)
+    return function, (*handles, 0, *span, 0, None, None)
+
+
+def write(queue: cl.CommandQueue, buffer: cl.Buffer, offset: int, size: int, address: int) -> Call:
+    return _transfer(_library.clEnqueueWriteBuffer, queue, buffer, offset, size, address)
+
+
+def read(queue: cl.CommandQueue, buffer: cl.Buffer, offset: int, size: int, address: int) -> Call:
+    return _transfer(_library.clEnqueueReadBuffer, queue, buffer, offset, size, address)
+
+
+def flush(queue: cl.CommandQueue) -> Call:
+    return _library.clFlush, (c_void_p(queue.int_ptr),)
+
+
+def finish(queue: cl.CommandQueue) -> Call:
+    return _library.clFinish, (c_void_p(queue.int_ptr),)

@@ -1,0 +1,156 @@
+"""A program that is ready to run on a device."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeGuard, cast
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+
+from ..dialects.tensors import Array
+from ..errors import InputError
+from ..reference.detection import suppress
+from . import enqueue
+from .building import build_kernels
+from .devices import Device
+from .loading import allocate, bind, check_needs, device_errors
+from .program import Program, Tensor
+from .transfers import Download, Upload
+
+DeviceArray = pyopencl.array.Array
+
+
+def is_on_device(value: object) -> TypeGuard[DeviceArray]:
+    return isinstance(value, DeviceArray)
+
+
+def checked_inputs(program: Program, given: Sequence[Any]) -> list[Any]:
+    """The arguments of a call as arrays. Nothing is cast or reshaped."""
+    if len(given) != len(program.inputs):
+        names = ", ".join(repr(tensor.name) for tensor in program.inputs)
+        raise InputError(
+            f"the model takes {len(program.inputs)} inputs ({names}), not {len(given)}"
+        )
+    arrays: list[Any] = []
+    for index, (tensor, value) in enumerate(zip(program.inputs, given, strict=True)):
+        is_array = isinstance(value, np.ndarray | np.generic | DeviceArray)
+        if not is_array and hasattr(value, "__array__"):
+            value, is_array = np.asarray(value), True
+        array = cast(Any, value)
+        if not is_array or array.shape != tensor.shape or array.dtype != tensor.element:
+            found = (
+                f"{array.dtype} {list(array.shape)}" if is_array else f"a {type(array).__name__}"
+            )
+            raise InputError(
+                f"input {index} ({tensor.name!r}) must be an array of {tensor.element} "
+                f"{list(tensor.shape)}, not {found}"
+            )
+        arrays.append(array)
+    return arrays
+
+
+class Executable:
+    def __init__(self, program: Program, device: Device) -> None:
+        self.program, self.device, self.lock = program, device, threading.Lock()
+        check_needs(program, device)
+        with device_errors():
+            built = build_kernels(device, program.kernels)
+            self.memories = allocate(program, device)
+            self.kernels = [
+                bind(program, each, built, self.memories) for each in program.dispatches
+            ]
+            self.uploads = [Upload(device, self.memories[t.source], t) for t in program.inputs]
+            views = [program.memories[tensor.source] for tensor in program.reads]
+            parts = [(view.offset, t) for view, t in zip(views, program.reads, strict=True)]
+            self.download = (
+                Download(device, self.memories[views[0].parent], parts) if views else list[Array]
+            )
+        self._launches: list[enqueue.Call] = []
+        for count, (kernel, dispatch) in enumerate(
+            zip(self.kernels, program.dispatches, strict=True), 1
+        ):
+            self._launches.append(enqueue.launch(device.queue, kernel, dispatch))
+            if program.flush_interval and count % program.flush_interval == 0:
+                self._launches.append(enqueue.flush(device.queue))
+        self._replaced: Mapping[int, Any] = {}
+        distinct_reads = len({tensor.source for tensor in program.reads}) == len(program.reads)
+        self._returns_reads = distinct_reads and program.outputs == tuple(
+            Tensor(t.shape, t.element, o.port, i)
+            for i, (t, o) in enumerate(zip(program.reads, program.outputs, strict=False))
+        )
+
+    def replace_memories(self, replacements: Mapping[int, Any]) -> None:
+        """Point the kernels at the caller's buffers, and back at our own where none is given."""
+        changed = {*self._replaced, *replacements}
+        self._replaced = {**self._replaced, **replacements}
+        for kernel, dispatch in (
+            zip(self.kernels, self.program.dispatches, strict=True) if changed else ()
+        ):
+            for position, index in enumerate(dispatch.arguments):
+                if index in changed:
+                    kernel.set_arg(position, replacements.get(index, self.memories[index]))
+        self._replaced = replacements
+
+    def _borrow(self, array: DeviceArray, tensor: Tensor) -> Any:
+        """The buffer to read a device array from."""
+        given, queue = cast(Any, array), self.device.queue
+        if given.context != queue.context or not given.flags.c_contiguous:
+            raise InputError(
+                f"input {tensor.name!r} must be C-contiguous, and in model.queue's context"
+            )
+        given.finish()
+        if given.queue is not None and given.queue != queue:
+            given.queue.finish()
+        if not given.offset:
+            return given.base_data
+        own = self.memories[tensor.source]
+        cl.enqueue_copy(
+            queue, own, given.base_data, byte_count=tensor.nbytes, src_offset=given.offset
+        )
+        return own
+
+    def _finish_on_host(self, reads: list[Array]) -> list[Array]:
+        if self._returns_reads:
+            return reads
+        for step in self.program.host_steps:
+            reads += suppress(step.options, reads[step.boxes], reads[step.scores])
+        return [reads[tensor.source].copy() for tensor in self.program.outputs]
+
+    def __call__(self, inputs: Sequence[Any], on_device: bool) -> list[Any]:
+        """Run on checked inputs."""
+        program, queue = self.program, self.device.queue
+        stays = on_device and self._returns_reads
+        with self.lock:
+            in_flight: list[Array] = []
+            try:
+                borrowed: dict[int, Any] = {}
+                for array, upload, tensor in zip(inputs, self.uploads, program.inputs, strict=True):
+                    if is_on_device(array):
+                        borrowed[tensor.source] = self._borrow(array, tensor)
+                    else:
+                        in_flight.append(upload(array))
+                results = (
+                    [DeviceArray(queue, t.shape, t.dtype) for t in program.reads] if stays else []
+                )
+                borrowed.update(
+                    (t.source, r.data) for t, r in zip(program.reads, results, strict=False)
+                )
+                self.replace_memories(borrowed)
+                enqueue.perform(self._launches)
+                if stays:
+                    queue.finish()
+                    return list(results)
+                outputs = self._finish_on_host(self.download())
+            except cl.Error as error:
+                raise enqueue.failure(error.code) from None
+            except BaseException:
+                # The device may still be reading the caller's arrays.
+                function, arguments = enqueue.finish(queue)
+                function(*arguments)
+                raise
+        return (
+            [cast(Any, pyopencl.array).to_device(queue, y) for y in outputs]
+            if on_device
+            else outputs
+        )

@@ -1,0 +1,98 @@
+"""Runs an executable one launch at a time, to time its kernels or to see what each writes."""
+
+import math
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from ..dialects.tensors import Array
+from ..lowering.layout import Grid
+from . import enqueue
+from .executable import Executable
+from .loading import device_errors, is_half_image
+from .program import Dispatch
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Medians, in microseconds. Kernels are timed by the device, and the rest by the host."""
+
+    upload: float
+    kernels: tuple[float, ...]
+    download: float
+    call: float
+    """A whole ordinary call, in which launching overlaps running."""
+
+
+def timed_queue(executable: Executable) -> cl.CommandQueue:
+    flags = cl.command_queue_properties.PROFILING_ENABLE
+    return cl.CommandQueue(executable.device.context, properties=flags)
+
+
+def launch(queue: cl.CommandQueue, kernel: cl.Kernel, dispatch: Dispatch) -> Any:
+    return cl.enqueue_nd_range_kernel(
+        queue, kernel, tuple(enqueue.global_size(dispatch)), dispatch.threads
+    )
+
+
+def microseconds(event: Any) -> float:
+    return (event.profile.end - event.profile.start) / 1000
+
+
+def upload(executable: Executable, inputs: Sequence[Array]) -> None:
+    executable.replace_memories({})
+    in_flight = [send(array) for send, array in zip(executable.uploads, inputs, strict=True)]
+    executable.device.queue.finish()
+    in_flight.clear()
+
+
+def profile(executable: Executable, inputs: Sequence[Array], runs: int) -> Profile:
+    queue, rows = timed_queue(executable), list[list[float]]()
+    launches = list(zip(executable.kernels, executable.program.dispatches, strict=True))
+    for _ in range(runs + 1):
+        start = time.perf_counter()
+        executable(inputs, on_device=False)
+        called = time.perf_counter()
+        with executable.lock, device_errors():
+            upload(executable, inputs)
+            uploaded = time.perf_counter()
+            events = [launch(queue, kernel, dispatch) for kernel, dispatch in launches]
+            queue.finish()
+            finished = time.perf_counter()
+            executable.download()
+            host = (called - start, uploaded - called, time.perf_counter() - finished)
+        rows.append([*(1e6 * seconds for seconds in host), *map(microseconds, events)])
+    call, up, down, *kernels = map(statistics.median, zip(*rows[1:], strict=True))
+    return Profile(up, tuple(kernels), down, call)
+
+
+def read_result(executable: Executable, dispatch: Dispatch) -> Array:
+    """What a dispatch wrote, as unsigned integers of its elements' width, in its shape."""
+    queue, index = executable.device.queue, dispatch.arguments[-1]
+    memory, handle = executable.program.memories[index], executable.memories[index]
+    raw, grid = np.empty(memory.size, np.uint8), Grid.of_shape(dispatch.shape)
+    if memory.kind == "image":
+        cl.enqueue_copy(queue, raw, handle, origin=(0, 0), region=memory.image)
+        texels = raw.view("u2" if is_half_image(memory) else "u4")
+        pixels = texels.reshape(grid.height, -1, grid.width, grid.batch, 4).transpose(3, 0, 2, 1, 4)
+        return pixels.reshape(*grid[:3], -1)[..., : grid.channels].reshape(dispatch.shape)
+    cl.enqueue_copy(queue, raw, handle)
+    first, pitch, width = dispatch.window
+    shape = (math.prod(grid[:3]), grid.channels)
+    rows = np.ndarray(shape, f"u{width}", raw, first * width, (pitch * width, width))
+    return np.ascontiguousarray(rows).reshape(dispatch.shape)
+
+
+def trace(executable: Executable, inputs: Sequence[Array]) -> Iterator[tuple[Dispatch, Array]]:
+    """Each dispatch that computes a tensor, with `read_result` of it."""
+    with executable.lock, device_errors():
+        upload(executable, inputs)
+        for kernel, dispatch in zip(executable.kernels, executable.program.dispatches, strict=True):
+            launch(executable.device.queue, kernel, dispatch)
+            if dispatch.window:
+                yield dispatch, read_result(executable, dispatch)

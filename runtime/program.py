@@ -1,0 +1,191 @@
+"""An `opencl.program` as plain data, which loads without the compiler and pickles safely."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import asdict, dataclass
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ..dialects import Port, Suppression, SuppressOp, opencl
+from ..dialects.tensors import DType, Shape, spec_of
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    entry: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Memory:
+    kind: str
+    """`input`, `outputs` or `arena` for a buffer; else `view`, `image` or `data`."""
+    size: int
+    parent: int = -1
+    offset: int = 0
+    image: Shape = ()
+    """Width and height."""
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """The fields of `opencl.dispatch`. Kernels and memories are indices into the program's."""
+
+    kernel: int
+    arguments: tuple[int, ...]
+    groups: Shape
+    threads: Shape
+    choice: str
+    covers: tuple[str, ...]
+    tensors: tuple[str, ...]
+    shape: Shape
+    window: Shape
+    flops: int
+    traffic: int
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """An input or an output."""
+
+    shape: Shape
+    element: str
+    port: Port
+    source: int
+    """An input's memory; or an output's place among the reads and then the host steps' results."""
+
+    @property
+    def name(self) -> str:
+        return self.port.name
+
+    @property
+    def dtype(self) -> DType:
+        return np.dtype(self.element)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class HostStep:
+    options: Suppression
+    boxes: int
+    scores: int
+
+
+@dataclass(frozen=True)
+class Program:
+    target: str
+    precision: str
+    needs: tuple[str, ...]
+    local_bytes: int
+    constant_bytes: int
+    flush_interval: int
+    source_ops: int
+    kernels: tuple[KernelSource, ...]
+    memories: tuple[Memory, ...]
+    dispatches: tuple[Dispatch, ...]
+    inputs: tuple[Tensor, ...]
+    reads: tuple[Tensor, ...]
+    host_steps: tuple[HostStep, ...]
+    outputs: tuple[Tensor, ...]
+    data: tuple[bytes | memoryview, ...]
+    """The contents of the `data` memories, in their order."""
+
+    @property
+    def arena_bytes(self) -> int:
+        return sum(memory.size for memory in self.memories if memory.kind in ("arena", "image"))
+
+    def serialize(self) -> list[bytes | memoryview]:
+        """Pieces to be joined: a line of JSON, then the data."""
+        header = {name: value for name, value in vars(self).items() if name != "data"}
+        return [json.dumps(header, default=asdict).encode() + b"\n", *self.data]
+
+    @staticmethod
+    def deserialize(stored: bytes) -> Program:
+        end = stored.index(b"\n") + 1
+        fields = json.loads(stored[:end], object_hook=_with_tuples)
+        for name, kind in (
+            ("kernels", KernelSource),
+            ("memories", Memory),
+            ("dispatches", Dispatch),
+        ):
+            fields[name] = tuple(kind(**item) for item in fields[name])
+        for name in ("inputs", "reads", "outputs"):
+            fields[name] = tuple(Tensor(**t | {"port": Port(**t["port"])}) for t in fields[name])
+        fields["host_steps"] = tuple(
+            HostStep(**step | {"options": Suppression(**step["options"])})
+            for step in fields["host_steps"]
+        )
+        sizes = [memory.size for memory in fields["memories"] if memory.kind == "data"]
+        starts = accumulate(sizes, initial=end)
+        data = tuple(memoryview(stored)[at : at + n] for at, n in zip(starts, sizes, strict=False))
+        return Program(**fields, data=data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program.deserialize, (b"".join(self.serialize()),)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: (*value,) if isinstance(value, list) else value for name, value in fields.items()}
+
+
+def _memory(op: object, index: dict[SSAValue, int]) -> Memory | None:
+    if isinstance(op, opencl.BufferOp):
+        return Memory(op.role.data, op.size.data)
+    if isinstance(op, opencl.ViewOp):
+        return Memory("view", op.size.data, index[op.buffer], op.offset.data)
+    if isinstance(op, opencl.ImageOp):
+        texel = 8 if op.channel.data == "half" else 16
+        return Memory("image", texel * math.prod(op.size.data), image=op.size.data)
+    return Memory("data", len(op.bytes.data)) if isinstance(op, opencl.DataOp) else None
+
+
+def _dispatch(op: opencl.DispatchOp, index: dict[SSAValue, int]) -> Dispatch:
+    properties = {name: getattr(op, name).data for name in op.properties}
+    return Dispatch(index[op.kernel], tuple(index[a] for a in op.arguments), **properties)
+
+
+def _tensor(value: SSAValue, port: Port, source: int) -> Tensor:
+    shape, dtype = spec_of(value)
+    return Tensor(shape, dtype.name, port, source)
+
+
+def from_ir(program: opencl.ProgramOp) -> Program:
+    ops = list(program.body.ops)
+    kernels = [op for op in ops if isinstance(op, opencl.KernelOp)]
+    reads = [op for op in ops if isinstance(op, opencl.ReadOp)]
+    steps = [op for op in ops if isinstance(op, SuppressOp)]
+    on_host = [result for op in (*reads, *steps) for result in op.results]
+    index: dict[SSAValue, int] = {op.result: i for i, op in enumerate(kernels)}
+    index.update((value, i) for i, value in enumerate(on_host))
+    memories: list[Memory] = []
+    for op in ops:
+        if memory := _memory(op, index):
+            index[op.results[0]] = len(memories)
+            memories.append(memory)
+    return Program(
+        **{name: getattr(program, name).data for name in program.properties if name != "version"},
+        kernels=tuple(KernelSource(op.entry.data, op.source.data) for op in kernels),
+        memories=tuple(memories),
+        dispatches=tuple(_dispatch(op, index) for op in ops if isinstance(op, opencl.DispatchOp)),
+        inputs=tuple(
+            _tensor(op.result, op.port.data, index[op.view])
+            for op in ops
+            if isinstance(op, opencl.InputOp)
+        ),
+        reads=tuple(_tensor(op.result, Port("", -1), index[op.view]) for op in reads),
+        host_steps=tuple(HostStep(op.options, index[op.boxes], index[op.scores]) for op in steps),
+        outputs=tuple(
+            _tensor(op.tensor, op.port.data, index[op.tensor])
+            for op in ops
+            if isinstance(op, opencl.OutputOp)
+        ),
+        data=tuple(op.bytes.data for op in ops if isinstance(op, opencl.DataOp)),
+    )

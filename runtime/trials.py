@@ -1,0 +1,109 @@
+"""Tries other kernels in the places of a program's own, on the very same tensors."""
+
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from ..dialects.tensors import Array
+from ..errors import DeviceError
+from .building import build_kernels
+from .executable import Executable
+from .inspection import launch, microseconds, read_result, timed_queue, upload
+from .loading import bind, constant_buffer, device_errors
+from .program import Dispatch, Program
+
+_RUNS = 7
+
+
+def _tensor_memories(program: Program, dispatch: Dispatch) -> list[int]:
+    return sorted(i for i in dispatch.arguments if program.memories[i].kind != "data")
+
+
+def _time(queue: cl.CommandQueue, kernel: cl.Kernel, dispatch: Dispatch) -> float:
+    events = [launch(queue, kernel, dispatch) for _ in range(_RUNS)]
+    queue.finish()
+    return statistics.median(map(microseconds, events))
+
+
+def _agrees(found: Array, expected: Array, is_float: bool, is_exact: bool) -> bool:
+    """Sums in another order differ by their rounding, and a quantised result by a step."""
+    if np.array_equal(found, expected) or expected.itemsize == 8:
+        return np.array_equal(found, expected)
+    kind = "f" if is_float else "i"
+    a, b = (x.view(f"{kind}{x.itemsize}").astype(np.float64) for x in (found, expected))
+    finite = np.isfinite(b)
+    if not np.array_equal(np.isfinite(a), finite):
+        return False
+    limit = (1e-4 if is_exact else 5e-3) * np.linalg.norm(b[finite])
+    return bool(np.linalg.norm(a[finite] - b[finite]) <= limit)
+
+
+def _poison(executable: Executable, dispatch: Dispatch, queue: cl.CommandQueue) -> None:
+    """Overwrite the last result, so that a kernel can't pass by leaving part of it unwritten."""
+    memory, handle = (
+        of[dispatch.arguments[-1]] for of in (executable.program.memories, executable.memories)
+    )
+    raw = np.full(memory.size, 255, np.uint8)
+    if memory.kind == "image":
+        cl.enqueue_copy(queue, handle, raw, origin=(0, 0), region=memory.image)
+        return
+    cl.enqueue_copy(queue, raw, handle)
+    (first, pitch, width), channels = dispatch.window, (1, *dispatch.shape)[-1]
+    shape = (int(np.prod(dispatch.shape)) // channels, channels * width)
+    np.ndarray(shape, np.uint8, raw, first * width, (pitch * width, 1))[...] = 255
+    cl.enqueue_copy(queue, handle, raw)
+
+
+def try_variant(
+    base: Executable, variant: Program, inputs: Sequence[Array], floats: Sequence[bool]
+) -> dict[int, tuple[float, float]]:
+    """For each dispatch that the variant does otherwise and rightly: the base's time, and its own.
+
+    `floats` says of each dispatch whether its result holds floats.
+    """
+    own = base.program
+    tensors = [[m for m in program.memories if m.kind != "data"] for program in (own, variant)]
+    if tensors[0] != tensors[1] or len(own.dispatches) != len(variant.dispatches):
+        return {}
+    try:
+        built = build_kernels(base.device, variant.kernels)
+    except DeviceError:
+        return {}
+    data = dict(
+        zip(
+            (i for i, m in enumerate(variant.memories) if m.kind == "data"),
+            variant.data,
+            strict=True,
+        )
+    )
+    queue, times = timed_queue(base), dict[int, tuple[float, float]]()
+    with base.lock, device_errors():
+        upload(base, inputs)
+        for index, (first, other) in enumerate(
+            zip(own.dispatches, variant.dispatches, strict=True)
+        ):
+            if other.choice != first.choice and _tensor_memories(own, first) == _tensor_memories(
+                variant, other
+            ):
+                base_time = _time(queue, base.kernels[index], first)
+                expected = read_result(base, first)
+                memories: dict[int, Any] = {
+                    i: constant_buffer(base.device, data[i]) if i in data else base.memories[i]
+                    for i in other.arguments
+                }
+                _poison(base, first, queue)
+                is_exact = own.precision == "f32" and "fake_quant" not in first.covers
+                try:
+                    found = _time(queue, bind(variant, other, built, memories), other)
+                except cl.Error:
+                    found = None
+                if found is not None and _agrees(
+                    read_result(base, first), expected, floats[index], is_exact
+                ):
+                    times[index] = (base_time, found)
+            launch(queue, base.kernels[index], first)
+        queue.finish()
+    return times
