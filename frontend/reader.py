@@ -99,8 +99,8 @@ class _Reader:
     def __init__(self, file: memoryview) -> None:
         self.file = file
         self.root = schema.generated.Model.GetRootAs(file)
-        self.codes = self.each(self.root, "OperatorCodes", lambda code, _: _operator_code(code))
-        self.buffers = self.each(self.root, "Buffers", self.buffer)
+        self.codes = self.each(self.root, "OperatorCodes", _operator_code)
+        self.buffers: tuple[Array, ...] = self.each(self.root, "Buffers", self.buffer)
         self.operator_count = self.tensor_count = 0
 
     def each(self, table: Any, field: str, read: Callable[[Any, int], T]) -> tuple[T, ...]:
@@ -213,7 +213,7 @@ class _Reader:
         )
 
 
-def _operator_code(table: Any) -> tuple[str, bool]:
+def _operator_code(table: Any, _index: int) -> tuple[str, bool]:
     code = max(table.BuiltinCode(), table.DeprecatedBuiltinCode())
     name = schema.OPERATORS.get(code, f"builtin {code}")
     return (_text(table.CustomCode()), True) if name == "CUSTOM" else (name, False)
@@ -240,7 +240,7 @@ def _level(table: Any, _index: int) -> Level:
 
 
 def _index_vector(kind: int, table: Any) -> Array:
-    _expect(kind in _INDEX_VECTORS and table is not None, "a sparse tensor lacks its indices")
+    _expect(kind in _INDEX_VECTORS and bool(table), "a sparse tensor lacks its indices")
     vector = getattr(schema.generated, _INDEX_VECTORS[kind])()
     vector.Init(table.Bytes, table.Pos)
     return _vector(vector.ValuesAsNumpy())

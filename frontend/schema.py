@@ -8,7 +8,8 @@ from typing import Any
 from flatbuffers.table import Table
 
 generated: Any = importlib.import_module("tflite")
-"""It has no type annotations."""
+flexbuffers: Any = importlib.import_module("flatbuffers.flexbuffers")
+"""Neither has type annotations."""
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -26,7 +27,8 @@ _EMPTY_TABLE = Table(bytes([4, 0, 4, 0, 4, 0, 0, 0]), 4)
 @cache
 def _getters(options_type: str) -> dict[str, Any]:
     """The getter of each field, by the field's name in the schema."""
-    methods = vars(getattr(generated, options_type))
+    options: type = getattr(generated, options_type)
+    methods: dict[str, Any] = dict(vars(options))
     fields = [
         name
         for name, method in methods.items()

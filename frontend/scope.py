@@ -84,7 +84,7 @@ class Scope:
             if tensor.quantization and tensor.is_quantized:
                 array = dequantize(array, tensor.quantization)
             elif array.dtype.kind == "c":
-                array = np.stack([array.real, array.imag], axis=-1)
+                array = np.stack([np.real(array), np.imag(array)], axis=-1)
             self._values[index] = self.graph.constant(array, name=tensor.name)
         return self._values[index]
 

@@ -4,12 +4,12 @@ import struct
 from typing import Any
 
 import numpy as np
-from flatbuffers import flexbuffers
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ... import dialects as d
 from ...dialects.tensors import require
+from .. import schema
 from ..builder import Builder
 from ..node import Node
 from ..scope import Value
@@ -26,7 +26,7 @@ _FLEXBUFFER_ERRORS = (struct.error, ArithmeticError, LookupError, TypeError, Val
 def _read_options(node: Node) -> dict[str, Any]:
     options: dict[str, Any] = dict(_DEFAULTS)
     try:
-        table: Any = flexbuffers.GetRoot(node.operator.custom_options.tobytes()).AsMap
+        table: Any = schema.flexbuffers.GetRoot(node.operator.custom_options.tobytes()).AsMap
         for name in (*_COUNTS, *_DEFAULTS, *_SCALES, *_THRESHOLDS):
             try:
                 options[name] = (

@@ -25,7 +25,7 @@ def _roots(rows: int, columns: int, length: int) -> Array:
 
 def _as_real(factors: Array) -> Array:
     """For each complex factor, the 2x2 matrix that multiplies by it, in two new last axes."""
-    real, imaginary = factors.real, factors.imag
+    real, imaginary = np.real(factors), np.imag(factors)
     return np.stack([real, -imaginary, imaginary, real], -1).reshape(*factors.shape, 2, 2)
 
 
@@ -75,7 +75,7 @@ def rfft2d(node: Node, graph: Builder) -> SSAValue:
     require(all(n > 0 and n.bit_count() == 1 for n in lengths), f"{lengths} are not powers of 2")
     check_generated(4 * max(lengths))
     batch, (height, width), terms = math.prod(shape[:-2]), lengths, lengths[1] // 2 + 1
-    rows, samples = min(shape[-2], height), min(shape[-1], width)
+    rows, samples = map(min, shape[-2:], lengths)
     x = graph.slice(node.input(0), [*map(range, shape[:-2]), range(rows), range(samples)])
     x = _transform_real(graph, graph.reshape(x, (batch * rows, samples)), width)
     if height > 1:

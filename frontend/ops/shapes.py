@@ -121,7 +121,7 @@ def arange(node: Node, _graph: Builder) -> Array:
         count = (
             math.ceil((limit - start) / step) if dtype.kind == "f" else -((start - limit) // step)
         )
-        check_generated(count)
+        check_generated(int(count))
         # LiteRT adds step by step, which rounds differently from multiplying.
         steps = np.full(count, step, dtype)
         steps[:1] = start

@@ -1,0 +1,49 @@
+"""Each TFLite op against LiteRT's CPU kernels."""
+
+import pytest
+from support.tflite_builder import Graph, build
+from support.tflite_cases import CASES
+from support.tflite_runners import (
+    PLAIN,
+    OpResolverType,
+    assert_same,
+    run_device,
+    run_litert,
+    run_reference,
+)
+
+from tflgpu.frontend.ops import TRANSLATORS, Kind
+
+TESTED_ELSEWHERE = {
+    "DENSIFY",
+    "MaxPoolingWithArgmax2D",
+    "MaxUnpooling2D",
+    "Resampler",
+    "TFLite_Detection_PostProcess",
+}
+"""In test_tflite_files.py and test_tflite_custom_ops.py."""
+
+
+def check(name, outputs, run):
+    graph, is_custom = Graph(outputs), (name, True) in TRANSLATORS
+    model = build(graph)
+    # Only XNNPACK, the default delegate, has MediaPipe's ops.
+    expected = run_litert(model, graph.values, OpResolverType.AUTO if is_custom else PLAIN)
+    rounds = graph.outputs[0].grid and TRANSLATORS[name, is_custom].kind is not Kind.COPIES
+    assert_same(run(model, graph.values), expected, steps=1 if rounds else 0)
+
+
+def test_every_op_has_a_case():
+    assert {name for name, _ in TRANSLATORS} == CASES.keys() | TESTED_ELSEWHERE
+
+
+@pytest.mark.parametrize(
+    ("name", "number"), [(name, i) for name, cases in CASES.items() for i in range(len(cases))]
+)
+def test_reference_matches_litert(name, number):
+    check(name, CASES[name][number], run_reference)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_device_matches_litert(name):
+    check(name, CASES[name][0], run_device)

@@ -1,0 +1,190 @@
+"""Bad and unsupported files each get a message that names the cause."""
+
+import struct
+import time
+
+import numpy as np
+import pytest
+import tflite
+from flatbuffers import flexbuffers
+from support.tflite_builder import Graph, build, given, model_table, op, pack, result
+from support.tflite_cases import CASES
+from support.tflite_data import Data
+from xdsl.context import Context
+
+from tflgpu.errors import InputError, ModelError, UnsupportedModelError
+from tflgpu.frontend import import_tflite
+from tflgpu.passes import OptimizePass
+
+data = Data(seed=4)
+
+
+def small_model():
+    y = op("CONV_2D", data.floats(1, 4, 4, 2), data.weights(3, 1, 1, 2), stride_h=1, stride_w=1)
+    return model_table(op("NEG", y))
+
+
+def refusal(model, *arguments):
+    with pytest.raises(ModelError) as caught:
+        import_tflite(model, *arguments)
+    assert "\n" not in str(caught.value)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"\x08\x07\x12\x07pytorch", "ONNX"),
+        (b"PK\x03\x04" + bytes(40), "zip archive"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"<!DOCTYPE html>", "failed download"),
+        (b"hello", "TFL3 identifier"),
+        (pack(small_model())[:200], "truncated"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_files_are_named(content, cause):
+    assert cause in refusal(content)
+
+
+@pytest.mark.parametrize(
+    ("place", "field", "value", "cause"),
+    [
+        ("model", "version", 4, "schema version is 4"),
+        ("model", "subgraphs", [], "no subgraph"),
+        ("graph", "outputs", [9], "names tensor 9, but there are 4"),
+        ("graph", "outputs", [], "no outputs"),
+        ("conv", "inputs", [0, 7], "op 0 names tensor 7"),
+        ("conv", "inputs", [0], "op 0 (CONV_2D): input 1 is missing"),
+        ("conv", "inputs", [3, 1], "cycle"),
+        ("conv", "outputs", [0], "written twice"),
+        ("conv", "opcodeIndex", 5, "operator code 5"),
+        ("options", "strideH", 0, "strides [0, 1] must be positive"),
+        ("options", "fusedActivationFunction", 9, "no fused activation 9"),
+        ("input", "shape", [1, -4, 4, 2], "must be static"),
+        ("input", "shape", [1] * 9, "above the limit of 8"),
+        ("input", "shape", [2**20, 2**20, 4, 2], "above the limit of 1,073,741,824 elements"),
+        ("weights", "shape", [4, 1, 1, 2], "24 bytes, but its shape needs 32"),
+        ("weights", "buffer", 8, "names buffer 8"),
+        ("buffer", "offset", 2**40, "past the end of the file"),
+        ("output", "type", 2, "declared int32, but its value is float32"),
+    ],
+)
+def test_damage_is_named(place, field, value, cause):
+    model = small_model()
+    graph = model.subgraphs[0]
+    places = {
+        "model": model,
+        "graph": graph,
+        "conv": graph.operators[0],
+        "options": graph.operators[0].builtinOptions,
+        "input": graph.tensors[0],
+        "weights": graph.tensors[1],
+        "output": graph.tensors[3],
+        "buffer": model.buffers[1],
+    }
+    setattr(places[place], field, value)
+    assert cause in refusal(pack(model))
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        op("RANGE", 0, 2**31 - 1, 1),
+        op("FILL", [2**20, 2**20], 1.0, out=result()),
+        op("ONE_HOT", data.ints(1), 2**29, 1, 0, axis=-1),
+        op("RFFT2D", data.floats(1, 4), [1, 2**30], out=result(np.complex64)),
+    ],
+    ids=lambda outputs: outputs.producer.name,
+)
+def test_a_small_file_cannot_ask_for_a_huge_constant(outputs):
+    assert "above the limit" in refusal(build(outputs))
+
+
+def test_too_many_ops_are_refused_before_any_is_read():
+    model = pack(small_model())
+    graph = tflite.Model.GetRootAs(model).Subgraphs(0)._tab
+    count_at = graph.Vector(graph.Offset(10)) - 4
+    model = model[:count_at] + struct.pack("<I", 200_001) + model[count_at + 4 :]
+    assert "lists 200,001 ops" in refusal(model)
+
+
+def test_a_composite_op_cannot_contain_itself():
+    model = build(op("STABLEHLO_COMPOSITE", data.floats(2), decomposition_subgraph_index=0))
+    assert "cycle" in refusal(model)
+
+
+def test_bad_arguments_are_named():
+    model = build(op("NEG", data.floats(2)), signatures=["serve"])
+    assert "no signature 'other'; it has 'serve'" in refusal(model, None, "other")
+    with pytest.raises(InputError, match="got 2 input shapes"):
+        import_tflite(model, [(2,), (2,)])
+    with pytest.raises(InputError, match="one shape for each input"):
+        import_tflite(model, (2,))
+
+
+def test_every_unsupported_op_is_listed_at_once():
+    y = op("My\nOp", op("NEG", data.floats(4)), out=result(shape=(4,)))
+    y = op("RESHAPE", y, data.ints(2), out=result(shape=(2, 2)))
+    y = op("ADD", op("WHILE", y), given(np.float32(0), is_variable=True, name="state"))
+    y = op("FlexErf", op("CAST", op("READ_VARIABLE", y), out=result(np.float64, name="wide")))
+    with pytest.raises(UnsupportedModelError) as caught:
+        import_tflite(build(op("SVDF", y, out=result())))
+    state = "tensor 'state' is a variable, which keeps state between calls"
+    assert str(caught.value).splitlines() == [
+        "tflgpu can't run this model:",
+        f"  input 'state': {state}",
+        "  op 1 ('My\\nOp'): unknown custom op",
+        "  op 2 (RESHAPE): its shape must be known once the input shapes are",
+        "  op 3 (WHILE): control flow is not supported",
+        f"  op 4 (ADD): {state}",
+        "  op 5 (READ_VARIABLE): variables are not supported",
+        "  op 6 (CAST): tensor 'wide' has the element type FLOAT64",
+        "  op 7 ('FlexErf'): it needs TensorFlow's runtime",
+        "  op 8 (SVDF): this builtin op is not supported",
+    ]
+
+
+def seed_models():
+    graphs = [Graph(cases[i]) for cases in CASES.values() for i in {0, len(cases) - 1}]
+    counts = dict.fromkeys(["max_detections", "max_classes_per_detection", "num_classes"], 2)
+    reals = ["y_scale", "x_scale", "h_scale", "w_scale", "nms_score_threshold", "nms_iou_threshold"]
+    detections = op(
+        "TFLite_Detection_PostProcess",
+        *(data.floats(1, 3, 4), data.floats(1, 3, 2), data.weights(3, 4)),
+        custom_options=bytes(flexbuffers.Dumps(counts | dict.fromkeys(reals, 0.5))),
+        out=[result()] * 4,
+    )
+    return [build(graph, signatures=["main"]) for graph in [*graphs, *[Graph(detections)] * 8]]
+
+
+def mutate(model, rng):
+    damaged, kind = bytearray(model), rng.random()
+    if kind < 0.05:
+        return model[: rng.integers(len(model))]
+    for _ in range(rng.integers(1, 3)):
+        if kind < 0.5:
+            damaged[rng.integers(len(model))] ^= 1 << rng.integers(8)
+        else:
+            number = rng.choice([0, 1, 2, 3, 7, -1, -2, 2**15, 2**20, 2**31 - 1, -(2**31)])
+            struct.pack_into("<i", damaged, 4 * rng.integers(len(model) // 4), number)
+    return bytes(damaged)
+
+
+@pytest.mark.filterwarnings("error")
+def test_2000_mutations_give_valid_ir_or_a_message():
+    models, outcomes = seed_models(), []
+    for seed in range(2000):
+        rng, start = np.random.default_rng(seed), time.process_time()
+        try:
+            module = import_tflite(mutate(models[seed % len(models)], rng))
+        except ModelError as problem:
+            assert isinstance(problem, UnsupportedModelError) or "\n" not in str(problem), seed
+            outcomes.append("refused")
+        else:
+            OptimizePass().apply(Context(), module)
+            module.verify()
+            outcomes.append("imported")
+        assert time.process_time() - start < 10, seed
+    assert min(outcomes.count("refused"), outcomes.count("imported")) > 300
