@@ -1,0 +1,99 @@
+"""Tensor cores and half arithmetic, which only some devices have."""
+
+import numpy as np
+import pytest
+from support import products
+from support.graphs import Graph, require_feature
+
+from tflgpu import dialects as d
+from tflgpu.dialects import Choice
+
+MMA_SIZES = ("rows", "columns", "row_warps", "column_warps", "splits", "steps", "buffers")
+MMA_TILES = [
+    (2, 2, 2, 2, 1, 2, 3),
+    (1, 1, 1, 1, 1, 1, 2),
+    (4, 1, 2, 2, 1, 1, 4),
+    (1, 4, 4, 1, 1, 4, 2),
+    (1, 1, 1, 1, 8, 1, 3),
+    (2, 1, 1, 2, 2, 2, 4),
+    (1, 2, 2, 1, 4, 1, 2),
+]
+
+
+def mma(tile):
+    return Choice.of("conv_mma", **dict(zip(MMA_SIZES, tile, strict=True)))
+
+
+@pytest.mark.parametrize("tile", MMA_TILES, ids=lambda tile: "-".join(map(str, tile)))
+@pytest.mark.parametrize("layer", products.ALL)
+def test_tensor_cores(layer, tile):
+    require_feature("ptx")
+    g = Graph()
+    g.returning(layer(g, mma(tile))).check("f16")
+
+
+@pytest.mark.parametrize("layer", [products.ragged, products.deep, products.transposed])
+def test_tensor_cores_keep_nan_to_the_windows_that_hold_it(layer):
+    require_feature("ptx")
+    g = Graph()
+    g.returning(layer(g, mma(MMA_TILES[0])))
+    g.inputs[0][0, 0, 0, 0] = g.inputs[0][-1, -1, -1, -1] = np.nan
+    g.check("f16")
+
+
+def test_tensor_cores_read_and_write_inside_concatenations():
+    require_feature("ptx")
+    g = Graph()
+    parts = [g.stored(g.input(2, 5, 7, channels)) for channels in (8, 16, 4, 8, 4)]
+    results = [g.conv(x, 6, (3, 3), pads=products.SAME, kernel=mma(MMA_TILES[0])) for x in parts]
+    joined = [g(d.TanhOp, g(d.ConcatOp, values, 3)) for values in (parts, results)]
+    g.returning(*joined).check("f16")
+
+
+@pytest.mark.parametrize(
+    ("layer", "kernel"),
+    [(layer, "conv_tiled") for layer in products.ALL]
+    + [(layer, "conv_direct") for layer in products.FORWARD + products.BATCHED]
+    + [(layer, "tconv_generic") for layer in products.TRANSPOSED],
+)
+def test_half_arithmetic_in_products(layer, kernel):
+    require_feature("half")
+    g = Graph()
+    assert "half" in g.returning(layer(g, Choice(kernel))).check("f16-fast").needs
+
+
+@pytest.mark.parametrize(
+    ("kernel", "outputs", "window", "pad"),
+    [
+        (Choice.of("tconv_thin"), 3, 2, 0),
+        (Choice.of("tconv_3x3_thin"), 7, 3, 1),
+        (Choice.of("tconv_3x3", staged=0), 9, 3, 0),
+        (Choice.of("tconv_3x3", staged=1), 9, 3, 1),
+        (Choice.of("tconv_4x4", staged=0), 9, 4, 1),
+        (Choice.of("tconv_4x4", staged=1), 9, 4, 1),
+    ],
+    ids=str,
+)
+def test_half_arithmetic_in_transposed_convolutions(kernel, outputs, window, pad):
+    require_feature("half")
+    g = Graph()
+    y = g.tconv(g.input(2, 5, 3, 7), outputs, (window, window), pads=[pad] * 4, kernel=kernel)
+    g.returning(y).check("f16-fast")
+
+
+def test_half_arithmetic_in_depthwise_and_in_a_block():
+    require_feature("half")
+    g = Graph()
+    strips = Choice.of("depthwise", columns=3)
+    g.returning(g.depthwise(g.input(2, 5, 7, 7), pads=products.SAME, kernel=strips))
+    g.check("f16-fast")
+    g = Graph()
+    g.returning(g.conv(g.depthwise(g.conv(g.input(2, 5, 7, 7), 18), pads=products.SAME), 6))
+    g.as_block(height=2, width=3, slices=2, threads=64).check("f16-fast")
+
+
+def test_reductions_still_sum_in_float():
+    require_feature("half")
+    g = Graph()
+    x = g.stored(g.given(np.full((1, 50, 70, 3), 100, np.float32)))
+    g.returning(g(d.MeanOp, x, (1, 2))).check("f16-fast")
