@@ -9,6 +9,7 @@ from ..errors import (
     UnsupportedModelError,
 )
 from ..frontend.loading import load_module
+from .interpreter import Interpreter, OpResolverType, load_delegate
 from .model import CompiledModel
 from .pipeline import compile_model
 
@@ -17,9 +18,12 @@ __all__ = [
     "CompiledModel",
     "DeviceError",
     "InputError",
+    "Interpreter",
     "ModelError",
+    "OpResolverType",
     "TflgpuError",
     "UnsupportedModelError",
     "compile_model",
+    "load_delegate",
     "load_module",
 ]

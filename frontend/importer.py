@@ -37,7 +37,13 @@ def import_tflite(
     file, and `UnsupportedModelError` with every op that tflgpu lacks.
     """
     model = read_model(source)
-    return _Importer(model).module(model.entry(signature), input_shapes)
+    return import_subgraph(model, model.entry(signature), input_shapes)
+
+
+def import_subgraph(
+    model: Model, index: int, input_shapes: Sequence[Sequence[int]] | None = None
+) -> ModuleOp:
+    return _Importer(model).module(index, input_shapes)
 
 
 def _input_shapes(subgraph: Subgraph, given: Sequence[Sequence[int]] | None) -> list[Shape]:

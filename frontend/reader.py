@@ -160,7 +160,8 @@ class _Reader:
         return Subgraph(tensors, operators, inputs, outputs)
 
     def tensor(self, table: Any, index: int) -> Tensor:
-        buffer, code, quantization = table.Buffer(), table.Type(), table.Quantization()
+        buffer: int = table.Buffer()
+        code, quantization = table.Type(), table.Quantization()
         _expect(
             buffer < max(len(self.buffers), 1),
             f"tensor {index} names buffer {buffer}, but there are {len(self.buffers)}",
@@ -186,7 +187,7 @@ class _Reader:
         return Sparsity(order, block_map, self.each(table, "DimMetadata", _level))
 
     def operator(self, table: Any, index: int) -> Operator:
-        code = table.OpcodeIndex()
+        code: int = table.OpcodeIndex()
         _expect(
             code < len(self.codes),
             f"op {index} names operator code {code}, but there are {len(self.codes)}",

@@ -52,7 +52,9 @@ PATTERNS = {
     "transpose_conv_same_odd_height": op(
         "TRANSPOSE_CONV",
         *([1, 14, 5, 6], weights(6, 5, 3, 9), floats(1, 7, 5, 9)),
-        **{"stride_h": 2, "stride_w": 1, "padding": SAME},
+        stride_h=2,
+        stride_w=1,
+        padding=SAME,
     ),
     "div_then_conv_3_channels": conv(
         op("DIV", floats(1, 6, 7, 3), data.positives(1, 6, 7, 3)), weights(5, 3, 3, 3)

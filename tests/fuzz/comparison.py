@@ -1,0 +1,143 @@
+"""Holds LiteRT, the passes and the device to the NumPy reference on one graph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from support.tflite_builder import Graph, build
+from support.tflite_runners import run_device, run_litert
+from xdsl.context import Context
+
+from tflgpu import dialects as d
+from tflgpu import reference
+from tflgpu.frontend import import_tflite
+from tflgpu.passes import OptimizePass
+
+_ROUNDING = {"f32": 1e-5, "f16": 1e-3}
+"""Of one op's result, relative to the largest value that the op sees."""
+_TRIALS, _MARGIN = 3, 3
+
+
+@dataclass(frozen=True)
+class Setting:
+    stage: str
+    """`litert`, `passes` or `device`."""
+    target: str | None = None
+    precision: str = "f32"
+    device: str | None = None
+    poison: int | None = None
+    """A seed for putting NaN and infinities into the inputs."""
+
+    def __str__(self):
+        where = [self.target or "default", self.precision] if self.stage == "device" else []
+        return "-".join([self.stage, *where, *([] if self.poison is None else ["nan"])])
+
+
+def inputs_for(graph, setting):
+    if setting.poison is None:
+        return graph.values
+    rng, inputs = np.random.default_rng(setting.poison), [x.copy() for x in graph.values]
+    floats = [x for x in inputs if x.dtype.kind == "f"]
+    for x in floats[:1]:
+        x.flat[rng.integers(x.size)] = rng.choice([np.nan, np.nan, np.inf, -np.inf])
+    return inputs
+
+
+def _peak(*arrays):
+    return max(np.abs(x[np.isfinite(x)], dtype=float).max(initial=0) for x in arrays)
+
+
+def _disturbed(op, operands, y, rounding, rng):
+    """The op's result as another correct runtime might give it."""
+    if isinstance(op, d.QuantizeOp):
+        return np.clip(y + rng.choice([-1, 1], y.shape), -128, 127).astype(y.dtype)
+    if isinstance(op, d.FakeQuantOp):
+        return y + np.float32(op.scale.value * rng.choice([-1, 1], y.shape))
+    if y.dtype.kind != "f" or np.array_equal(y, y.astype(np.float16), equal_nan=True):
+        return y
+    peak = _peak(y, *(x for x in operands if x.dtype.kind == "f"))
+    return y + np.float32(rounding * peak * rng.choice([-1, 1], y.shape) * rng.uniform(0.5, 1))
+
+
+def _tolerances(module, inputs, expected, rounding):
+    """How far each output moves when every op's result is off by its rounding error."""
+    function, rng = d.main_function(module), np.random.default_rng(0)
+    *ops, end = function.body.ops
+    moves = [0.0] * len(expected)
+    for _ in range(_TRIALS):
+        values = dict(zip(function.args, inputs, strict=True))
+        for op in ops:
+            operands = [values[operand] for operand in op.operands]
+            (y,) = reference.evaluate(op, operands)
+            values[op.result] = np.asarray(_disturbed(op, operands, y, rounding, rng))
+        for i, (output, y) in enumerate(zip(end.operands, expected, strict=True)):
+            moves[i] = max(moves[i], _peak(np.asarray(values[output].astype(float) - y)))
+    return [
+        _MARGIN * move + rounding * max(_peak(y), 1)
+        if y.dtype.kind == "f"
+        else max(_MARGIN * move, 1) * (y.dtype == np.int8)
+        for move, y in zip(moves, expected, strict=True)
+    ]
+
+
+def _difference(y, expected, tolerance):
+    if (y.shape, y.dtype) != (expected.shape, expected.dtype):
+        return f"is {y.dtype}{list(y.shape)}, not {expected.dtype}{list(expected.shape)}"
+    y, expected = y.astype(float), expected.astype(float)
+    wrong = ~np.isclose(y, expected, rtol=0, atol=tolerance, equal_nan=True)
+    if not wrong.any():
+        return None
+    place = tuple(np.argwhere(np.atleast_1d(wrong))[0].tolist())[: y.ndim]
+    return (
+        f"has {wrong.sum()} of {wrong.size} wrong; at {list(place)} it is {y[place]:.6g}, "
+        f"not {expected[place]:.6g} within {tolerance:.2g}"
+    )
+
+
+def _run(model, inputs, setting):
+    if setting.stage == "litert":
+        return run_litert(model, inputs)
+    if setting.stage == "device":
+        options = {"target": setting.target, "precision": setting.precision}
+        return run_device(model, inputs, device=setting.device, **options)
+    module = import_tflite(model)
+    OptimizePass().apply(Context(), module)
+    module.verify()
+    return reference.run(module, inputs)
+
+
+def find_fault(graph, setting):
+    """What is wrong, or None."""
+    model, inputs = build(graph), inputs_for(graph, setting)
+    try:
+        module = import_tflite(model)
+        module.verify()
+        expected, found = reference.run(module, inputs), _run(model, inputs, setting)
+    except Exception as problem:
+        return f"{type(problem).__name__}: {problem}"
+    with np.errstate(all="ignore"):
+        tolerances = _tolerances(module, inputs, expected, _ROUNDING[setting.precision])
+    for index, compared in enumerate(zip(found, expected, tolerances, strict=True)):
+        if difference := _difference(*compared):
+            return f"output {index} {difference}"
+    return None
+
+
+def _smaller(graph):
+    """Graphs of one earlier output, or with one more result turned into an input."""
+    results = [y for node in graph.ops for y in node.outputs if y not in graph.cut]
+    for y in results:
+        if graph.outputs != [y]:
+            yield Graph([y], graph.cut)
+    if len(graph.outputs) > 2:
+        for y in graph.outputs:
+            yield Graph([other for other in graph.outputs if other is not y], graph.cut)
+    for y in reversed(results):
+        if y not in graph.outputs and len(y.producer.outputs) == 1:
+            yield Graph(graph.outputs, [*graph.cut, y])
+
+
+def shrink(graph, fails):
+    """A part of the graph that still fails, and no part of which does."""
+    while smaller := next(filter(fails, _smaller(graph)), None):
+        graph = smaller
+    return graph

@@ -1,0 +1,56 @@
+"""Differential fuzzing on random .tflite graphs: LiteRT, the reference, the passes and a device.
+
+Each fault is shrunk and saved as SEED-SETTING.tflite, with its inputs in an .npz beside it.
+"""
+
+import argparse
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--start", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=1000, help="how many graphs")
+    parser.add_argument("--ops", type=int, default=12, help="the most ops in a graph")
+    parser.add_argument("--workers", type=int, default=1, help="how many processes")
+    parser.add_argument(
+        "--device",
+        nargs="?",
+        const="",
+        help="also run kernels: on the default device, or on one given by index or name",
+    )
+    parser.add_argument("--target", action="append", help="use only this vendor's kernels")
+    parser.add_argument("--output", type=Path, default=Path("build/fuzz"), help="where faults go")
+    return parser.parse_args()
+
+
+def main():
+    # The script's own folder would hide the `fuzz` package behind this file.
+    sys.path[0] = str(Path(__file__).parents[1])
+    from fuzz.campaign import TARGETS, Campaign
+
+    options = parse_arguments()
+    campaign = Campaign(
+        folder=options.output,
+        on_device=options.device is not None,
+        device=options.device or None,
+        targets=tuple(options.target or TARGETS),
+        most_ops=options.ops,
+    )
+    seeds, faults = range(options.start, options.start + options.count), 0
+    # OpenCL drivers do not survive a fork.
+    with ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn")) as pool:
+        for done, report in enumerate(pool.map(campaign.check, seeds), 1):
+            faults += report is not None
+            if report:
+                print(report, flush=True)
+            if done % max(len(seeds) // 10, 1) == 0 or done == len(seeds):
+                print(f"{done} of {len(seeds)} graphs, {faults} faults", flush=True)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,168 @@
+"""Grows a random valid .tflite graph. LiteRT runs each new op, so every value is known."""
+
+import math
+
+import numpy as np
+from support.tflite_builder import Graph, build, constant, given
+from support.tflite_runners import run_litert
+
+from .recipes import RECIPES, kind
+
+_MOST_ELEMENTS = 12_000
+_LARGEST_VALUE = 200
+_RESCALING = {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"}
+_RESCALING |= {"ADD", "SUB", "MUL", "MEAN"}
+_EXACT = {"RESHAPE", "TRANSPOSE", "STRIDED_SLICE", "CONCATENATION", "PAD", "TILE", "GATHER", "CAST"}
+_EXACT |= {"ABS", "NEG", "RELU", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "MAX_POOL_2D", "FLOOR"}
+
+
+class RandomGraph:
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+        self.tensors = []
+        self.exact = set()
+        """The tensors that every runtime, in every precision, must get bit for bit."""
+
+    def pick(self, options):
+        return options[self.rng.integers(len(options))]
+
+    def chance(self, probability):
+        return bool(self.rng.random() < probability)
+
+    def between(self, lowest, highest):
+        return int(self.rng.integers(lowest, highest + 1))
+
+    def axis(self, x):
+        return self.between(-len(x.shape), len(x.shape) - 1)
+
+    def activation(self):
+        return self.pick([0, 0, 0, 1, 1, 2, 3])
+
+    def channels(self):
+        return self.pick([1, 2, 3, 4, 4, 5, 7, 8, 8, 12, 13, 16, 24, 33])
+
+    def shape(self, rank):
+        if rank == 4:
+            return (
+                self.pick([1, 1, 2, 3]),
+                self.between(1, 11),
+                self.between(1, 11),
+                self.channels(),
+            )
+        return tuple(self.between(1, 3 if rank > 4 else 9) for _ in range(rank))
+
+    def broadcastable(self, shape):
+        """A shape that broadcasts to this one."""
+        if self.chance(0.6):
+            return self.pick([shape, shape, shape[-1:], ()])
+        return tuple(self.pick([1, n]) for n in shape[self.between(0, len(shape)) :])
+
+    def values(self, dtype, shape, spread=2.0, centre=0.0):
+        """Floats that half precision holds exactly."""
+        if dtype.kind == "f":
+            real = centre + spread * self.rng.uniform(-1, 1, shape)
+            return np.asarray(real, np.float16).astype(dtype)
+        lowest, highest = {"bool": (0, 2), "int8": (-128, 128)}.get(dtype.name, (-40, 40))
+        return np.asarray(self.rng.integers(lowest, highest, shape)).astype(dtype)
+
+    def fresh(self, value, grid=None, constant_share=0.6):
+        x = (constant if self.chance(constant_share) else given)(value, grid)
+        self.exact.add(x)
+        return x
+
+    def operand(self, like, shape, spread=2.0, centre=0.0):
+        """A tensor of this shape and of the other's type: an old one, a constant or an input."""
+        old = [
+            x for x in self.tensors if (x.shape, x.dtype, x.grid) == (shape, like.dtype, like.grid)
+        ]
+        if old and not centre and self.chance(0.7):
+            return self.pick(old)
+        return self.fresh(self.values(like.dtype, shape, spread, centre), like.grid)
+
+    def partner(self, x, exact=False):
+        """A tensor that broadcasts with `x`, which may be the one to grow."""
+        old = [
+            other
+            for other in self.tensors
+            if (other.dtype, len(other.shape) < 5) == (x.dtype, True)
+            and (not exact or other in self.exact)
+            and all(1 in pair or pair[0] == pair[1] for pair in _aligned(other.shape, x.shape))
+        ]
+        if old and self.chance(0.5):
+            return self.pick(old)
+        grown = tuple(self.between(1, 4) if n == 1 and self.chance(0.2) else n for n in x.shape)
+        return self.fresh(self.values(x.dtype, self.broadcastable(grown)), x.grid)
+
+    def indices(self, shape, limits):
+        return self.fresh(np.asarray(self.rng.integers(0, limits, shape), np.int32))
+
+    def parameters(self, x, shape, axis):
+        """Weights that keep the size of the data, and a bias along `axis`."""
+        spread, count = math.sqrt(3 * shape[axis] / math.prod(shape)), shape[axis]
+        if not x.grid:
+            weights = self.fresh(self.values(x.dtype, shape, spread), constant_share=0.9)
+            return weights, self.fresh(self.values(x.dtype, (count,), 0.5), constant_share=0.95)
+        scales = (spread / 127 * self.rng.uniform(0.5, 1, count)).astype(np.float32)
+        weights = constant(self.rng.integers(-127, 128, shape, np.int8), (scales, 0, axis))
+        bias = self.rng.integers(-2000, 2000, count, np.int32)
+        return weights, constant(bias, (scales * np.float32(x.grid[0]), 0))
+
+    def grid_for(self, real):
+        scale = max(np.abs(real).max(), 0.1) / 127 * self.rng.uniform(0.8, 1.5)
+        return float(np.float32(scale)), self.between(-30, 30)
+
+    def add_input(self):
+        dtype = np.dtype(self.pick([np.float32] * 14 + [np.int8] * 3 + [np.int32, np.int64, bool]))
+        shape = self.shape(self.pick([0, 1, 2, 2, 3, 3, 5, 6] + [4] * 14))
+        grid = self.grid_for(2) if dtype == np.int8 else None
+        self.tensors.append(self.fresh(self.values(dtype, shape), grid, constant_share=0))
+
+    def add_op(self):
+        """Returns whether the op proposed was kept."""
+        x = self.tensors[-1] if self.chance(0.75) else self.pick(self.tensors)
+        propose = self.pick(
+            [make for make, kinds, ranks in RECIPES if kind(x) in kinds and len(x.shape) in ranks]
+        )
+        if (made := propose(self, x)) is None:
+            return False
+        node = (made[0] if isinstance(made, list) else made).producer
+        if x.grid and node.name in _RESCALING:
+            node.outputs[0].grid = self.grid_for(x.grid[0] * 127)
+        return self.keep(node)
+
+    def keep(self, node):
+        alone = Graph(node.outputs, cut=[x for x in node.inputs if x and x.producer])
+        try:
+            values = run_litert(build(alone), alone.values)
+        except RuntimeError:
+            # LiteRT has no kernel for this mix of type and rank.
+            return False
+        for value in values:
+            if not 0 < value.size <= _MOST_ELEMENTS or value.ndim > 6:
+                return False
+            if not np.abs(value.astype(float)).max() <= _LARGEST_VALUE:
+                return False
+        from_exact = node.name in _EXACT and all(x in self.exact for x in alone.inputs)
+        for y, value in zip(node.outputs, values, strict=True):
+            y.value, y.shape = value, value.shape
+            if from_exact or kind(y) in "ib":
+                self.exact.add(y)
+        self.tensors += node.outputs
+        return True
+
+
+def _aligned(shape, other):
+    return zip(shape[::-1], other[::-1], strict=False)
+
+
+def random_graph(seed, most_ops=12):
+    """Its outputs are all results that nothing reads, and now and then one that is read."""
+    graph = RandomGraph(seed)
+    graph.add_input()
+    wanted = graph.between(1, most_ops)
+    while wanted:
+        wanted -= graph.add_op()
+    made = [x for x in graph.tensors if x.producer]
+    read = {x for y in made for x in y.producer.inputs}
+    extra = [graph.pick(graph.tensors)] if graph.chance(0.2) else []
+    return Graph([x for x in made if x not in read] + extra)

@@ -1,0 +1,29 @@
+"""A quick round of the fuzzer, and proof that it sees and shrinks a wrong answer."""
+
+import numpy as np
+import pytest
+from fuzz.campaign import Campaign
+from fuzz.comparison import Setting, find_fault, shrink
+from fuzz.generator import random_graph
+
+from tflgpu import dialects as d
+from tflgpu.reference.registry import MEANINGS
+
+
+def test_random_graphs_agree_with_litert_and_survive_the_passes(tmp_path):
+    assert list(filter(None, map(Campaign(tmp_path).check, range(150)))) == []
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_graphs_agree_on_the_device(seed, tmp_path):
+    assert Campaign(tmp_path, on_device=True, most_ops=6).check(seed) is None
+
+
+def test_an_error_of_one_percent_is_found_and_shrunk_to_its_op(monkeypatch):
+    monkeypatch.setitem(MEANINGS, d.MatMulOp, lambda _op, a, b: a @ b * np.float32(1.01))
+
+    def fails(graph):
+        return find_fault(graph, Setting("litert"))
+
+    graph = next(g for g in map(random_graph, range(100)) if len(g.ops) > 5 and fails(g))
+    assert [op.name for op in shrink(graph, fails).ops] == ["BATCH_MATMUL"]
