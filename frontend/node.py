@@ -49,7 +49,8 @@ class Node:
 
     def stored(self, position: int) -> SSAValue:
         """A quantised input arrives as its integers."""
-        return self._scope.stored(self._index(position))
+        self.values_read.add(value := self._scope.stored(self._index(position)))
+        return value
 
     def known(self, position: int) -> Array | None:
         """The stored elements of an input, if they are known at compile time."""

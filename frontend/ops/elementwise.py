@@ -130,9 +130,10 @@ def select(node: Node, graph: Builder) -> SSAValue:
     if node.operator.name == "SELECT" and len(node.shape(0)) == 1 and rank > 1:
         condition = graph.reshape(condition, node.shape(0) + (1,) * (rank - 1))
     result = graph.add(d.SelectOp(condition, node.input(1), node.input(2)))
-    # SELECT takes single elements of any ranks, and gives them the declared rank.
-    is_single = node.operator.name == "SELECT" and math.prod(d.shape_of(result)) == 1
-    return graph.reshape(result, (1,) * len(node.outputs[0].shape)) if is_single else result
+    # LiteRT gives a single element the rank that the file declares for it.
+    declared = node.outputs[0].shape
+    is_single = set(d.shape_of(result) + declared) <= {1}
+    return graph.reshape(result, declared) if is_single else result
 
 
 @translates("CAST", inputs=1)

@@ -92,8 +92,9 @@ def complex_part(node: Node, graph: Builder) -> SSAValue:
         "takes complex64 and gives float32",
     )
     x, shape, name = node.input(0), node.shape(0), node.operator.name
-    if name == "COMPLEX_ABS":
-        part = graph.add(d.SqrtOp(graph.add(d.SumOp(graph.add(d.SquareOp(x)), [len(shape)]))))
-    else:
-        part = graph.slice_axis(x, len(shape), range(1) if name == "REAL" else range(1, 2))
-    return graph.reshape(part, shape)
+    real, imaginary = (graph.slice_axis(x, len(shape), range(i, i + 1)) for i in range(2))
+    if name != "COMPLEX_ABS":
+        return graph.reshape(real if name == "REAL" else imaginary, shape)
+    # Elementwise ops fuse into one kernel, so no square is stored where half would overflow.
+    power = graph.add(d.AddOp(graph.add(d.SquareOp(real)), graph.add(d.SquareOp(imaginary))))
+    return graph.reshape(graph.add(d.SqrtOp(power)), shape)

@@ -21,6 +21,7 @@ _REDUCTIONS: dict[str, type[d.ReductionOp]] = {
     "REDUCE_ALL": d.ReduceMinOp,
 }
 _SMALLEST_NORM = 1e-6
+_SMALLEST_HALF = 2.0**-14
 
 
 def _without(shape: Shape, axes: set[int]) -> Shape:
@@ -87,6 +88,11 @@ def log_softmax(node: Node, graph: Builder) -> SSAValue:
 def l2_normalization(node: Node, graph: Builder) -> SSAValue:
     """Along the last axis; the norm is at least 1e-6."""
     x, last = node.input(0), [len(node.shape(0)) - 1]
+    # In units of the largest element, the squares fit in half precision.
+    peak = graph.add(d.ReduceMaxOp(graph.add(d.AbsOp(x)), last))
+    unit = graph.add(d.ClampOp(peak, _SMALLEST_HALF, np.inf))
+    x = graph.add(d.DivOp(x, unit))
     norm = graph.add(d.SqrtOp(graph.add(d.SumOp(graph.add(d.SquareOp(x)), last))))
-    result = graph.add(d.DivOp(x, graph.add(d.ClampOp(norm, _SMALLEST_NORM, np.inf))))
+    least = graph.add(d.DivOp(graph.like(_SMALLEST_NORM, x), unit))
+    result = graph.add(d.DivOp(x, graph.add(d.MaximumOp(norm, least))))
     return activate(graph, result, node.options("L2NormOptions").fused_activation_function)

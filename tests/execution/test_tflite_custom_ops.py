@@ -114,6 +114,7 @@ def test_detection_matches_litert(run, changes):
     assert_same([y[:, :slots] for y in found[:3]], [y[:, :slots] for y in expected[:3]])
 
 
-def test_an_op_on_detections_is_refused():
-    with pytest.raises(UnsupportedModelError, match=r"op 1 \(NEG\): reads detections"):
-        import_tflite(build(op("NEG", detector()[0])))
+@pytest.mark.parametrize("name", ["NEG", "CAST"])
+def test_an_op_on_detections_is_refused(name):
+    with pytest.raises(UnsupportedModelError, match=rf"op 1 \({name}\): reads detections"):
+        import_tflite(build(op(name, detector()[0])))

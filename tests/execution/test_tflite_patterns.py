@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.tflite_builder import SAME, VALID, Graph, build, constant, op
+from support.tflite_builder import SAME, VALID, Graph, build, constant, op, result
 from support.tflite_data import Data
 from support.tflite_runners import assert_same, run_device, run_litert, run_reference
 
@@ -100,8 +100,22 @@ def test_int8_weight_dense_residual_runs_on_the_dequantised_weights(run):
     assert_same(run(hybrid, [x.value]), run_litert(plain, [x.value]))
 
 
-def test_a_sum_past_the_range_of_half_stays_right_on_the_device_in_f16():
-    graph = Graph(PATTERNS["sum_overflows_fp16"])
+def loud(*shape):
+    return op("FULLY_CONNECTED", floats(*shape, low=0, high=500), weights(shape[-1], shape[-1]))
+
+
+SPECTRUM = op("RFFT2D", floats(2, 1, 64, low=0, high=100), [1, 64], out=result(np.complex64))
+PAST_HALF_RANGE = {
+    "sum": PATTERNS["sum_overflows_fp16"],
+    "complex_abs": op("COMPLEX_ABS", SPECTRUM, out=result()),
+    "l2_normalization": op("L2_NORMALIZATION", loud(3, 20)),
+}
+
+
+@pytest.mark.parametrize("name", PAST_HALF_RANGE)
+def test_an_inner_value_past_the_range_of_half_is_harmless_on_the_device_in_f16(name):
+    graph = Graph(PAST_HALF_RANGE[name])
     model = build(graph)
     (found,) = run_device(model, graph.values, precision="f16")
-    np.testing.assert_allclose(found, run_litert(model, graph.values)[0], rtol=2e-3)
+    (expected,) = run_litert(model, graph.values)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=3e-3 * np.abs(expected).max())

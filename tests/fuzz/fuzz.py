@@ -7,6 +7,7 @@ import argparse
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 
@@ -27,6 +28,22 @@ def parse_arguments():
     return parser.parse_args()
 
 
+def summarise(seeds, reports):
+    """Print faults and progress as they come, and return the exit status."""
+    done = faults = 0
+    try:
+        for done, report in enumerate(reports, 1):
+            if report:
+                faults += 1
+                print(report, flush=True)
+            if done % max(len(seeds) // 10, 1) == 0 or done == len(seeds):
+                print(f"{done} of {len(seeds)} graphs, {faults} faults", flush=True)
+    except BrokenProcessPool:
+        print(f"a worker crashed on seed {seeds[done]} or, with several workers, a later one")
+        return 1
+    return 1 if faults else 0
+
+
 def main():
     # The script's own folder would hide the `fuzz` package behind this file.
     sys.path[0] = str(Path(__file__).parents[1])
@@ -40,16 +57,10 @@ def main():
         targets=tuple(options.target or TARGETS),
         most_ops=options.ops,
     )
-    seeds, faults = range(options.start, options.start + options.count), 0
+    seeds = range(options.start, options.start + options.count)
     # OpenCL drivers do not survive a fork.
     with ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn")) as pool:
-        for done, report in enumerate(pool.map(campaign.check, seeds), 1):
-            faults += report is not None
-            if report:
-                print(report, flush=True)
-            if done % max(len(seeds) // 10, 1) == 0 or done == len(seeds):
-                print(f"{done} of {len(seeds)} graphs, {faults} faults", flush=True)
-    return 1 if faults else 0
+        return summarise(seeds, pool.map(campaign.check, seeds))
 
 
 if __name__ == "__main__":

@@ -92,6 +92,7 @@ def binary_ops():
     case("SELECT", bools(3, 2), longs(3, 2), longs(3, 2), out=INT64)
     case("SELECT", bools(), floats(3, 2), floats(3, 2), out=result())
     case("SELECT_V2", bools(4), floats(4, 4), floats(2, 1, 1), out=result())
+    case("SELECT_V2", bools(1, 1), floats(1), floats(), out=result(shape=(1, 1, 1)))
     case("SELECT_V2", bools(2, 1, 3), bools(4, 1), False)
 
 

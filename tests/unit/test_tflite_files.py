@@ -10,6 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from support.tflite_builder import (
     RELU6,
     SAME,
+    TANH,
     Graph,
     build,
     constant,
@@ -185,6 +186,13 @@ def test_a_quantised_model_rounds_once_for_each_op_that_computes(data):
         *["mean", "fake_quant", "reshape", "clamp", "quantize"],
     ]
     assert ops[2].range.data == (-100, 50)
+
+
+def test_a_fused_tanh_is_applied(data):
+    """LiteRT's CPU kernels skip it, and its GPU delegate does not."""
+    x = data.floats(5)
+    model = build(op("ADD", x, x, fused_activation_function=TANH))
+    assert_same(run_reference(model, [x.value]), [np.tanh(2 * x.value)])
 
 
 def test_gather_nd_gives_zeros_for_any_component_out_of_range(data):
