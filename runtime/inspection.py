@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,8 @@ class Profile:
     download: float
     call: float
     """A whole ordinary call, in which launching overlaps running."""
+    timeline: tuple[tuple[float, float], ...]
+    """Of the last run alone: when each kernel started, counted from the first, and its time."""
 
 
 def timed_queue(executable: Executable) -> cl.CommandQueue:
@@ -54,6 +56,7 @@ def upload(executable: Executable, inputs: Sequence[Array]) -> None:
 def profile(executable: Executable, inputs: Sequence[Array], runs: int) -> Profile:
     queue, rows = timed_queue(executable), list[list[float]]()
     launches = list(zip(executable.kernels, executable.program.dispatches, strict=True))
+    events: list[Any] = []
     for _ in range(runs + 1):
         start = time.perf_counter()
         executable(inputs, on_device=False)
@@ -68,7 +71,10 @@ def profile(executable: Executable, inputs: Sequence[Array], runs: int) -> Profi
             host = (called - start, uploaded - called, time.perf_counter() - finished)
         rows.append([*(1e6 * seconds for seconds in host), *map(microseconds, events)])
     call, up, down, *kernels = map(statistics.median, zip(*rows[1:], strict=True))
-    return Profile(up, tuple(kernels), down, call)
+    timeline = [
+        ((e.profile.start - events[0].profile.start) / 1000, microseconds(e)) for e in events
+    ]
+    return Profile(up, tuple(kernels), down, call, tuple(timeline))
 
 
 def read_result(executable: Executable, dispatch: Dispatch) -> Array:
@@ -88,7 +94,7 @@ def read_result(executable: Executable, dispatch: Dispatch) -> Array:
     return np.ascontiguousarray(rows).reshape(dispatch.shape)
 
 
-def trace(executable: Executable, inputs: Sequence[Array]) -> Iterator[tuple[Dispatch, Array]]:
+def trace(executable: Executable, inputs: Sequence[Array]) -> Generator[tuple[Dispatch, Array]]:
     """Each dispatch that computes a tensor, with `read_result` of it."""
     with executable.lock, device_errors():
         upload(executable, inputs)

@@ -1,0 +1,32 @@
+"""A tiny classifier with a photo and labels. Run as a module, it writes them where it stands."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from support.tflite_builder import SAME, build, given, op, result
+
+LABELS = ["red", "green", "blue", "not red", "not green", "not blue"]
+SHAPE = (1, 16, 16, 3)
+
+
+def classifier():
+    """Says which colour a picture has, in three kernels. Its tensors are named as below."""
+    image = given(np.zeros(SHAPE, np.float32), name="image")
+    colours = np.concatenate([np.eye(3), -np.eye(3)]).reshape(6, 1, 1, 3)
+    weights = np.tile(colours / 3, (1, 3, 3, 1)).astype(np.float32)
+    window = {"padding": SAME, "stride_h": 2, "stride_w": 2}
+    bias = np.zeros(6, np.float32)
+    features = op("CONV_2D", image, weights, bias, out=result(name="features"), **window)
+    pooled = op("MEAN", features, [1, 2], out=result(name="pooled"), keep_dims=False)
+    return build(op("SOFTMAX", pooled, out=result(name="scores"), beta=1.0), signatures=["serve"])
+
+
+def write(folder):
+    (folder / "model.tflite").write_bytes(classifier())
+    (folder / "labels.txt").write_text("".join(f"{label}\n" for label in LABELS))
+    Image.new("RGB", (40, 30), (20, 230, 90)).save(folder / "photo.jpg")
+
+
+if __name__ == "__main__":
+    write(Path())
