@@ -9,7 +9,7 @@ from xdsl.passes import PassPipeline
 
 from ..dialects.opencl import find_program
 from ..dialects.verification import verify_module
-from ..errors import ModelError
+from ..errors import CompileError, ModelError
 from ..frontend.loading import InputShapes, check_fixed_shapes, parse_module, read_file
 from ..lowering import CompilePass
 from ..runtime import cache
@@ -65,6 +65,8 @@ def compile_model(
     A program that is already compiled keeps its own precision and target. A module is not changed.
     """
     seconds = DEFAULT_SECONDS if tune is True else float(tune)
+    if not seconds >= 0:
+        raise CompileError(f"tune must be True, False or a number of seconds, not {tune}")
     if isinstance(source, ModuleOp):
         if signature is not None:
             raise ModelError("only a .tflite model has signatures")

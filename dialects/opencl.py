@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -98,16 +99,24 @@ class ProgramOp(KeywordOp):
                 isinstance(operand.owner, ReadOp) for operand in op.operands
             )
             require(op.dialect_name() == "opencl" or on_host, f"can't hold this '{op.name}'")
+        roles = [op.role.data for op in self.body.ops if isinstance(op, BufferOp)]
+        require(roles.count("outputs") <= 1, "can have only one outputs buffer")
 
 
 @irdl_op_definition
 class KernelOp(KeywordOp):
-    """The OpenCL C source of one kernel, which equal layers share."""
+    """The OpenCL C source of one kernel, which equal layers share.
+
+    If `sizes` are given, they are the bytes that each argument must have, and `images` are the
+    positions of those that are images.
+    """
 
     name = "opencl.kernel"
 
     entry = prop_def(Text)
     source = prop_def(Text)
+    sizes = prop_def(Ints, default_value=Ints(()))
+    images = prop_def(Ints, default_value=Ints(()))
     result = result_def(KernelType)
 
 
@@ -210,6 +219,30 @@ class DispatchOp(KeywordOp):
             self.arguments and not any(isinstance(a.owner, BufferOp) for a in self.arguments),
             "takes views, images and data",
         )
+        require(not isinstance(self.arguments[-1].owner, DataOp), "can't write to opencl.data")
+        if isinstance(kernel := self.kernel.owner, KernelOp) and kernel.sizes.data:
+            self._check_arguments(kernel.sizes.data, kernel.images.data)
+
+    def _check_arguments(self, sizes: Sequence[int], images: Sequence[int]) -> None:
+        count = len(self.arguments)
+        require(count == len(sizes), f"has {count} arguments, and its kernel takes {len(sizes)}")
+        for position, (argument, size) in enumerate(zip(self.arguments, sizes, strict=True)):
+            wants_image = position in images
+            require(
+                isinstance(argument.owner, ImageOp) == wants_image and size_of(argument) >= size,
+                f"needs {'an image' if wants_image else 'a buffer'} of {size} bytes "
+                f"as argument {position}",
+            )
+
+
+def size_of(memory: SSAValue) -> int:
+    """In bytes."""
+    op = memory.owner
+    if isinstance(op, ImageOp):
+        return (8 if op.channel.data == "half" else 16) * math.prod(op.size.data)
+    if isinstance(op, DataOp):
+        return len(op.bytes.data)
+    return op.size.data if isinstance(op, BufferOp | ViewOp) else 0
 
 
 def _check_holds(view: SSAValue, tensor: SSAValue, role: str) -> None:

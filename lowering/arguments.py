@@ -83,6 +83,10 @@ class Arguments:
         assert isinstance(pool, Pool)
         return f"(({space} const {STORED_TYPES[array.dtype.name]} *)({name} + {pool.add(array)}))"
 
+    def data_bytes(self) -> int:
+        """The size of the global constants so far."""
+        return self._read["global"].memory.nbytes if "global" in self._read else 0
+
     def packed(self, weights: SSAValue, pack: Packer, half: bool, space: str) -> BufferAccessor:
         """The weights in a kernel's layout, as one long row."""
         dtype, array = np.dtype(np.float16 if half else np.float32), constant_value(weights)

@@ -32,7 +32,8 @@ _FLOAT: dict[type[d.GraphOp], str] = _COMMON | {
     d.ExpOp: "exp({a})",
     d.FloorOp: "floor({a})",
     d.GeluOp: "0.5f * {a} * erfc({a} * -M_SQRT1_2_F)",
-    d.GeluTanhOp: "0.5f * {a} * (1.0f + tanh(0.7978846f * ({a} + 0.044715f * {a} * {a} * {a})))",
+    # As a sigmoid: some drivers' tanh stops short of -1, and a large operand would magnify that.
+    d.GeluTanhOp: "{a} / (1.0f + exp(-1.5957691f * ({a} + 0.044715f * {a} * {a} * {a})))",
     d.HardSwishOp: "{a} * CLAMP({a} * (1.0f / 6) + 0.5f, ({T})(0), ({T})(1))",
     d.LogOp: "log({a})",
     d.NegOp: "-{a}",

@@ -194,6 +194,9 @@ class Prelude:
     def weights(self, value: SSAValue, pack: Packer, lanes: int, space: str = "global") -> str:
         """A macro from an index to that vector of the packed weights."""
         packed = self.arguments.packed(value, pack, self.target.stores_half, space)
+        return self.indexed(packed, lanes, space)
+
+    def indexed(self, packed: BufferAccessor, lanes: int, space: str = "global") -> str:
         name = self.fresh_name("weights")
         read = packed.read(f"{packed.pointer} + (i) * {lanes}", lanes, space)
         self.include(f"#define {name}(i) ({read})\n")
@@ -204,16 +207,13 @@ class Prelude:
         parameters = self.arguments.parameters
         declared = ", \\\n    ".join(parameter.declaration for parameter in parameters)
         names = ", ".join(parameter.name for parameter in parameters)
-        uses_half = self.target.stores_half
         defines = {
-            "PTX": int(self.target.ptx and uses_half),
             "HALF_ARITHMETIC": int(self.target.computes_half),
             "PARAMETERS": declared,
             "CONTEXT_PARAMETERS": "PARAMETERS" + ", local float4 *tiles" * self.uses_tiles,
             "CONTEXT": names + ", tiles" * self.uses_tiles,
             **self._defines,
         }
-        self.needs.update(["ptx"] * (self.target.ptx and uses_half))
         self.needs.update(["half"] * self.target.computes_half)
         head = "".join(f"#define {name} {value}\n" for name, value in defines.items())
         return "\n".join([head, cl_file("kernels/common"), *self._definitions, body])

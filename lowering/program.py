@@ -42,7 +42,7 @@ class _Builder:
         self.ops: list[Operation] = []
         self.placements = placements
         self.memory: dict[Allocation | bytes, SSAValue] = {}
-        self.kernels: dict[str, SSAValue] = {}
+        self.kernels: dict[str, opencl.KernelOp] = {}
 
     def add(
         self,
@@ -100,21 +100,38 @@ class _Builder:
         moved = sum(spec_of(v).size * self.placements[v].allocation.dtype.itemsize for v in tensors)
         return moved + sum(len(a) for a in launch.arguments if isinstance(a, bytes))
 
-    def dispatch(self, launch: Emitted) -> None:
+    def argument(self, given: Allocation | bytes) -> SSAValue:
+        if isinstance(given, bytes) and given not in self.memory:
+            data = self.add(opencl.DataOp, (), opencl.MemoryType(), bytes=Bytes(given))
+            self.memory[given] = data.result
+        return self.memory[given]
+
+    def kernel(self, launch: Emitted, arguments: Sequence[SSAValue]) -> SSAValue:
+        sizes = [opencl.size_of(argument) for argument in arguments]
         if launch.source not in self.kernels:
-            texts = {"entry": Text(launch.choice.kernel), "source": Text(launch.source)}
-            kernel = self.add(opencl.KernelOp, (), opencl.KernelType(), **texts).result
-            kernel.name_hint, self.kernels[launch.source] = "kernel", kernel
-        for data in launch.arguments:
-            if isinstance(data, bytes) and data not in self.memory:
-                self.memory[data] = self.add(
-                    opencl.DataOp, (), opencl.MemoryType(), bytes=Bytes(data)
-                ).result
-        site = launch.site
+            self.kernels[launch.source] = self.add(
+                opencl.KernelOp,
+                (),
+                opencl.KernelType(),
+                entry=Text(launch.choice.kernel),
+                source=Text(launch.source),
+                sizes=Ints.of(sizes),
+                images=Ints.of(
+                    i for i, a in enumerate(arguments) if isinstance(a.owner, opencl.ImageOp)
+                ),
+            )
+        kernel = self.kernels[launch.source]
+        # Equal layers may work inside concatenations of different sizes.
+        kernel.sizes = Ints.of(map(min, kernel.sizes.data, sizes))
+        kernel.result.name_hint = "kernel"
+        return kernel.result
+
+    def dispatch(self, launch: Emitted) -> None:
+        site, arguments = launch.site, [self.argument(given) for given in launch.arguments]
         covered = [] if launch.choice == REPACK else site.members
         self.add(
             opencl.DispatchOp,
-            [self.kernels[launch.source], *(self.memory[a] for a in launch.arguments)],
+            [self.kernel(launch, arguments), *arguments],
             groups=Ints(launch.groups),
             threads=Ints((launch.threads, 1, 1)),
             choice=Text(str(launch.choice)),

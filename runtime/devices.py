@@ -29,15 +29,16 @@ class Device:
         """The address is the platform's index, and the device's within it."""
         self.handle, self.address = handle, address
         self.name = handle.name.strip()
-        self.is_cpu = (
-            bool(handle.type & cl.device_type.CPU) and not handle.type & cl.device_type.GPU
-        )
+        self.is_gpu = bool(handle.type & cl.device_type.GPU)
+        self.is_cpu = bool(handle.type & cl.device_type.CPU) and not self.is_gpu
+        self.alignment = handle.mem_base_addr_align // 8
         self.is_pocl = "Portable Computing Language" in handle.platform.name
         self.target = detect_target(self.is_cpu, handle.vendor, self.name)
         self.driver = f"{handle.platform.name} {handle.driver_version}"
 
     def __str__(self) -> str:
-        return f"{self.name} ({'CPU' if self.is_cpu else 'GPU'}, {self.driver})"
+        kind = "GPU" if self.is_gpu else "CPU" if self.is_cpu else "accelerator"
+        return f"{self.name} ({kind}, {self.driver})"
 
     @cached_property
     def identity(self) -> str:
@@ -110,7 +111,7 @@ def _discover() -> list[Device]:
 
 
 def is_forked() -> bool:
-    """Whether this process was forked from one that had started a driver, whose threads it lacks."""
+    """Whether this process was forked after a driver had started, and so lacks its threads."""
     return _owner_process not in (0, os.getpid())
 
 
@@ -131,13 +132,13 @@ def list_devices() -> list[Device]:
 
 
 def _merit(device: Device) -> tuple[object, ...]:
-    """A GPU, best a discrete and large one; among CPUs, the newest driver."""
+    """A GPU, best a discrete and large one; then the CPU with the newest driver; then others."""
     handle = device.handle
     if device.is_cpu:
         version = handle.driver_version.replace("-", ".").split(".")
         return (0, [int(part) for part in version if part.isdecimal()])
     size = handle.max_compute_units * handle.max_clock_frequency
-    return (1, not handle.host_unified_memory, size)
+    return (1 if device.is_gpu else -1, not handle.host_unified_memory, size)
 
 
 def select_device(wanted: int | str | None = None) -> Device:

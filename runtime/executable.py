@@ -14,7 +14,7 @@ from ..reference.detection import suppress
 from . import enqueue
 from .building import build_kernels
 from .devices import Device
-from .loading import allocate, bind, check_needs, device_errors
+from .loading import allocate, bind, check_needs, device_errors, realigned
 from .program import Program, Tensor
 from .transfers import Download, Upload
 
@@ -52,6 +52,7 @@ def checked_inputs(program: Program, given: Sequence[Any]) -> list[Any]:
 
 class Executable:
     def __init__(self, program: Program, device: Device) -> None:
+        program = realigned(program, device.alignment)
         self.program, self.device, self.lock = program, device, threading.Lock()
         check_needs(program, device)
         with device_errors():

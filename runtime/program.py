@@ -142,8 +142,7 @@ def _memory(op: object, index: dict[SSAValue, int]) -> Memory | None:
     if isinstance(op, opencl.ViewOp):
         return Memory("view", op.size.data, index[op.buffer], op.offset.data)
     if isinstance(op, opencl.ImageOp):
-        texel = 8 if op.channel.data == "half" else 16
-        return Memory("image", texel * math.prod(op.size.data), image=op.size.data)
+        return Memory("image", opencl.size_of(op.result), image=op.size.data)
     return Memory("data", len(op.bytes.data)) if isinstance(op, opencl.DataOp) else None
 
 

@@ -33,7 +33,7 @@ def top_labels(
             rows = real_values(array, tensor).astype(np.float64).reshape(-1, len(labels))
             for item, scores in enumerate(rows):
                 yield f"top of {tensor.name!r}" + (f", item {item}:" if len(rows) > 1 else ":")
-                for index in np.argsort(-scores, kind="stable")[:_SHOWN].tolist():
+                for index in map(int, np.argsort(-scores, kind="stable")[:_SHOWN]):
                     yield f"  {scores[index]:9.4f}  {printable(labels[index])} ({index})"
             return
     raise InputError(

@@ -21,7 +21,7 @@ from ..reference import evaluate
 NOISE = {"f32": 2**-15, "f16": 2**-10, "f16-fast": 2**-7}
 """Relative, for one op. A long sum is further off than a single rounding."""
 _UNDERFLOW = {"f32": 2**-126, "f16": 2**-24, "f16-fast": 2**-14}
-_MARGIN = 3
+_MARGIN = 2
 _MOST_SEEDS = 8
 _GIVES_WHOLE_NUMBERS = d.FloorOp | d.CeilOp | d.RoundOp | d.SignOp | d.CastOp
 

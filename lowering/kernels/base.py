@@ -10,6 +10,7 @@ from typing import ClassVar
 from ..layout import ceil_div
 from ..prelude import Prelude
 from ..site import Site
+from .cost import RATES, Work
 
 Sizes = Mapping[str, int]
 
@@ -58,9 +59,13 @@ class Kernel(ABC):
     def store_lanes(self, site: Site, sizes: Sizes) -> int:
         return sizes.get("lanes", 4)
 
+    def work(self, site: Site, sizes: Sizes) -> Work | None:
+        """What the cost model counts, for the kernels that have rates in it."""
+        return None
+
     def microseconds(self, site: Site, sizes: Sizes) -> float:
-        """An estimate of the run time, for the kernels that have a model of it."""
-        return math.inf
+        work = self.work(site, sizes)
+        return math.inf if work is None else work.microseconds(RATES[self.name])
 
     def candidates(self, site: Site) -> Iterable[Sizes]:
         """The sizes worth trying. They need not all fit."""

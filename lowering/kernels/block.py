@@ -1,26 +1,26 @@
 """One launch for several layers, or for one layer whose sums must be split to fill the GPU."""
 
-import math
 from collections.abc import Iterable
 from typing import ClassVar
 
 from ... import dialects as d
 from ...dialects.tensors import Array
-from ..accessors import TileAccessor
+from ..accessors import BufferAccessor, TileAccessor
 from ..ctext import cl_file, float_literal, instantiate
-from ..layout import ceil_div, grid_of
+from ..layout import ceil_div, grid_of, round_up
 from ..prelude import Prelude
 from ..readers.windows import convolution_sizes, window_sizes
 from ..regions import Span
 from ..site import Site
 from .base import Kernel, Launch, Sizes
-from .block_plan import BlockPlan, Planned, Tile, can_be_stage, tiles_for
+from .block_plan import SINK_VECTORS, BlockPlan, Planned, Tile, can_be_stage, origin_of, tiles_for
 from .cost import Work
 from .depthwise import emit_strip
 from .gemm import gemm_of
 from .packing import panels
+from .prefetch import emit_prefetches
 from .reduce import reduced_count
-from .stages import reduced_extents, unrolled_steps
+from .stages import batch_steps, reduced_extents
 
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 
@@ -31,33 +31,38 @@ def _plan(site: Site, sizes: Sizes) -> BlockPlan | None:
     return plan if all(map(plan.prepend, reversed(stages))) else None
 
 
-def _origin(planned: Planned) -> tuple[str, str, str]:
-    y, x, split = planned.region
-    first = f"(CHANNEL_TILE * {4 * planned.slices})" if split else "0"
-    return f"(TILE.y * {y.step} + {y.start})", f"(TILE.x * {x.step} + {x.start})", first
-
-
 def _overhangs(span: Span, tiles: int, size: int) -> bool:
     return span.start < 0 or (tiles - 1) * span.step + span.start + span.extent > size
 
 
-def _convolution(planned: Planned, code: Prelude) -> dict[str, object]:
-    op, gemm, (rows, splits, _) = planned.site.anchor, gemm_of(planned.site), planned.schedule
+def _padded_steps(planned: Planned) -> tuple[int, int]:
+    """The steps of a batch, and those of all batches of all splits."""
+    (rows, splits, _), steps = planned.schedule, planned.stage.steps
+    batch = batch_steps(rows, ceil_div(steps, splits))
+    return batch, round_up(steps, batch * splits)
+
+
+def _packed_weights(planned: Planned, code: Prelude) -> BufferAccessor:
+    gemm, width = gemm_of(planned.site), 4 * planned.slices
 
     def pack(weights: Array) -> Array:
         """[channel tile, 4 inputs, step, channels]"""
-        tiles = panels(gemm.arrange(weights), 4, 4 * planned.slices)[0]
-        return tiles.reshape(len(tiles), -1, 4, 4 * planned.slices).swapaxes(1, 2)
+        tiles = panels(gemm.arrange(weights), 4, width, 4 * _padded_steps(planned)[1])[0]
+        return tiles.reshape(len(tiles), -1, 4, width).swapaxes(1, 2)
 
+    return code.arguments.packed(gemm.weights, pack, code.target.stores_half, "global")
+
+
+def _convolution(planned: Planned, code: Prelude) -> dict[str, object]:
+    op, gemm = planned.site.anchor, gemm_of(planned.site)
     is_conv = isinstance(op, d.Conv2DOp)
     window = convolution_sizes(op) if is_conv else window_sizes(gemm.input, (1, 1), (1, 1), (0, 0))
     return {
         **window,
         "padded": any(gemm.pads),
         "depth": ceil_div(gemm.depth, 4),
-        "unroll": unrolled_steps(rows, ceil_div(planned.stage.steps, splits)),
+        **dict(zip(("batch_steps", "padded_steps"), _padded_steps(planned), strict=True)),
         "input": code.clean_reader(gemm.input, 4),
-        "weights": code.weights(gemm.weights, pack, 4),
         "store": code.store(planned.site, 4),
     }
 
@@ -85,12 +90,20 @@ def _map(planned: Planned, code: Prelude) -> dict[str, object]:
 _PLACEHOLDERS = {"conv": _convolution, "reduce": _reduction, "depthwise": _depthwise, "map": _map}
 
 
-def _emit_stage(plan: BlockPlan, planned: Planned, scratch: int, code: Prelude) -> list[str]:
+def _emit_stage(
+    plan: BlockPlan, planned: Planned, scratch: int, weights: BufferAccessor | None, code: Prelude
+) -> list[str]:
     """Define the stage's functions, and return the calls."""
     grid, region, kind = planned.site.grid, planned.region, planned.stage.kind
     (down, across, _), name = plan.tile.counts(plan.grid), code.fresh_name(f"{kind}_stage")
     values = {
-        **dict(zip(("top", "left", "first_channel"), _origin(planned), strict=True)),
+        **dict(
+            zip(
+                ("top", "left", "first_channel"),
+                origin_of(planned.region, planned.slices),
+                strict=True,
+            )
+        ),
         "batch": "TILE.b" if grid.batch > 1 else 0,
         "region_width": region.x.extent,
         "overhangs": _overhangs(region.y, down, grid.height)
@@ -104,6 +117,7 @@ def _emit_stage(plan: BlockPlan, planned: Planned, scratch: int, code: Prelude) 
         "rows": planned.schedule.rows,
         "splits": planned.schedule.splits,
         "scratch": scratch,
+        "weights": weights and code.indexed(weights, 4),
         **_PLACEHOLDERS[kind](planned, code),
     }
     combines = planned.schedule.splits > 1
@@ -145,15 +159,11 @@ class Block(Kernel):
 
     def local_bytes(self, site: Site, sizes: Sizes) -> int:
         plan = _plan(site, sizes)
-        return 16 * plan.local_layout()[1] if plan else 0
+        return 16 * (plan.local_layout()[1] + SINK_VECTORS) if plan else 0
 
     def work(self, site: Site, sizes: Sizes) -> Work | None:
         plan = _plan(site, sizes)
         return plan.work if plan else None
-
-    def microseconds(self, site: Site, sizes: Sizes) -> float:
-        plan = _plan(site, sizes)
-        return plan.microseconds if plan else math.inf
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         plan = _plan(site, sizes)
@@ -161,17 +171,21 @@ class Block(Kernel):
         (offsets, total), calls = plan.local_layout(), list[str]()
         code.uses_tiles = True
         code.include(cl_file("kernels/block"))
+        convolutions = [planned for planned in plan.stages[::-1] if planned.stage.kind == "conv"]
+        weights = {planned: _packed_weights(planned, code) for planned in convolutions}
+        after_weights = code.arguments.data_bytes()
         for index, planned in reversed(list(enumerate(plan.stages))):
             if index:
                 code.tiles[planned.site.op.results[0]] = TileAccessor(
                     planned.site.grid.channels,
                     offsets[2 * index],
-                    _origin(planned),
+                    origin_of(planned.region, planned.slices),
                     planned.region.x.extent,
                     planned.pitch,
                 )
-            calls += _emit_stage(plan, planned, offsets[2 * index + 1], code)
+            calls += _emit_stage(plan, planned, offsets[2 * index + 1], weights.get(planned), code)
         down, across, shares = plan.tile.counts(plan.grid)
+        emit_prefetches(plan, weights, range(after_weights, code.arguments.data_bytes()), code)
         code.define(TILES_Y=down, TILES_X=across, CHANNEL_TILES=shares, THREADS=plan.tile.threads)
         code.define(LOCAL_VECTORS=total, STAGES="\\\n  " + f" {_BARRIER} \\\n  ".join(calls))
         groups = (plan.tile.groups(plan.grid), 1, 1)

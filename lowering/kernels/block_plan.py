@@ -12,8 +12,11 @@ from .. import arena
 from ..layout import Grid, ceil_div, grid_of
 from ..regions import Path, Region, Span, read_paths
 from ..site import Site
-from .cost import Work
-from .stages import RATES, Schedule, Stage, describe, schedule
+from .cost import RATES, Work
+from .stages import Schedule, Stage, describe, schedule
+
+SINK_VECTORS = 8
+"""Local memory that prefetching writes to."""
 
 
 class Tile(NamedTuple):
@@ -82,6 +85,13 @@ class Planned(NamedTuple):
         return self.pixels * self.slices * splits if splits > 1 else 0
 
 
+def origin_of(region: Region, slices: int) -> tuple[str, str, str]:
+    """Expressions for the first row, column and channel of a work group's region."""
+    y, x, split = region
+    first = f"(CHANNEL_TILE * {4 * slices})" if split else "0"
+    return f"(TILE.y * {y.step} + {y.start})", f"(TILE.x * {x.step} + {x.start})", first
+
+
 class _Summary(NamedTuple):
     stage: Stage | None
     reads: list[tuple[SSAValue, Path, Grid]]
@@ -103,7 +113,8 @@ class BlockPlan:
         self.stages: list[Planned] = []
         """The last one first."""
         self.work = Work(launches=1)
-        self._share = ceil_div(tile.groups(self.grid), self.target.compute_units)
+        self.share = ceil_div(tile.groups(self.grid), self.target.compute_units)
+        """Groups for each compute unit."""
         down, across, shares = tile.counts(self.grid)
         y = Span(tile.height * (down > 1), 0, tile.height).within(self.grid.height)
         x = Span(tile.width * (across > 1), 0, tile.width).within(self.grid.width)
@@ -116,7 +127,7 @@ class BlockPlan:
 
     def _bytes(self, region: Region, grid: Grid) -> int:
         vectors = region.y.extent * region.x.extent * self._slices(region, grid)
-        return self._share * vectors * (8 if self.target.stores_half else 16)
+        return self.share * vectors * (8 if self.target.stores_half else 16)
 
     def prepend(self, site: Site) -> bool:
         """Add the stage before those so far, all of whose users they must be."""
@@ -143,15 +154,21 @@ class BlockPlan:
             self._last_reader.setdefault(operand, len(self.stages))
             traffic += self._bytes(wanted, grid)
         best = schedule(
-            stage, region.y.extent, region.x.extent, slices, self.tile.threads, self._share
+            stage, region.y.extent, region.x.extent, slices, self.tile.threads, self.share
         )
         self.stages.append(Planned(site, stage, region, slices, best))
-        self.work = self.work.plus(best.work).plus(Work(bytes=traffic))
+        self.work = self.work.plus(best.work).plus(Work(results=traffic))
         return True
+
+    def outer_regions(self) -> list[tuple[SSAValue, Region]]:
+        """What the stages read of tensors outside the block, in the order of need."""
+        staged = {planned.site.op.results[0] for planned in self.stages}
+        outer = self._wanted.keys() - staged - self._from_other_batches
+        return [(value, r) for value, r in reversed(self._wanted.items()) if value in outer]
 
     @property
     def microseconds(self) -> float:
-        return self.work.microseconds(RATES)
+        return self.work.microseconds(RATES["block"])
 
     def _lifetimes(self) -> Iterator[arena.Lifetime]:
         for index, planned in enumerate(self.stages):
@@ -166,7 +183,7 @@ class BlockPlan:
         return offsets, max(arena.extent(blocks, offsets), 1)
 
     def fits(self) -> bool:
-        room = self.target.local_bytes // 16
+        room = self.target.local_bytes // 16 - SINK_VECTORS
         blocks = list(self._lifetimes())
         if sum(block.size for block in blocks) <= room:
             return True

@@ -17,6 +17,13 @@ INLINE int mirror(int i, int size, int repeats_edge) {
   return i < 0 ? -i - repeats_edge : i >= size ? 2 * size - 2 + repeats_edge - i : i;
 }
 
+// Runs `body` for each channel vector `c` of a thread. Where one thread takes them all, a ragged
+// last vector gets code of its own, which keeps its lane tests out of the loop.
+#define FOR_MY_CHANNELS(id, body)                                                      \
+  const int end = SLICE_THREADS == 1 ? DST_C / LANES * LANES : DST_C;                  \
+  for (int c = id % SLICE_THREADS * LANES; c < end; c += SLICE_THREADS * LANES) body;  \
+  for (int c = end; c < DST_C; c += LANES) body
+
 // These hand NaN on, where fmax, fmin and clamp would drop it.
 #define MAXIMUM(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #define MINIMUM(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
@@ -46,25 +53,3 @@ typedef float4 real;
     sum += (v).z * to_real(weights(first + 2 * (step))); \
     sum += (v).w * to_real(weights(first + 3 * (step))); \
   } while (0)
-
-#if PTX
-// One 8-byte access, where NVIDIA's vload_half4 and vstore_half4 make four.
-INLINE float4 load_half4(global const half *from) {
-  const uint2 bits = *(global const uint2 *)from;
-  float x, y, z, w;
-  asm("{ .reg .b16 a, b, c, d; mov.b32 {a, b}, %4; mov.b32 {c, d}, %5;"
-      "cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; cvt.f32.f16 %2, c; cvt.f32.f16 %3, d; }"
-      : "=f"(x), "=f"(y), "=f"(z), "=f"(w) : "r"(bits.x), "r"(bits.y));
-  return (float4)(x, y, z, w);
-}
-INLINE uint2 pack_half4(float4 v) {
-  uint low, high;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(low) : "f"(v.y), "f"(v.x));
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(v.w), "f"(v.z));
-  return (uint2)(low, high);
-}
-#define store_half4(v, to) (*(global uint2 *)(to) = pack_half4(v))
-#else
-#define load_half4(from) vloada_half4(0, from)
-#define store_half4(v, to) vstorea_half4(v, 0, to)
-#endif

@@ -30,6 +30,7 @@ INLINE void multiply_tile(CONTEXT_PARAMETERS, uint first_row, int panel) {
         UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] += element * weights(step + v);
       }
   }
+  const bool whole = ROWS % TILE_ROWS == 0 && OUTPUTS % (LANES * TILE_VECTORS) == 0;
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
     UNROLL for (int v = 0; v < TILE_VECTORS; v++)
       STORE_ROW(first_row + r, (panel * TILE_VECTORS + v) * LANES, sums[r][v]);

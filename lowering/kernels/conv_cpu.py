@@ -40,7 +40,10 @@ class ConvCpu(GemmKernel):
             return ceil_div(gemm.rows, rows) * ceil_div(gemm.outputs, vectors * lanes) * step
 
         tiles = [(r, v) for r in self.SIZES["rows"] for v in self.SIZES["vectors"]]
-        rows, vectors = min((t for t in tiles if t[0] * t[1] + min(t) + 1 <= registers), key=cycles)
+        rows, vectors = min(
+            (t for t in tiles if t[0] * t[1] + (t[1] if t[0] > 1 else 0) + 1 <= registers),
+            key=cycles,
+        )
         return {"lanes": lanes, "rows": rows, "vectors": vectors}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
@@ -49,7 +52,7 @@ class ConvCpu(GemmKernel):
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         gemm, lanes, rows, vectors = gemm_of(site), sizes["lanes"], sizes["rows"], sizes["vectors"]
         panel_count, tiles = ceil_div(gemm.outputs, lanes * vectors), ceil_div(gemm.rows, rows)
-        # An item's inputs stay in the cache while the panels pass, and each core gets several items.
+        # An item's inputs stay cached while the panels pass, and each core gets several items.
         items = ceil_div(8 * site.target.compute_units, gemm.phases)
         item_tiles = max(1, min(_CACHED_FLOATS // (rows * (gemm.depth + gemm.outputs)), tiles))
         item_tiles = min(item_tiles, ceil_div(tiles, ceil_div(items, panel_count)))

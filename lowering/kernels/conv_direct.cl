@@ -22,6 +22,7 @@ KERNEL(THREADS) ENTRY(PARAMETERS) {
         UNROLL for (int s = 0; s < TILE_SLICES; s++)
           MULTIPLY_ADD(sums[r][s], v, weights, block + s, TILE_SLICES);
       }
+  const bool whole = ROWS % (THREADS * TILE_ROWS) == 0 && OUTPUTS % (4 * TILE_SLICES) == 0;
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
     UNROLL for (int s = 0; s < TILE_SLICES; s++)
       STORE_ROW(first + r * THREADS, (tile * TILE_SLICES + s) * 4, from_real(sums[r][s]));

@@ -33,20 +33,13 @@ class ConvDirect(GemmKernel):
         gemm = gemm_of(site)
         if sizes["constant"] and site.has_runtime_weights:
             return "runtime weights can't be in constant memory"
-        shape = (round_up(gemm.depth, 4), round_up(gemm.outputs, 4 * sizes["slices"]))
-        if sizes["constant"] and (
-            why := exceeds_constant_memory(site, gemm.phases, gemm.taps, *shape)
-        ):
-            return why
-        return gemm.misaligned(4, 4)
+        padded = round_up(gemm.depth, 4) * round_up(gemm.outputs, 4 * sizes["slices"])
+        constants = sizes["constant"] * gemm.phases * gemm.taps * padded
+        return exceeds_constant_memory(site, constants) or gemm.misaligned(4, 4)
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        gemm, rows, slices, threads = (
-            gemm_of(site),
-            sizes["rows"],
-            sizes["slices"],
-            sizes["threads"],
-        )
+        rows, slices, threads = sizes["rows"], sizes["slices"], sizes["threads"]
+        gemm, space = gemm_of(site), "constant" if sizes["constant"] else "global"
         tiles = ceil_div(gemm.outputs, 4 * slices)
 
         def pack(weights: Array) -> Array:
@@ -57,9 +50,7 @@ class ConvDirect(GemmKernel):
         code.define(
             ENTRY=self.name,
             input=code.clean_reader(gemm.input, 4),
-            weights=code.weights(
-                gemm.weights, pack, 4, "constant" if sizes["constant"] else "global"
-            ),
+            weights=code.weights(gemm.weights, pack, 4, space),
             store=code.store(site, 4),
         )
         groups = (ceil_div(gemm.rows, rows * threads) * tiles, 1, gemm.phases)

@@ -25,6 +25,13 @@ INLINE void mma(float *sums, const uint *a, uint b0, uint b1) {
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+INLINE uint2 pack_half4(float4 v) {
+  uint low, high;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(low) : "f"(v.y), "f"(v.x));
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(v.w), "f"(v.z));
+  return (uint2)(low, high);
+}
+
 INLINE void fetch_stage(CONTEXT_PARAMETERS, local ushort *ring, const Place *origins, int stage) {
   const uint thread = get_local_id(0), chunk = stage * STAGE_CHUNKS + thread % STAGE_CHUNKS;
   const int c = GROUP * DEPTH + chunk % TAP_CHUNKS * CHUNK;
@@ -63,6 +70,15 @@ KERNEL(THREADS) conv_mma(PARAMETERS) {
   const int stages = (tap_count(PHASE) * TAP_CHUNKS + STAGE_CHUNKS - 1) / STAGE_CHUNKS;
   global const uint4 *panel = (global const uint4 *)WEIGHTS + lane +
       (((PHASE * CHANNEL_TILES * COLUMN_WARPS + column) * STAGES) * SPLITS + split) * STEPS * TILE_COLUMNS * 32;
+
+  // With few rows, little else runs while weights come from the device's memory: ask for all now.
+  if (ROWS <= 1024 && warp_row == 0)
+    for (int line = lane; line < (stages - 1) * STEPS * TILE_COLUMNS * 4; line += 32) {
+      const int stage = 1 + line / (STEPS * TILE_COLUMNS * 4);
+      global const uint4 *from = panel - lane + stage * SPLITS * STEPS * TILE_COLUMNS * 32 +
+                                 line % (STEPS * TILE_COLUMNS * 4) * 8;
+      asm volatile("prefetch.global.L2 [%0];" :: "l"(from));
+    }
 
   Place origins[MY_ROWS];
   UNROLL for (int i = 0; i < MY_ROWS; i++)
@@ -105,19 +121,24 @@ KERNEL(THREADS) conv_mma(PARAMETERS) {
 #define STORE_VECTOR(v, value)                                                               \
   STORE_ROW(first_row + warp_row + (v) / 2 / TILE_COLUMNS * 16 + (v) % 2 * 8 + lane / 4,     \
             (column * TILE_COLUMNS + (v) / 2 % TILE_COLUMNS) * 16 + lane % 4 * 4, value)
+#define STORE_WARP(stores)                                                                   \
+  STORE_TILE(GROUP_ROWS, first_row + warp_row + 16 * TILE_ROWS, 16 * TILE_COLUMNS * COLUMN_WARPS, \
+             16 * TILE_COLUMNS * (column + 1), stores)
 #if SPLITS == 1
-  UNROLL for (int v = 0; v < VECTORS; v++) STORE_VECTOR(v, VECTOR(v));
+  STORE_WARP(UNROLL for (int v = 0; v < VECTORS; v++) STORE_VECTOR(v, VECTOR(v)))
 #else
+#define MY_VECTORS ((VECTORS + SPLITS - 1) / SPLITS)
   barrier(CLK_LOCAL_MEM_FENCE);
   UNROLL for (int v = 0; v < VECTORS; v++) memory[v * THREADS + thread] = VECTOR(v);
   barrier(CLK_LOCAL_MEM_FENCE);
-  UNROLL for (int i = 0; i < (VECTORS + SPLITS - 1) / SPLITS; i++) {
-    const uint v = split + i * SPLITS;
-    if (VECTORS % SPLITS && v >= VECTORS) break;
-    float4 total = 0;
+  if (split >= VECTORS) return;
+  float4 totals[MY_VECTORS];
+  UNROLL for (int i = 0; i < MY_VECTORS; i++) {
+    totals[i] = 0;
     UNROLL for (int part = 0; part < SPLITS; part++)
-      total += memory[v * THREADS + part * (THREADS / SPLITS) + thread % (THREADS / SPLITS)];
-    STORE_VECTOR(v, total);
+      totals[i] += memory[(split + i * SPLITS) * THREADS + part * (THREADS / SPLITS) +
+                          thread % (THREADS / SPLITS)];
   }
+  STORE_WARP(UNROLL for (int i = 0; i < MY_VECTORS; i++) STORE_VECTOR(split + i * SPLITS, totals[i]))
 #endif
 }

@@ -12,10 +12,8 @@ from ..prelude import Prelude
 from ..site import Site
 from .base import Launch, Sizes
 from .cost import WARP, Work
-from .gemm import GemmKernel, gemm_of
+from .gemm import GemmKernel, finished_tensors, gemm_of
 from .packing import padded, panels
-
-RATES = Work(3000, 0.5, 20, 150, 0.5, 0.13, 0.3, 0.008)
 
 
 def _group_tile(sizes: Sizes) -> tuple[int, int, int]:
@@ -110,14 +108,13 @@ class ConvMma(GemmKernel):
             code=stage + ending,
             barriers=stages + 2 * (sizes["splits"] > 1),
             trips=stages * (1 + 1 / (sizes["buffers"] - 1)) / 2 + 2,
+            misses=stages * (1 + steps * sizes["columns"] / 4),
             chain=chain,
             issues=chain * warps,
             accesses=4 * warps * (stages * (reads + 2 * fetches) + 8 * blocks),
-            bytes=2 * (stages * depth * (rows + channels) + 2 * rows * channels),
+            bytes=2 * stages * depth * (rows + channels),
+            results=2 * rows * channels * finished_tensors(site),
         ).scaled(groups, resident, site.target.compute_units)
-
-    def microseconds(self, site: Site, sizes: Sizes) -> float:
-        return self.work(site, sizes).microseconds(RATES)
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         gemm, (rows, channels, depth) = gemm_of(site), _group_tile(sizes)
@@ -131,6 +128,7 @@ class ConvMma(GemmKernel):
             return _fragments(panels(whole, 4, 16 * sizes["columns"], depth), sizes["columns"])
 
         gemm.emit(site, code)
+        code.needs.add("ptx")
         if copies and source:
             code.define(INPUT_ADDRESS=f"({source.address})")
         else:

@@ -63,8 +63,9 @@ KERNEL(THREADS) conv_tiled(PARAMETERS) {
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 
-  UNROLL for (int r = 0; r < TILE_ROWS; r++)
-    UNROLL for (int s = 0; s < TILE_SLICES; s++)
-      STORE_ROW(first_row + my_row + r * ROW_THREADS,
-                (tile * GROUP_SLICES + my_slice + s * SLICE_THREADS) * 4, from_real(sums[r][s]));
+  STORE_TILE(GROUP_ROWS, first_row + GROUP_ROWS, 4 * GROUP_SLICES, 4 * GROUP_SLICES * (tile + 1),
+    UNROLL for (int r = 0; r < TILE_ROWS; r++)
+      UNROLL for (int s = 0; s < TILE_SLICES; s++)
+        STORE_ROW(first_row + my_row + r * ROW_THREADS,
+                  (tile * GROUP_SLICES + my_slice + s * SLICE_THREADS) * 4, from_real(sums[r][s])))
 }

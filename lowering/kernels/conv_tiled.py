@@ -10,10 +10,8 @@ from ..prelude import Prelude
 from ..site import Site
 from .base import Launch, Sizes
 from .cost import WARP, Work
-from .gemm import GemmKernel, gemm_of
+from .gemm import GemmKernel, finished_tensors, gemm_of
 from .packing import panels
-
-RATES = Work(3000, 0.5, 20, 150, 0.5, 0.13, 0.1, 0.008)
 
 
 def _group_tile(sizes: Sizes) -> tuple[int, int]:
@@ -72,11 +70,9 @@ class ConvTiled(GemmKernel):
             chain=chain,
             issues=chain * warps,
             accesses=stages * warps * (2 * reads + 8 * fetches) + scattered,
-            bytes=16 * (stages * steps * (rows + 4 * slices) + 2 * rows * slices),
+            bytes=16 * stages * steps * (rows + 4 * slices),
+            results=16 * rows * slices * finished_tensors(site),
         ).scaled(groups, resident, site.target.compute_units)
-
-    def microseconds(self, site: Site, sizes: Sizes) -> float:
-        return self.work(site, sizes).microseconds(RATES)
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         gemm, (rows, slices) = gemm_of(site), _group_tile(sizes)

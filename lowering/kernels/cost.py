@@ -20,6 +20,8 @@ class Work(NamedTuple):
     barriers: float = 0
     trips: float = 0
     """Waits for global memory, one after the other."""
+    misses: float = 0
+    """Those of them that no prefetch has shortened."""
     chain: float = 0
     """Instructions of one thread."""
     issues: float = 0
@@ -28,15 +30,24 @@ class Work(NamedTuple):
     """Reads and writes of a warp, in lines of 128 bytes."""
     bytes: float = 0
     """From beyond the compute unit's cache."""
+    results: float = 0
+    """Bytes of whole tensors: a block's inputs and result, or what an epilogue moves."""
 
     def scaled(self, groups: int, resident: int, compute_units: int) -> "Work":
         """For the busiest compute unit, which overlaps the waits of `resident` groups."""
         share = ceil_div(groups, compute_units)
         waves = ceil_div(share, max(resident, 1))
-        return Work(*map(mul, self, (1, 1, waves, waves, waves, share, share, share)))
+        return Work(*map(mul, self, (1, 1, *[waves] * 4, *[share] * 4)))
 
     def microseconds(self, rates: "Work") -> float:
         return sum(map(mul, self, rates)) / 1000
 
     def plus(self, other: "Work") -> "Work":
         return Work(*map(add, self, other))
+
+
+RATES = {
+    "block": Work(3500, 0.47, 60, 40, 250, 1.3, 0.2, 0.1, 0.003, 0.006),
+    "conv_tiled": Work(3500, 0.26, 151, 124, 0, 0.28, 0.081, 0.277, 0.003, 0.01),
+    "conv_mma": Work(3000, 3, 20, 300, 50, 0.1, 0.14, 0.06, 0.002, 0.015),
+}

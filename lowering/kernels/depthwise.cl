@@ -9,10 +9,10 @@ KERNEL(THREADS) depthwise(PARAMETERS) {
     // Threads of a GPU would wait for each other's branches, so only a CPU skips the guards.
     const bool interior = THREADS == 1 && p.y >= INTERIOR_TOP && p.y < INTERIOR_BOTTOM &&
                           p.x >= INTERIOR_LEFT && p.x + COLUMNS <= INTERIOR_RIGHT;
-    const int start = id % SLICE_THREADS * LANES, step = SLICE_THREADS * LANES;
-    if (interior)
-      for (int c = start; c < DST_C; c += step) strip(CONTEXT, p, c, false);
-    else
-      for (int c = start; c < DST_C; c += step) strip(CONTEXT, p, c, true);
+    if (interior) {
+      FOR_MY_CHANNELS(id, strip(CONTEXT, p, c, false));
+    } else {
+      FOR_MY_CHANNELS(id, strip(CONTEXT, p, c, true));
+    }
   }
 }

@@ -46,9 +46,22 @@ INLINE Place under_tap(Place origin, uint tap, uint phase) {
 INLINE Place row_origin(uint row) { return origin_of(min(row, (uint)ROWS - 1), PHASE); }
 INLINE bool readable(Place p) { return !PADDED || inside(p, SRC_H, SRC_W); }
 
-#define STORE_ROW(row, c, value)                                                            \
-  do {                                                                                      \
-    const Place to = destination(row, PHASE);                                               \
-    if ((row) < ROWS && (c) < OUTPUTS && (KIND != TRANSPOSED || inside(to, DST_H, DST_W)))  \
-      store(to, GROUP * OUTPUTS + (c), value);                                              \
+// Runs `stores`, which uses STORE_ROW, for a tile that ends before `end_row` and `end_channel`.
+// Whole tiles get a copy with no guards, in which the epilogue's reads can all start at once.
+#define STORE_TILE(rows, end_row, channels, end_channel, stores)                              \
+  if ((ROWS % (rows) == 0 || (end_row) <= ROWS) &&                                            \
+      (OUTPUTS % (channels) == 0 || (end_channel) <= OUTPUTS)) {                              \
+    const bool whole = true;                                                                  \
+    stores;                                                                                   \
+  } else {                                                                                    \
+    const bool whole = false;                                                                 \
+    stores;                                                                                   \
+  }
+
+#define OVERHANGS (KIND == TRANSPOSED && (DST_H % STRIDE_Y || DST_W % STRIDE_X))
+#define STORE_ROW(row, c, value)                                                              \
+  do {                                                                                        \
+    const Place to = destination(row, PHASE);                                                 \
+    if ((whole || ((row) < ROWS && (c) < OUTPUTS)) && (!OVERHANGS || inside(to, DST_H, DST_W))) \
+      store(to, GROUP * OUTPUTS + (c), value);                                                \
   } while (0)

@@ -16,6 +16,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ... import dialects as d
+from ...dialects.fused import outer_operands
 from ...dialects.tensors import Array, Shape
 from ..ctext import cl_file
 from ..layout import ceil_div, grid_of
@@ -131,6 +132,16 @@ def gemm_of(site: Site) -> Gemm:
     gemm = find_gemm(site)
     assert gemm is not None
     return gemm
+
+
+def _count_finished(site: Site) -> int:
+    operands = outer_operands(site.op)
+    return 1 + sum(grid_of(v) == site.grid and v is not gemm_of(site).input for v in operands)
+
+
+def finished_tensors(site: Site) -> int:
+    """The result, and the operands of its size that the epilogue reads."""
+    return site.derived(_count_finished)
 
 
 class GemmKernel(Kernel, ABC):

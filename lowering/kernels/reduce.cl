@@ -18,15 +18,20 @@ INLINE Part combine(Part a, Part b) {
 
 KERNEL(THREADS) reduce(PARAMETERS) {
   const uint thread = get_local_id(0), split = thread / SPLIT_STRIDE % SPLITS;
-  const uint item = get_group_id(0) * OUTPUTS + (REDUCES_CHANNELS ? thread / SPLITS : thread % OUTPUTS);
+  const uint output = REDUCES_CHANNELS ? thread / SPLITS : thread % OUTPUTS;
+  const uint item = get_group_id(0) * OUTPUTS + output;
   const bool exists = item < DST_B * DST_H * DST_W * SLICES;
   const Place p = place_of(item / SLICES, DST_H, DST_W);
   const int c = item % SLICES * LANES;
 
-  Part part = {(total_t)(IDENTITY), COUNT};
-  if (exists) {
-    _Pragma("unroll 4") for (int k = split; k < COUNT; k += SPLITS)
-      part = combine(part, (Part){element(p, c, k), k});
+  const Part nothing = {(total_t)(IDENTITY), COUNT};
+  Part part = nothing;
+  // A long sum goes in runs, since a large total would round its small terms away.
+  for (int start = 0; exists && start < COUNT; start += RUN) {
+    Part run = nothing;
+    _Pragma("unroll 4") for (int k = start + split; k < min(start + RUN, COUNT); k += SPLITS)
+      run = combine(run, (Part){element(p, c, k), k});
+    part = RUN < COUNT ? combine(part, run) : run;
   }
 #if SPLITS > 1
   local Part parts[THREADS];

@@ -15,6 +15,7 @@ from ..site import Site
 from .base import GROUP_SIZES, Kernel, Launch, Sizes, groups_for, lanes_for
 
 POWERS_OF_TWO = tuple(2**n for n in range(9))
+_SHORTEST_RUN = 256
 
 
 def reduced_count(op: d.ReductionOp) -> int:
@@ -45,10 +46,8 @@ def _arithmetic(op: d.ReductionOp, lanes: int) -> dict[str, str]:
             "COMBINE(a, b)": "(a * b)" if multiplies else "(a + b)",
             "RESULT(part)": f"convert_{total}({result})",
         }
-    wants_max, wants_index = (
-        isinstance(op, d.ReduceMaxOp | d.ArgMaxOp),
-        isinstance(op, d.ArgReductionOp),
-    )
+    wants_max = isinstance(op, d.ReduceMaxOp | d.ArgMaxOp)
+    wants_index = isinstance(op, d.ArgReductionOp)
     limits = np.iinfo(dtype if dtype.kind in "iu" else np.int32)
     lowest, highest = (-math.inf, math.inf) if is_float else (limits.min, limits.max)
     compare, pick = ("(a > b)", "MAXIMUM(a, b)") if wants_max else ("(a < b)", "MINIMUM(a, b)")
@@ -102,6 +101,7 @@ class Reduce(Kernel):
             SPLITS=splits,
             THREADS=threads,
             COUNT=reduced_count(op),
+            RUN=splits * max(_SHORTEST_RUN, math.isqrt(reduced_count(op) // splits)),
             REDUCES_CHANNELS=_reduces_channels(op),
             WANTS_INDEX=isinstance(op, d.ArgReductionOp),
             store=code.store(site, lanes),

@@ -16,23 +16,30 @@ INLINE void $name(CONTEXT_PARAMETERS) {
       origins[r] = at(p.b, y * $stride_y - $pad_y, x * $stride_x - $pad_x);
       sums[r] = 0;
     }
-    const int panel = $first_channel * $steps + split * $slices + slice;
-    _Pragma("unroll $unroll") for (int i = 0; i < ($steps + $splits - 1) / $splits; i++) {
-      const uint step = split + i * $splits, tap = $steps == $depth ? 0 : step / $depth;
-      const bool in_depth = $steps % $splits == 0 || step < $steps;
-      float4 w[4];
-      UNROLL for (int k = 0; k < 4; k++)
-        w[k] = in_depth ? $weights(panel + (k * $steps + i * $splits) * $slices) : (float4)(0);
-      UNROLL for (int r = 0; r < $rows; r++) {
-        const Place q = at(origins[r].b, origins[r].y + tap / $window_x * $dilation_y,
-                           origins[r].x + tap % $window_x * $dilation_x);
-        const bool readable = in_depth && (!$padded || inside(q, $height, $width));
-        const float4 v = readable ? $input(q, 4 * (step - tap * $depth)) : (float4)(0);
-        sums[r] += v.x * w[0];
-        sums[r] += v.y * w[1];
-        sums[r] += v.z * w[2];
-        sums[r] += v.w * w[3];
+    // The weights are padded with zeros to whole batches. A batch's reads all start before its
+    // sums do, which compilers don't arrange by themselves.
+    const int panel = $first_channel * $padded_steps + split * $slices + slice;
+    _Pragma("unroll 1") for (int done = 0; done < $padded_steps; done += $batch_steps * $splits) {
+      float4 w[$batch_steps][4], v[$batch_steps][$rows];
+      UNROLL for (int i = 0; i < $batch_steps; i++) {
+        const uint step = done + i * $splits + split, tap = $steps == $depth ? 0 : step / $depth;
+        UNROLL for (int k = 0; k < 4; k++)
+          w[i][k] = $weights(panel + (k * $padded_steps + done + i * $splits) * $slices);
+        UNROLL for (int r = 0; r < $rows; r++) {
+          const Place q = at(origins[r].b, origins[r].y + tap / $window_x * $dilation_y,
+                             origins[r].x + tap % $window_x * $dilation_x);
+          const bool in_depth = $steps == $padded_steps || step < $steps;
+          const bool readable = in_depth && (!$padded || inside(q, $height, $width));
+          v[i][r] = readable ? $input(q, 4 * (step - tap * $depth)) : (float4)(0);
+        }
       }
+      UNROLL for (int i = 0; i < $batch_steps; i++)
+        UNROLL for (int r = 0; r < $rows; r++) {
+          sums[r] += v[i][r].x * w[i][0];
+          sums[r] += v[i][r].y * w[i][1];
+          sums[r] += v[i][r].z * w[i][2];
+          sums[r] += v[i][r].w * w[i][3];
+        }
     }
     UNROLL for (int r = 0; r < $rows; r++) {
       const uint pixel = first + r * row_groups;

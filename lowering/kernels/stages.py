@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import dialects as d
-from ..layout import ceil_div, grid_of
+from ..layout import ceil_div, grid_of, round_up
 from ..site import ANCHORS, Site
-from .cost import WARP, Work
+from .cost import RATES, WARP, Work
 from .depthwise import has_strips
 
-RATES = Work(3000, 0.5, 150, 200, 1.2, 0.15, 0.5, 0.012)
 SCRATCH_VECTORS = 1024
 """The most partial sums that a stage keeps in local memory."""
+CACHE_BYTES = 176 * 1024
+"""Of a compute unit's first-level cache, what a block may fill ahead of its need."""
 
 
 class Stage(NamedTuple):
@@ -86,25 +87,25 @@ def describe(site: Site) -> Stage | None:
     return None
 
 
-def unrolled_steps(rows: int, steps: int) -> int:
-    """Enough to keep several reads in flight, without running out of registers."""
-    return min(steps, 4 if rows <= 4 else 2)
+def batch_steps(rows: int, steps: int) -> int:
+    """Steps whose reads are in flight together: as many as the registers take, evenly shared."""
+    most = 16 // (4 + rows)
+    return ceil_div(steps, ceil_div(steps, most))
 
 
 def _phase(items: int, threads: int, code: float, chain: float, trips: float, lines: float) -> Work:
     """`items` pieces of work between two barriers."""
     passes, warps = ceil_div(items, threads), ceil_div(items, WARP)
-    return Work(0, code, 1, passes * trips, passes * chain, warps * chain, warps * lines, 0)
+    return Work(0, code, 1, passes * trips, 0, passes * chain, warps * chain, warps * lines)
 
 
 def _summed(stage: Stage, pixels: int, slices: int, threads: int, rows: int, splits: int) -> Work:
     steps, items = ceil_div(stage.steps, splits), ceil_div(pixels, rows) * splits * slices
     if stage.kind == "conv":
         guard = 8 * (stage.window != (1, 1)) + 3 * stage.ragged
-        step, unroll = (
-            rows * (17 + guard) + (8 if stage.weight_bytes == 4 else 24) + guard,
-            unrolled_steps(rows, steps),
-        )
+        step = rows * (17 + guard) + (8 if stage.weight_bytes == 4 else 24) + guard
+        unroll = batch_steps(rows, steps)
+        steps = round_up(steps, unroll)
         # A warp's threads share a read of the weights, or else one of the input.
         shared = min(WARP, slices * splits) / 8
         lines = max(shared, 1) * stage.weight_bytes + rows * (max(4 / slices, 1) + 2 * stage.ragged)
@@ -125,7 +126,9 @@ def _summed(stage: Stage, pixels: int, slices: int, threads: int, rows: int, spl
     if splits > 1:
         chain, lines = 6 * splits + stage.finish, 4 * (splits + stage.finish_reads)
         work = work.plus(_phase(pixels * slices, threads, 48 + stage.finish, chain, 1, lines))
-    return work._replace(bytes=weights)
+    inputs = 4 * stage.weight_bytes * pixels * stage.steps // math.prod(stage.window)
+    is_cached = weights + inputs <= CACHE_BYTES
+    return work._replace(bytes=weights, misses=0 if is_cached else work.trips)
 
 
 def _schedules(
@@ -173,4 +176,4 @@ def schedule(
         option._replace(work=option.work.scaled(share, resident_groups(threads), 1))
         for option in _schedules(stage, height, width, slices, threads)
     )
-    return min(options, key=lambda option: option.work.microseconds(RATES))
+    return min(options, key=lambda option: option.work.microseconds(RATES["block"]))

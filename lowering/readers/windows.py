@@ -1,4 +1,4 @@
-"""Readers of the ops that look at a neighbourhood of pixels. Their bodies are the .cl files here."""
+"""Readers of the ops that look at a neighbourhood of pixels. Their bodies are .cl files here."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ def all_tconvs(*, staged: int) -> tuple[Rule, ...]:
 
 
 def constants_kernel(most_bytes: int) -> Rule:
-    """A convolution with few weights keeps them in constant memory, and a thread does all outputs."""
+    """Few weights stay in constant memory, and a thread computes all outputs of a pixel."""
 
     def is_small(site: Site) -> bool:
         gemm = gemm_of(site)

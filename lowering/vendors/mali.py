@@ -1,17 +1,24 @@
 """Arm Mali, with the delegate's choices. Its local memory is only cached global memory."""
 
 from ..rules import Prefer
+from ..site import Site
 from ..target import Target
 from .common import by_load, is_convolution
 from .generic import FEW_PIXELS
 
 _TILES = by_load((0, 1, 1), (256, 2, 1), (2048, 2, 2), (4096, 4, 2))
 
+
+def _transposed_tile(site: Site) -> dict[str, int]:
+    pairs = site.target.stores_half and site.grid.slices() not in (1, 3)
+    return {"rows": 4, "slices": 2 if pairs else 1}
+
+
 TARGET = Target(
     "mali",
     keywords=("mali", "arm", "immortalis"),
     rules=(
-        Prefer("tconv_generic", lambda site: {"rows": 4, "slices": 1 + site.target.stores_half}),
+        Prefer("tconv_generic", _transposed_tile),
         FEW_PIXELS,
         Prefer("conv_direct", _TILES, when=is_convolution),
     ),

@@ -132,10 +132,13 @@ class Graph:
         """For the default device, with any of its features overridden."""
         return self.compiled(replace(compiler_for(select_device(), target, precision), **features))
 
+    def run(self, precision="f32", target=None, **features):
+        return CompiledModel(self.program(precision, target, **features), None)(*self.inputs)
+
     def assert_right(self, found, precision="f32", exact=False):
         expected = reference.run(self.module, self.inputs)
         for index, (y, wanted) in enumerate(zip(found, expected, strict=True)):
-            label = f"output {index}, of {self.outputs[index].owner.name}"
+            label = f"output {index}"
             assert (y.shape, y.dtype) == (wanted.shape, wanted.dtype), label
             if wanted.dtype.kind != "f" or exact:
                 np.testing.assert_array_equal(y, wanted, err_msg=label)

@@ -1,0 +1,144 @@
+"""Fits the rates in lowering/kernels/cost.py to the GPU at hand.
+
+    python bench/fit_rates.py measure samples.jsonl --seconds 120 MODEL...
+    python bench/fit_rates.py fit samples.jsonl
+
+`measure` runs the models again and again, with other blocks and tile sizes each time.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import random
+import time
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from tflgpu.api import load_module
+from tflgpu.api.pipeline import compiler_for, configure, lower
+from tflgpu.api.tuning import sample_inputs
+from tflgpu.dialects import Choice, KernelAttr, main_function
+from tflgpu.lowering.kernels import KERNELS
+from tflgpu.lowering.kernels.cost import RATES, Work
+from tflgpu.lowering.lower_to_opencl import kernel_sites
+from tflgpu.lowering.rules import ranked
+from tflgpu.lowering.site import Site, chosen_kernel
+from tflgpu.lowering.vendors import TARGETS
+from tflgpu.runtime.devices import select_device
+from tflgpu.runtime.executable import Executable
+from tflgpu.runtime.inspection import launch, microseconds, timed_queue, upload
+
+ROUNDS_FOR_EACH_FUSION = 3
+DELAY = """kernel void delay(global float *x) {
+  float v = *x;
+  for (int i = 0; i < 700000; i++) v = v * v + 0.1f;
+  *x = v;
+}"""
+
+
+def plausible_choices(site: Site) -> list[list[Choice]]:
+    """For each modelled kernel that is in the running, its best sizes."""
+    present = chosen_kernel(site.op)
+    if present is None or present.kernel not in RATES:
+        return []
+    lists = [options for name in RATES if (options := list(islice(ranked(site, [name]), 100)))]
+    best = min((options[0][0] for options in lists), default=0)
+    return [[choice for _, choice in options] for options in lists if options[0][0] < 2 * best]
+
+
+def back_to_back(executable: Executable) -> list[float]:
+    """Kernel times with the queue kept full. An idle GPU adds microseconds to each."""
+    queue, runs = timed_queue(executable), list[list[float]]()
+    program = cl.Program(queue.context, DELAY).build()
+    delay, scratch = cl.Kernel(program, "delay"), cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
+    launches = list(zip(executable.kernels, executable.program.dispatches, strict=True))
+    upload(executable, sample_inputs(executable.program))
+    for _ in range(4):
+        delay(queue, (1,), (1,), scratch)
+        events = [launch(queue, kernel, dispatch) for kernel, dispatch in launches]
+        queue.finish()
+        runs.append([microseconds(event) for event in events])
+    return np.median(runs[1:], axis=0).tolist()
+
+
+def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: Any) -> None:
+    os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[seed]])
+    rng, device = random.Random(seed + deadline), select_device()
+    while time.time() < deadline:
+        path, precision = rng.choice(models), rng.choice(["f32", "f16"])
+        saving = rng.choice([0.1, 3.0, 6.0, 12.0])
+        TARGETS["nvidia"] = replace(TARGETS["nvidia"], launch_microseconds=saving)
+        module, compiler = load_module(path), compiler_for(device, "nvidia", precision)
+        configure(module, compiler)
+        sites = kernel_sites(main_function(module), compiler.resolve(module))
+        options = [plausible_choices(site) for site in sites]
+        for _ in range(ROUNDS_FOR_EACH_FUSION):
+            if time.time() > deadline:
+                return
+            for site, lists in zip(sites, options, strict=True):
+                for choices in rng.sample(lists, min(len(lists), 1)):
+                    rank = int(len(choices) * rng.random() ** 2.5)
+                    site.op.attributes["kernel"] = KernelAttr(choices[rank])
+            executable = Executable(lower(module.clone(), compiler), device)
+            with gpu:
+                times = back_to_back(executable)
+                rows = [describe(site, us) for site, us in zip(sites, times, strict=True)]
+                with samples.open("a") as file:
+                    file.writelines(json.dumps(row) + "\n" for row in rows if row["work"])
+
+
+def describe(site: Site, microseconds: float) -> dict[str, Any]:
+    choice = chosen_kernel(site.op)
+    assert choice is not None
+    return {
+        "kernel": choice.kernel,
+        "sizes": dict(choice.sizes),
+        "precision": site.target.precision,
+        "ops": [[op.name, *map(str, (*op.operand_types, op.result.type))] for op in site.members],
+        "work": KERNELS[choice.kernel].work(site, dict(choice.sizes)),
+        "microseconds": microseconds,
+    }
+
+
+def fit(rows: list[dict[str, Any]]) -> tuple[Work, float]:
+    """The non-negative rates with the least relative error, and the median of that error."""
+    work = np.array([row["work"] for row in rows], float)
+    shares = work / np.array([1000 * row["microseconds"] for row in rows])[:, None]
+    rates = 1 / np.maximum(shares.mean(axis=0), 1e-12) / len(Work._fields)
+    for _ in range(20_000):
+        rates *= shares.sum(axis=0) / np.maximum(shares.T @ (shares @ rates), 1e-30)
+    error = float(np.median(np.abs(shares @ rates - 1)))
+    return Work(*(float(f"{rate:.3g}") for rate in rates)), error
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["measure", "fit"])
+    parser.add_argument("samples", type=Path)
+    parser.add_argument("models", nargs="*")
+    parser.add_argument("--seconds", type=float, default=120)
+    args = parser.parse_intermixed_args()
+    if args.action == "measure":
+        context = multiprocessing.get_context("spawn")
+        common, gpu = (args.models, args.samples, time.time() + args.seconds), context.Lock()
+        cores = range(len(os.sched_getaffinity(0)))
+        workers = [context.Process(target=measure, args=(*common, core, gpu)) for core in cores]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+    rows = [json.loads(line) for line in args.samples.read_text().splitlines()]
+    for name in RATES:
+        if own := [row for row in rows if row["kernel"] == name]:
+            rates, error = fit(own)
+            print(f'"{name}": Work{tuple(rates)},  # {len(own)} samples, {error:.0%} off')
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,188 @@
+"""No kernel touches memory outside its tensors, or races, at sizes that fill no tile."""
+
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import blocks, products
+from support.graphs import Graph, kernel_names
+
+from tflgpu import dialects as d
+from tflgpu.dialects import Choice
+from tflgpu.lowering import CompilePass
+from tflgpu.lowering.kernels import KERNELS
+
+pytestmark = pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed")
+
+RUNNER = Path(__file__).parents[1] / "support" / "oclgrind_runner.py"
+NEEDS_PTX = {"conv_mma"}
+
+
+@pytest.fixture(scope="module")
+def simulate(tmp_path_factory):
+    """Gives a program's outputs and Oclgrind's complaints. One process serves all tests."""
+    folder = tmp_path_factory.mktemp("oclgrind")
+    job, log = folder / "job", folder / "log"
+    # Without --uniform-writes, two threads that store the same value would not count as a race.
+    checks = ["--data-races", "--uniform-writes", "--check-api", "--max-errors", "1000000000"]
+    # Oclgrind lacks the intrinsic that inlining makes of `restrict`.
+    options = ["--build-options", "-Drestrict=", "--num-threads", "1"]
+    command = ["oclgrind", *checks, *options, sys.executable, "-P", RUNNER]
+    environment = os.environ | {"TFLGPU_CACHE_DIR": str(folder / "cache")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        log.open("w") as errors,
+        log.open() as complaints,
+        subprocess.Popen(command, stderr=errors, env=environment, **pipes) as simulator,
+    ):
+
+        def run(program, inputs):
+            job.write_bytes(pickle.dumps((program, inputs)))
+            print(job, file=simulator.stdin, flush=True)
+            assert simulator.stdout.readline() == "done\n", complaints.read()[-3000:]
+            return pickle.loads(job.read_bytes()), complaints.read()[:3000]
+
+        yield run
+
+
+def product(layer, kernel, **sizes):
+    return lambda g: layer(g, Choice.of(kernel, **sizes))
+
+
+def tconv(kernel, outputs, window, pad, runtime=False, **sizes):
+    geometry = {"pads": [pad] * 4, "output_padding": (1, -1), "kernel": Choice.of(kernel, **sizes)}
+    return lambda g: g.tconv(g.input(2, 3, 5, 5), outputs, [window] * 2, runtime=runtime, **geometry)
+
+
+def single(op, shape, *arguments, kernel, **sizes):
+    return lambda g: g(op, g.input(*shape), *arguments, kernel=Choice.of(kernel, **sizes))
+
+
+def depthwise(**sizes):
+    kernel = Choice.of("depthwise", **sizes)
+    return lambda g: g.depthwise(g.input(2, 5, 7, 11), pads=(1, 2, 1, 0), kernel=kernel)
+
+
+def moves(g):
+    x = g(d.PadOp, g.input(2, 3, 5, 6), (0, 1, 0, 4), (0, 0, 2, 1))
+    x = g(d.SliceOp, g(d.TileOp, x, (1, 2, 1, 1)), (0, 7, 0, 4), (2, 4, 7, 7), (1, -2, 1, 1))
+    x = g(d.PadOp, g(d.TransposeOp, x, (0, 2, 1, 3)), (0, 2, 1, 0), (0, 1, 1, 0), mode="reflect")
+    return g(d.ConcatOp, [g.input(2, 10, 6, 4), g(d.MulOp, x, g.constant(g.random(7)))], 3)
+
+
+def wild_gather(g):
+    indices = g.given(np.int64([0, 4, 5, -1, 2**40, -(2**63)]))
+    return g(d.GatherOp, g(d.GatherOp, g.input(2, 5, 5), indices, 1), indices, 2)
+
+
+def wild_unpool(g):
+    indices = g.given(g.rng.integers(-3, 9, (2, 3, 2, 5)).astype(np.int32))
+    return g(d.MaxUnpool2DOp, g.input(2, 3, 2, 5), indices, (7, 5), (2, 2), strides=(2, 2))
+
+
+def sampling(g):
+    x = g(d.ResizeOp, g.input(2, 3, 5, 5), (7, 4), "bilinear", "half_pixel")
+    x = g(d.ResizeOp, g(d.MaxPool2DOp, x, (3, 2), pads=(1, 1, 1, 0)), (9, 3), "nearest")
+    return g(d.ResampleOp, x, g.given(g.rng.uniform(-3, 11, (2, 3, 3, 2)).astype(np.float32)))
+
+
+def in_place_concat(g):
+    x = g.stored(g.input(2, 3, 5, 3))
+    return g(d.ConcatOp, [g.depthwise(x, multiplier=2, pads=products.SAME), x, g.conv(x, 5)], 3)
+
+
+CASES = {
+    "conv_direct": product(products.ragged, "conv_direct", rows=2, slices=4, constant=1, threads=16),
+    "conv_direct_grouped": product(products.grouped, "conv_direct", rows=4, slices=2, threads=16),
+    "conv_direct_batched": product(products.batched_with_fused_reads, "conv_direct", threads=16),
+    "conv_tiled": product(products.ragged, "conv_tiled", rows=4, slice_threads=4, steps=4),
+    "conv_tiled_repacked": product(products.runtime_weights, "conv_tiled", slices=3, steps=8),
+    "conv_tiled_transposed": product(products.transposed_with_gaps, "conv_tiled"),
+    "conv_cpu": product(products.dilated, "conv_cpu", lanes=8, rows=4, vectors=3),
+    "conv_cpu_transposed": product(products.transposed_with_gaps, "conv_cpu", rows=4),
+    "matmul": product(products.batched_with_fused_reads, "matmul", rows=4),
+    "split_sums": product(products.fully_connected, "block", width=2, slices=2),
+    "tconv_generic": tconv("tconv_generic", 9, 3, 1, threads=16),
+    "tconv_thin": tconv("tconv_thin", 3, 2, 0),
+    "tconv_3x3_thin": tconv("tconv_3x3_thin", 7, 3, 1),
+    "tconv_3x3": tconv("tconv_3x3", 5, 3, 1, staged=0),
+    "tconv_3x3_staged": tconv("tconv_3x3", 5, 3, 0, True, staged=1, threads=32),
+    "tconv_4x4": tconv("tconv_4x4", 5, 4, 1, True, staged=0),
+    "tconv_4x4_staged": tconv("tconv_4x4", 5, 4, 1, staged=1, threads=32),
+    "depthwise": depthwise(columns=4, threads=32),
+    "depthwise_serial": depthwise(lanes=8, columns=2, threads=1),
+    "mean": single(d.MeanOp, (2, 5, 7, 11), (1, 2), kernel="reduce", splits=8, threads=32),
+    "argmax": single(d.ArgMaxOp, (7, 37), (1,), kernel="reduce", splits=8, threads=32),
+    "softmax": single(d.SoftmaxOp, (7, 37), kernel="softmax", splits=8, threads=32),
+    "cumsum": single(d.CumSumOp, (3, 5, 7), 1, kernel="cumsum", threads=16),
+    "map_serial": single(d.TanhOp, (3, 7, 19), kernel="map", lanes=16, span=4, threads=1),
+    **{f.__name__: f for f in (moves, wild_gather, wild_unpool, sampling, in_place_concat)},
+}
+
+
+def compiled(g, target="generic", precision="f32"):
+    return g.compiled(CompilePass(target=target, precision=precision, max_threads=256))
+
+
+def case(name):
+    g = Graph()
+    return g.returning(CASES[name](g))
+
+
+def assert_clean(simulate, g, target="generic", precision="f32"):
+    outputs, complaints = simulate(compiled(g, target, precision), g.inputs)
+    assert not complaints, complaints
+    g.assert_right(outputs, precision)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_kernel(simulate, name):
+    assert_clean(simulate, case(name))
+
+
+@pytest.mark.parametrize("name", ["conv_tiled_repacked", "conv_direct_grouped", "in_place_concat"])
+def test_half_storage(simulate, name):
+    assert_clean(simulate, case(name), precision="f16")
+
+
+def test_images(simulate):
+    g = Graph()
+    x = g.tconv(g.depthwise(g.stored(g.input(2, 3, 5, 7)), pads=products.SAME), 6, (3, 3))
+    assert_clean(simulate, g.returning(g.conv(x, 5, (3, 3), pads=products.SAME)), "adreno")
+
+
+@pytest.mark.parametrize("layers", blocks.ALL)
+def test_block(simulate, layers):
+    g = Graph()
+    g.returning(layers(g)).as_block(height=4, width=4, slices=2, threads=48)
+    assert_clean(simulate, g)
+
+
+def test_the_cases_cover_every_kernel():
+    covered = {kernel for name in CASES for kernel in kernel_names(compiled(case(name)))}
+    assert covered == {*KERNELS, "repack"} - NEEDS_PTX
+
+
+def complaints_with_fault(simulate, g, old, new):
+    program = compiled(g)
+    last = program.kernels[-1]
+    assert old in last.source
+    faulty = replace(last, source=last.source.replace(old, new))
+    return simulate(replace(program, kernels=(*program.kernels[:-1], faulty)), g.inputs)[1]
+
+
+def test_a_read_just_past_a_tensor_in_the_arena_is_found(simulate):
+    g = Graph()
+    g.returning(g(d.CumSumOp, g.stored(g.input(3, 5)), 1))
+    assert "Invalid read" in complaints_with_fault(simulate, g, "in0 + (", "in0 + (1 + ")
+
+
+def test_a_missing_barrier_is_found(simulate):
+    found = complaints_with_fault(simulate, case("softmax"), "barrier(CLK_LOCAL_MEM_FENCE);", "")
+    assert "data race" in found

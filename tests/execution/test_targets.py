@@ -1,0 +1,58 @@
+"""Every vendor's kernels and storage, on whatever device is present."""
+
+import pytest
+from support.graphs import Graph
+
+from tflgpu import dialects as d
+from tflgpu.lowering.vendors import TARGETS
+
+SAME = (1, 1, 1, 1)
+
+
+def small_network():
+    g = Graph()
+    stem = g(d.ReluOp, g.conv(g.input(2, 9, 11, 3), 7, (3, 3), strides=(2, 2), pads=SAME))
+    x = g(d.AddOp, g.conv(g.depthwise(stem, pads=SAME), 7), stem)
+    x = g.tconv(x, 10, (3, 3), pads=SAME)
+    return g.returning(g.dense(g(d.MeanOp, x, (1, 2)), 5))
+
+
+def images(program):
+    return [memory.image for memory in program.memories if memory.kind == "image"]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_target(target):
+    program = small_network().check(target=target)
+    assert program.target == target
+    assert bool(images(program)) == TARGETS[target].prefers_images
+
+
+@pytest.mark.parametrize("target", ["mali", "nvidia", "cpu"])
+def test_half_storage_halves_the_memory(target):
+    g = small_network()
+    assert g.check("f16", target).arena_bytes < 0.7 * g.program("f32", target).arena_bytes
+
+
+def test_f16_fast_runs_on_a_device_without_half_arithmetic():
+    assert "half" not in small_network().check("f16-fast", "mali", half=False).needs
+
+
+def test_a_tensor_too_large_for_an_image_goes_to_a_buffer():
+    g = small_network()
+    assert (22, 27) in images(g.program(target="mali", image_size=27))
+    program = g.check(target="mali", image_size=26)
+    assert images(program) and max(map(max, images(program))) <= 26
+
+
+def test_a_device_without_images_gets_buffers():
+    assert not images(small_network().program(target="adreno", images=False))
+
+
+def test_every_reader_takes_images():
+    g = Graph()
+    x = g.stored(g.input(2, 5, 7, 6))
+    g.returning(g(d.SoftmaxOp, x), g(d.ArgMaxOp, x, [3]), g(d.MatMulOp, x, g.input(6, 3)))
+    moved = g(d.PadOp, g(d.TransposeOp, x, (0, 3, 2, 1)), (0, 1, 0, 1), (0, 0, 1, 2))
+    g.returning(g(d.MaxPool2DOp, g.stored(moved), (2, 2)))
+    assert {(14, 10), (16, 14)} <= set(images(g.check(target="powervr")))

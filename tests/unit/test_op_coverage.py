@@ -1,0 +1,39 @@
+"""No op can be added to the dialect without a meaning and a way to a kernel."""
+
+from pathlib import Path
+
+import pytest
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import Block
+
+from support.random_graphs import module_of
+from tflgpu import dialects as d
+from tflgpu.api import load_module
+from tflgpu.dialects.opencl import DispatchOp
+from tflgpu.lowering import LowerToOpenCLPass
+from tflgpu.reference.registry import MEANINGS
+
+EVERY_OP = Path(__file__).parents[1] / "filecheck" / "dialects" / "graph_ops.mlir"
+EXAMPLES = {type(op): op for op in load_module(EVERY_OP).walk()}
+COMPUTING = [op for op in d.TFLGPU.operations if op not in (d.FusedOp, d.YieldOp)]
+
+
+def alone(example):
+    block = Block(arg_types=example.operand_types)
+    op = example.clone(dict(zip(example.operands, block.args, strict=True)))
+    block.add_op(op)
+    return module_of(block, op.results)
+
+
+@pytest.mark.parametrize("op_type", COMPUTING, ids=lambda op: op.name)
+def test_an_op_has_a_reference_and_a_lowering(op_type):
+    assert op_type in MEANINGS
+    module = alone(EXAMPLES[op_type])
+    LowerToOpenCLPass().apply(Context(), module)
+    module.verify()
+    covered = {name for op in module.walk() if isinstance(op, DispatchOp) for name in op.covers.data}
+    # These compute nothing on the device, so all that is launched is a copy to the outputs.
+    is_free = op_type in (d.ConstantOp, d.ReshapeOp, d.SuppressOp)
+    assert covered == {"copy" if is_free else op_type.name.split(".")[1]}
