@@ -67,9 +67,12 @@ class Kernel(ABC):
         work = self.work(site, sizes)
         return math.inf if work is None else work.microseconds(RATES[self.name])
 
+    def all_sizes(self) -> Iterable[Sizes]:
+        return (dict(zip(self.SIZES, v, strict=True)) for v in product(*self.SIZES.values()))
+
     def candidates(self, site: Site) -> Iterable[Sizes]:
         """The sizes worth trying. They need not all fit."""
-        return (dict(zip(self.SIZES, v, strict=True)) for v in product(*self.SIZES.values()))
+        return self.all_sizes()
 
     def problem(self, site: Site, sizes: Sizes) -> str | None:
         """`declines`, with the checks that apply to every kernel."""

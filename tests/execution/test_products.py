@@ -10,8 +10,8 @@ from tflgpu.dialects import Choice
 
 
 def tiled(*sizes):
-    names = ("rows", "slices", "row_threads", "slice_threads", "steps")
-    return Choice.of("conv_tiled", **dict(zip(names, sizes, strict=True)))
+    names = ("rows", "slices", "row_threads", "slice_threads", "steps", "splits")
+    return Choice.of("conv_tiled", **dict(zip(names, sizes, strict=False)))
 
 
 def in_turn(layers, choices):
@@ -21,7 +21,14 @@ def in_turn(layers, choices):
 CASES = [
     *in_turn(
         products.ALL,
-        [tiled(2, 1, 16, 4, 2), tiled(4, 3, 8, 2, 4), tiled(1, 2, 64, 1, 1), tiled(1, 1, 8, 8, 8)],
+        [
+            tiled(2, 1, 16, 4, 2),
+            tiled(4, 3, 8, 2, 4),
+            tiled(2, 2, 4, 2, 2, 8),
+            tiled(1, 2, 64, 1, 1),
+            tiled(1, 1, 8, 8, 8),
+            tiled(4, 1, 2, 4, 1, 4),
+        ],
     ),
     *in_turn(
         products.FORWARD + products.BATCHED,
