@@ -65,6 +65,9 @@ class Device:
 
     @property
     def lanes(self) -> int:
+        # An LLVM that takes Zen 4 for Zen 3 aborts on the AVX-512 built-ins that PoCL links in.
+        if self.is_pocl and self.handle.version.endswith("znver3"):
+            return 8
         return min(max(self.handle.native_vector_width_float, 4), 16) if self.is_cpu else 8
 
     @cached_property
