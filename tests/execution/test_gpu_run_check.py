@@ -15,9 +15,8 @@ from tflgpu.tools import check, gpu_run
 from tflgpu.tools.rounding import mismatch, run_ops
 
 T = "tensor<1x8xf32>"
-SOFTMAX = f"axes [1] : ({T}) -> {T}"
 CHAIN = f"""func.func @main(%x: {T}) -> {T} {{
-  %a = tflgpu.softmax %x {SOFTMAX} loc("first")
+  %a = tflgpu.softmax %x : ({T}) -> {T} loc("first")
   %w = tflgpu.constant dense<0.5> : tensor<8x8xf32>
   %b = tflgpu.fully_connected %a, %w : ({T}, tensor<8x8xf32>) -> {T} loc("dense")
   %c = tflgpu.tanh %b : ({T}) -> {T} loc("dense/tanh")
