@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from ..dialects import Choice
 from .arguments import Arguments
 from .kernels import KERNELS
-from .kernels.base import Launch
+from .kernels.base import Launch, has_wide_vectors
 from .kernels.repack import emit_repack
 from .placement import Allocation, Placement
 from .prelude import Prelude
@@ -48,6 +48,8 @@ def emit(site: Site, choice: Choice, placements: Mapping[SSAValue, Placement]) -
     kernel, sizes = KERNELS[choice.kernel], dict(choice.sizes)
     code = Prelude(site, Arguments(placements, placements[site.op.results[0]].allocation))
     launch = kernel.emit(site, sizes, code)
+    if has_wide_vectors(site, sizes):
+        code.needs.add("wide_vectors")
     for repack in code.arguments.repacks:
         before = Prelude(site, Arguments(placements, repack.packed))
         yield _finish(site, REPACK, before, emit_repack(repack, before), 0)

@@ -26,6 +26,8 @@ class TargetedPass(ModulePass, ABC):
     """Whether it has half arithmetic."""
     ptx: bool | None = None
     """Whether it takes inline PTX for compute capability 8.0."""
+    wide_vectors: bool | None = None
+    """Whether its compiler gets vectors of more than 32 bytes right."""
     lanes: int | None = None
     """Floats in a vector register of a CPU: 4, 8 or 16."""
     compute_units: int | None = None

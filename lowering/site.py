@@ -109,5 +109,11 @@ class Site:
         )
 
     @cached_property
+    def lane_bytes(self) -> int:
+        """Of its widest element type, as a register holds it."""
+        values = (value for op in self.members for value in (*op.operands, op.result))
+        return max(4, *(d.dtype_of(value).itemsize for value in values))
+
+    @cached_property
     def flops(self) -> int:
         return sum(map(flops, self.members))

@@ -26,13 +26,14 @@ class Target:
     threads: int = 64
     """The usual work-group size. A CPU has 1, and large work items."""
     launch_microseconds: float = 0.0
-    """What `fuse-blocks` may spend in repeated work to save a launch; zero turns it off."""
+    """The host's time for one launch, which `fuse-blocks` weighs; zero turns that pass off."""
 
     precision: str = "f32"
     images: bool = True
     half: bool = False
     ptx: bool = False
     """Inline PTX of compute capability 8.0, tensor cores included."""
+    wide_vectors: bool = True
     lanes: int = 4
     compute_units: int = 8
     max_threads: int = 256

@@ -51,11 +51,14 @@ class Device:
         handle = self.handle
         is_nvidia = "cl_nv_device_attribute_query" in handle.extensions and not self.is_pocl
         capability = handle.compute_capability_major_nv if is_nvidia else 0
+        # An LLVM that takes Zen 4 for Zen 3 aborts on the AVX-512 built-ins that PoCL links in.
+        is_mistaken = self.is_pocl and handle.version.endswith("znver3")
         return {
             "images": bool(handle.image_support),
             # NVIDIA's compiler takes half arithmetic without listing the extension.
             "half": "cl_khr_fp16" in handle.extensions or capability >= 6,
             "ptx": capability >= 8,
+            "wide_vectors": not (is_mistaken and handle.native_vector_width_float == 16),
             "compute_units": handle.max_compute_units,
             "max_threads": min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
             "local_bytes": handle.local_mem_size,
@@ -65,8 +68,7 @@ class Device:
 
     @property
     def lanes(self) -> int:
-        # An LLVM that takes Zen 4 for Zen 3 aborts on the AVX-512 built-ins that PoCL links in.
-        if self.is_pocl and self.handle.version.endswith("znver3"):
+        if not self.features["wide_vectors"]:
             return 8
         return min(max(self.handle.native_vector_width_float, 4), 16) if self.is_cpu else 8
 

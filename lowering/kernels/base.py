@@ -30,6 +30,10 @@ def groups_for(items: int, threads: int) -> tuple[int, int, int]:
     return ceil_div(items, threads), 1, 1
 
 
+def has_wide_vectors(site: Site, sizes: Sizes) -> bool:
+    return sizes.get("lanes", 4) * site.lane_bytes > 32
+
+
 class Kernel(ABC):
     name: ClassVar[str]
     SIZES: ClassVar[Mapping[str, Sequence[int]]]
@@ -89,6 +93,8 @@ class Kernel(ABC):
             )
         if sizes.get("lanes", 4) > 4 and target.prefers_images and target.images:
             return "images are read four lanes at a time"
+        if not target.wide_vectors and has_wide_vectors(site, sizes):
+            return "the device's compiler gets vectors of more than 32 bytes wrong"
         if reason := self.declines(site, sizes):
             return reason
         if (needed := self.local_bytes(site, sizes)) > target.local_bytes:
@@ -98,7 +104,7 @@ class Kernel(ABC):
 
 def lanes_for(site: Site) -> int:
     """The target's vector width, or less where most lanes would be empty."""
-    channels, lanes = site.grid.channels, site.target.lanes
+    channels, lanes = site.grid.channels, max(4, 4 * site.target.lanes // site.lane_bytes)
     while lanes > 4 and channels <= lanes // 2:
         lanes //= 2
     return lanes

@@ -130,6 +130,8 @@ class Graph:
 
     def program(self, precision="f32", target=None, **features):
         """For the default device, with any of its features overridden."""
+        if any(dict(choice.sizes).get("lanes") == 16 for choice in self.pinned):
+            require_feature("wide_vectors")
         return self.compiled(replace(compiler_for(select_device(), target, precision), **features))
 
     def run(self, precision="f32", target=None, **features):
