@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 
 from ..dialects import constant_value
 from ..dialects.tensors import Array, spec_of
+from ..errors import CompileError
 from .accessors import Accessor, BufferAccessor, ImageAccessor
 from .ctext import STORED_TYPES
 from .layout import Grid, grid_of, round_up
@@ -17,6 +18,8 @@ Packer = Callable[[Array], Array]
 """Rearranges weights into a kernel's layout. It may only move them and add zeros."""
 
 _WIDEST_VECTOR = 128
+MAX_RUNTIME_WEIGHTS = 2**26
+"""Their packing is described by a table with as many elements."""
 
 
 class Pool:
@@ -96,6 +99,11 @@ class Arguments:
             pointer = self.data(packed, space)
         else:
             spec = spec_of(weights)
+            if spec.size > MAX_RUNTIME_WEIGHTS:
+                raise CompileError(
+                    f"weights of shape {list(spec.shape)} that are not constant are above the "
+                    f"limit of {MAX_RUNTIME_WEIGHTS:,} elements"
+                )
             packed = pack(np.arange(1, spec.size + 1, dtype=np.int32).reshape(spec.shape))
             allocation = Allocation("arena", dtype, packed.size)
             self.repacks.append(Repack(weights, packed.reshape(-1), allocation))

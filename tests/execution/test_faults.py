@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 
+import numpy as np
 import pyopencl as cl
 import pytest
 from support import scripts
@@ -32,14 +33,24 @@ def test_a_bad_option(options, message):
 
 
 def test_no_driver(tmp_path):
+    # Importing pyopencl points the loader at the wheel's own folder of drivers.
     code = f"""
-        import os
-        os.environ["OCL_ICD_VENDORS"] = {str(tmp_path)!r}
+        import os, pyopencl
+        os.environ["PYOPENCL_HOME"] = {str(tmp_path)!r}
         negate()
     """
-    # pyopencl's wheel adds its own folder of drivers, unless that is named too.
-    found = scripts.run(code, PYOPENCL_HOME=tmp_path, OCL_ICD_VENDORS=tmp_path)
+    found = scripts.run(code, OCL_ICD_VENDORS=tmp_path, OCL_ICD_FILENAMES="")
     assert "DeviceError: no OpenCL device was found. Install" in found
+
+
+def test_vectors_that_the_driver_gets_wrong_are_neither_chosen_nor_loaded(monkeypatch):
+    """PoCL 3 on a Zen 4 hangs on eight lanes of int64, and aborts on sixteen of float."""
+    monkeypatch.setitem(select_device().features, "wide_vectors", False)
+    g = Graph()
+    g.returning(g(d.AbsOp, g.input(3, 19, dtype=np.int64)), g(d.ExpOp, g.input(3, 19)))
+    g.check(target="cpu")
+    with pytest.raises(DeviceError, match=r"lacks .*: wide_vectors"):
+        g.run(target="cpu", lanes=16, wide_vectors=True)
 
 
 def test_no_linker(tmp_path):
@@ -61,7 +72,6 @@ def huge_outputs(count):
 
 
 def huge_runtime_weights():
-    """Their packing is described by a table as large as they are."""
     weights, x = "tensor<1x16384x65536xf32>", "tensor<1x65536x16384xf32>"
     return f"""
     func.func @main(%x: {x}, %w: {weights}) -> tensor<1x16384x16384xf32> {{
@@ -76,7 +86,7 @@ def test_limits_are_refused_under_a_cap_on_memory_and_time():
         scripts.NEGATE.replace("1x10x", "1x" * 9): "above the limit of 8",
         scripts.NEGATE.replace("1x10x", "65536x65536x"): "above the limit of 1,073,741,824",
         huge_outputs(100): "MB of device memory",
-        huge_runtime_weights(): "out of host memory",
+        huge_runtime_weights(): "not constant are above the limit of 67,108,864",
     }
     code = f"""
         import os, resource
