@@ -5,7 +5,7 @@ from ..target import Target
 from .common import all_tconvs, is_convolution
 from .generic import FEW_PIXELS
 
-_TILE = {"slices": 2, "row_threads": 8, "slice_threads": 4, "steps": 2}
+_TILE = {"slices": 2, "row_threads": 8, "slice_threads": 4, "steps": 1}
 
 TARGET = Target(
     "powervr",
