@@ -72,7 +72,7 @@ def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: A
     rng, device = random.Random(seed + deadline), select_device()
     while time.time() < deadline:
         path, precision = rng.choice(models), rng.choice(["f32", "f16"])
-        saving = rng.choice([0.1, 3.0, 6.0, 12.0])
+        saving = rng.choice([1.0, 5.0, 8.0, 12.0])
         TARGETS["nvidia"] = replace(TARGETS["nvidia"], launch_microseconds=saving)
         module, compiler = load_module(path), compiler_for(device, "nvidia", precision)
         configure(module, compiler)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import islice
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -22,6 +23,10 @@ MAX_STAGES = 16
 _LARGE_LAYER_FLOPS = 20_000_000
 _PATIENCE_MICROSECONDS = 4.0
 """A block that is this far behind the best cut is not grown further."""
+_UNKNOWN_MICROSECONDS = 6.0
+"""For the kernels that have no cost model."""
+_TOLLS = (0.05, 0.2, 0.4, 0.7, 1.0, 1.5)
+"""In launch times."""
 
 
 def _depth_first(function: FuncOp) -> list[Member]:
@@ -73,35 +78,78 @@ def _operand_count(site: Site) -> int:
     return len(outer_operands(site.op))
 
 
-def _cut(sites: list[Site], target: Target) -> list[list[Site]]:
-    """Dynamic programming: the best cut of each prefix, ending in each block that fits."""
+Prices = dict[int, float]
+"""For the blocks that end at one site: the device's microseconds, by the number of stages."""
+
+
+def _prices(chain: list[Site], prefix_costs: list[float], target: Target) -> Prices:
+    """`prefix_costs` holds the best cut before each stage so far. It only ends hopeless searches."""
+    if not chain:
+        return {1: _UNKNOWN_MICROSECONDS}
+    site, prices = chain[0], Prices()
+    if site.flops >= _LARGE_LAYER_FLOPS:
+        prices.update((1, us) for us, _ in islice(ranked(site, ["conv_tiled", "conv_mma"]), 1))
+    before = prefix_costs[: -len(chain) - 1 : -1]
+    best = before[0] + prices.get(1, math.inf)
+    for tile in tiles_for(site.grid, target.compute_units, target.max_threads):
+        plan = BlockPlan(site, tile)
+        for count, stage in enumerate(chain, 1):
+            if not plan.prepend(stage):
+                break
+            price = plan.microseconds
+            if price > prices.get(count, math.inf) + _PATIENCE_MICROSECONDS:
+                break
+            # A cut in an awkward place costs a launch, which a few more stages may win back.
+            if min(before[count - 1 : count + 3]) + price > best:
+                break
+            if price < prices.get(count, math.inf):
+                if not plan.fits():
+                    break
+                prices[count], best = price, min(best, before[count - 1] + price)
+    return {1: _UNKNOWN_MICROSECONDS} | prices
+
+
+class _Cut:
+    """Dynamic programming: the cheapest cut of each prefix, when a launch costs a `toll`."""
+
+    def __init__(self, toll: float) -> None:
+        self.toll, self.costs, self._last_blocks = toll, [0.0], list[tuple[int, float]]()
+
+    def extend(self, prices: Prices) -> None:
+        count = min(prices, key=lambda count: self.costs[-count] + prices[count])
+        self.costs.append(self.costs[-count] + prices[count] + self.toll)
+        self._last_blocks.append((count, prices[count]))
+
+    def blocks(self) -> list[tuple[slice, float]]:
+        found, end = list[tuple[slice, float]](), len(self._last_blocks)
+        while end:
+            count, price = self._last_blocks[end - 1]
+            found.append((slice(end - count, end), price))
+            end -= count
+        return found[::-1]
+
+    def finish_time(self, launch_microseconds: float) -> float:
+        """A kernel starts once the host has launched it and the one before it is done."""
+        time = 0.0
+        for launched, (_, price) in enumerate(self.blocks(), 1):
+            time = max(time, launched * launch_microseconds) + price
+        return time
+
+
+def _best_blocks(sites: list[Site], target: Target) -> list[list[Site]]:
+    """Host and device work side by side, so a launch is worth more the further the host lags."""
     position = {site.op: index for index, site in enumerate(sites)}
     last_users = [
         max(position.get(_outermost(use.operation), math.inf) for use in site.op.results[0].uses)
         for site in sites
     ]
-    costs, lengths = [0.0], list[int]()
-    for end, site in enumerate(sites):
-        chain, best, length = _chain(sites, last_users, end), math.inf, 1
-        if chain and site.flops >= _LARGE_LAYER_FLOPS:
-            best = costs[end] + next(ranked(site, ["conv_tiled", "conv_mma"]), (math.inf,))[0]
-        for tile in tiles_for(site.grid, target.compute_units, target.max_threads) if chain else ():
-            plan = BlockPlan(site, tile)
-            for count, stage in enumerate(chain, 1):
-                if not plan.prepend(stage):
-                    break
-                cost = costs[end + 1 - count] + plan.microseconds
-                if cost > best + _PATIENCE_MICROSECONDS or (cost < best and not plan.fits()):
-                    break
-                if cost < best:
-                    best, length = cost, count
-        costs.append((best if math.isfinite(best) else costs[end]) + target.launch_microseconds)
-        lengths.append(length)
-    blocks, end = list[list[Site]](), len(sites)
-    while end:
-        blocks.append(sites[end - lengths[end - 1] : end])
-        end -= lengths[end - 1]
-    return blocks
+    cuts = [_Cut(share * target.launch_microseconds) for share in _TOLLS]
+    for end in range(len(sites)):
+        prices = _prices(_chain(sites, last_users, end), cuts[-1].costs, target)
+        for cut in cuts:
+            cut.extend(prices)
+    best = min(cuts, key=lambda cut: cut.finish_time(target.launch_microseconds))
+    return [sites[stages] for stages, _ in best.blocks()]
 
 
 @dataclass(frozen=True)
@@ -116,7 +164,7 @@ class FuseBlocksPass(TargetedPass):
             return
         sites = [Site(member, target) for member in _depth_first(function)]
         groups: dict[Operation, list[Member]] = {}
-        for block in _cut(sites, target):
+        for block in _best_blocks(sites, target):
             stages = [site.op for site in block if isinstance(site.op, GraphOp | FusedOp)]
             groups[stages[-1]] = stages
         FormGroups(groups, as_stages=True).apply_to(function)

@@ -1,6 +1,6 @@
 """A model of a kernel's run time on a GPU: counted work, times measured rates.
 
-The rates of each kernel were fitted to its timings on an NVIDIA H100 by bench/fit_rates.py.
+The rates of each kernel were fitted to its timings on an NVIDIA H200 by bench/fit_rates.py.
 """
 
 from operator import add, mul
@@ -47,7 +47,7 @@ class Work(NamedTuple):
 
 
 RATES = {
-    "block": Work(3500, 0.47, 60, 40, 250, 1.3, 0.2, 0.1, 0.003, 0.006),
-    "conv_tiled": Work(3500, 0.26, 151, 124, 0, 0.28, 0.081, 0.277, 0.003, 0.01),
-    "conv_mma": Work(3000, 3, 20, 300, 50, 0.1, 0.14, 0.06, 0.002, 0.015),
+    "block": Work(3700, 0.7, 30, 40, 190, 0.4, 0.27, 0.02, 0.006, 0.013),
+    "conv_tiled": Work(2900, 2.3, 230, 20, 0, 0.06, 0.086, 0.3, 0.0035, 0.015),
+    "conv_mma": Work(3000, 3.6, 55, 170, 55, 0.02, 0.03, 0.35, 0.0035, 0.09),
 }

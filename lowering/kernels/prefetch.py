@@ -1,6 +1,5 @@
 """Asks for all that a block will read at its very start, so that its stages wait only once."""
 
-import os
 from collections.abc import Iterator, Mapping
 
 from ..accessors import BufferAccessor
@@ -12,8 +11,6 @@ from .stages import CACHE_BYTES, resident_groups
 
 
 def _inputs(plan: BlockPlan, code: Prelude) -> Iterator[tuple[int, str]]:
-    if os.environ.get("WARM") == "1":
-        return
     for value, region in plan.outer_regions():
         if (source := code.buffer(value)) and not region.split and source.dtype.itemsize > 1:
             (top, left, _), width, grid = origin_of(region, 0), region.x.extent, source.grid
@@ -38,7 +35,7 @@ def emit_prefetches(
 ) -> None:
     """`others` is the span of the constants that are no convolution's weights."""
     # With many groups in turn, their waits overlap and the weights stay cached anyway.
-    if not code.target.ptx or plan.share > 3 or os.environ.get("WARM") == "0":
+    if not code.target.ptx or plan.share > 3:
         return
     small = [(len(others), f"PREFETCH(global_data + {others.start}, {len(others)})")]
     room, calls = CACHE_BYTES // min(plan.share, resident_groups(plan.tile.threads)), list[str]()

@@ -1,4 +1,4 @@
-"""NVIDIA GPUs. Tile sizes come from the kernels' cost models, which were fitted on an H100."""
+"""NVIDIA GPUs. Tile sizes come from the kernels' cost models, which were fitted on an H200."""
 
 from ... import dialects as d
 from ..rules import Prefer, Quickest
@@ -22,7 +22,7 @@ TARGET = Target(
         Prefer("conv_tiled", when=is_convolution),
     ),
     threads=128,
-    launch_microseconds=3.0,
+    launch_microseconds=8.0,
     compute_units=20,
     max_threads=1024,
     local_bytes=49152,
