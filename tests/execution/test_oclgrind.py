@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind i
 
 RUNNER = Path(__file__).parents[1] / "support" / "oclgrind_runner.py"
 NEEDS_PTX = {"conv_mma"}
+NOISE = re.compile(r"\d+ warnings? generated\.|Oclgrind - .*\s+Function: clGetDeviceInfo\n.*\n.*")
+"""The compiler's count of warnings, and pyopencl asking for a fact that Oclgrind lacks."""
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +49,7 @@ def simulate(tmp_path_factory):
             job.write_bytes(pickle.dumps((program, inputs)))
             print(job, file=simulator.stdin, flush=True)
             assert simulator.stdout.readline() == "done\n", complaints.read()[-3000:]
-            return pickle.loads(job.read_bytes()), complaints.read()[:3000]
+            return pickle.loads(job.read_bytes()), NOISE.sub("", complaints.read()).strip()[:3000]
 
         yield run
 
@@ -104,6 +107,7 @@ CASES = {
     "conv_tiled": product(products.ragged, "conv_tiled", rows=4, slice_threads=4, steps=4),
     "conv_tiled_repacked": product(products.runtime_weights, "conv_tiled", slices=3, steps=8),
     "conv_tiled_transposed": product(products.transposed_with_gaps, "conv_tiled"),
+    "conv_tiled_split": product(products.dilated, "conv_tiled", row_threads=4, splits=4),
     "conv_cpu": product(products.dilated, "conv_cpu", lanes=8, rows=4, vectors=3),
     "conv_cpu_transposed": product(products.transposed_with_gaps, "conv_cpu", rows=4),
     "matmul": product(products.batched_with_fused_reads, "matmul", rows=4),
@@ -127,7 +131,8 @@ CASES = {
 
 
 def compiled(g, target="generic", precision="f32"):
-    return g.compiled(CompilePass(target=target, precision=precision, max_threads=256))
+    limits = {"max_threads": 256, "local_bytes": 32768}
+    return g.compiled(CompilePass(target=target, precision=precision, **limits))
 
 
 def case(name):

@@ -88,7 +88,7 @@ def test_wrong_arguments_get_a_located_error(pattern, replacement, message):
 def test_a_kernel_whose_source_disagrees_with_its_dispatch():
     with pytest.raises(CompileError, match="kernel 'other' does not define it"):
         compile_model(edited(r'entry "\w+"', 'entry "other"'))
-    with pytest.raises(CompileError, match="takes 4 arguments, and a dispatch gives it 3"):
+    with pytest.raises(CompileError, match="takes 5 arguments, and a dispatch gives it 4"):
         compile_model(edited(r"ENTRY\(PARAMETERS", "ENTRY(PARAMETERS, global int *extra"))
 
 

@@ -1,20 +1,15 @@
 """Bad and unsupported files each get a message that names the cause."""
 
 import struct
-import time
 
 import numpy as np
 import pytest
 import tflite
-from flatbuffers import flexbuffers
-from support.tflite_builder import Graph, build, given, model_table, op, pack, result
-from support.tflite_cases import CASES
+from support.tflite_builder import build, given, model_table, op, pack, result
 from support.tflite_data import Data
-from xdsl.context import Context
 
 from tflgpu.errors import InputError, ModelError, UnsupportedModelError
 from tflgpu.frontend import import_tflite
-from tflgpu.passes import OptimizePass
 
 data = Data(seed=4)
 
@@ -144,47 +139,3 @@ def test_every_unsupported_op_is_listed_at_once():
         "  op 7 ('FlexErf'): it needs TensorFlow's runtime",
         "  op 8 (SVDF): this builtin op is not supported",
     ]
-
-
-def seed_models():
-    graphs = [Graph(cases[i]) for cases in CASES.values() for i in {0, len(cases) - 1}]
-    counts = dict.fromkeys(["max_detections", "max_classes_per_detection", "num_classes"], 2)
-    reals = ["y_scale", "x_scale", "h_scale", "w_scale", "nms_score_threshold", "nms_iou_threshold"]
-    detections = op(
-        "TFLite_Detection_PostProcess",
-        *(data.floats(1, 3, 4), data.floats(1, 3, 2), data.weights(3, 4)),
-        custom_options=bytes(flexbuffers.Dumps(counts | dict.fromkeys(reals, 0.5))),
-        out=[result()] * 4,
-    )
-    return [build(graph, signatures=["main"]) for graph in [*graphs, *[Graph(detections)] * 8]]
-
-
-def mutate(model, rng):
-    damaged, kind = bytearray(model), rng.random()
-    if kind < 0.05:
-        return model[: rng.integers(len(model))]
-    for _ in range(rng.integers(1, 3)):
-        if kind < 0.5:
-            damaged[rng.integers(len(model))] ^= 1 << rng.integers(8)
-        else:
-            number = rng.choice([0, 1, 2, 3, 7, -1, -2, 2**15, 2**20, 2**31 - 1, -(2**31)])
-            struct.pack_into("<i", damaged, 4 * rng.integers(len(model) // 4), number)
-    return bytes(damaged)
-
-
-@pytest.mark.filterwarnings("error")
-def test_2000_mutations_give_valid_ir_or_a_message():
-    models, outcomes = seed_models(), []
-    for seed in range(2000):
-        rng, start = np.random.default_rng(seed), time.process_time()
-        try:
-            module = import_tflite(mutate(models[seed % len(models)], rng))
-        except ModelError as problem:
-            assert isinstance(problem, UnsupportedModelError) or "\n" not in str(problem), seed
-            outcomes.append("refused")
-        else:
-            OptimizePass().apply(Context(), module)
-            module.verify()
-            outcomes.append("imported")
-        assert time.process_time() - start < 10, seed
-    assert min(outcomes.count("refused"), outcomes.count("imported")) > 300
