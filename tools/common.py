@@ -70,7 +70,9 @@ def atomic_output(path: Path) -> Generator[Path]:
     final = path.resolve()
     temporary = final.with_name(f".tflgpu-{secrets.token_hex(8)}{path.suffix}")
     try:
+        # Only a trial: a process that is killed before it writes should leave nothing behind.
         temporary.touch(exist_ok=False)
+        temporary.unlink()
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     try:

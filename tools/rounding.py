@@ -13,7 +13,6 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from .. import dialects as d
-from ..dialects.fused import members
 from ..dialects.tensors import Array
 from ..lowering.site import ANCHORS
 from ..reference import evaluate
@@ -46,23 +45,29 @@ def _noise(size: float, seed: int) -> Disturb:
     return disturb
 
 
+def _run_op(op: Operation, values: Values, disturb: Disturb) -> None:
+    if isinstance(op, d.FusedOp):
+        for member in op.stages or op.ops:
+            _run_op(member, values, disturb)
+        values[op.result] = values[op.ops[-1].result]
+        return
+    operands = [values[operand] for operand in op.operands]
+    # Noise on a sum's terms shows how much they cancel.
+    if isinstance(op, ANCHORS | d.AveragePool2DOp | d.ResizeOp):
+        operands = [disturb(operand) for operand in operands]
+    results = evaluate(op, operands)
+    if not isinstance(op, _GIVES_WHOLE_NUMBERS | d.SuppressOp):
+        results = [disturb(result) for result in results]
+    values.update(zip(op.results, results, strict=True))
+
+
 def run_ops(
     ops: Iterable[Operation], given: Mapping[SSAValue, Array], disturb: Disturb = _unchanged
 ) -> Values:
     """`given`, and the results of the ops and of those inside groups."""
     values = dict(given)
     for op in ops:
-        for member in members(op) or [op]:
-            operands = [values[operand] for operand in member.operands]
-            # Noise on a sum's terms shows how much they cancel.
-            if isinstance(member, ANCHORS | d.AveragePool2DOp | d.ResizeOp):
-                operands = [disturb(operand) for operand in operands]
-            results = evaluate(member, operands)
-            if not isinstance(member, _GIVES_WHOLE_NUMBERS | d.SuppressOp):
-                results = [disturb(result) for result in results]
-            values.update(zip(member.results, results, strict=True))
-        if isinstance(op, d.FusedOp):
-            values[op.result] = values[op.ops[-1].result]
+        _run_op(op, values, disturb)
     return values
 
 

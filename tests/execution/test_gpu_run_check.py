@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import sample_files
+from support.graphs import Graph
 
 from tflgpu import dialects as d
 from tflgpu.api import load_module
@@ -77,6 +78,16 @@ def test_a_planted_fault_is_named_and_reproduced(run, monkeypatch):
         again = run(command.removeprefix("  gpu-run "), 1)
         assert "kernel 0 (conv_cpu" in again and "'dense/tanh'" in again
     assert "check passed" in run(command.removeprefix("  gpu-run "), 0)
+
+
+def test_a_fault_in_a_block_is_named_and_reproduced(run, monkeypatch):
+    g = Graph()
+    g.returning(g.dense(g(d.TanhOp, g.dense(g.input(1, 8), 8)), 8)).as_block()
+    line = checking(str(g.module), 1, "--target generic")
+    assert "check passed" in run(line, 0)
+    monkeypatch.setitem(expressions._FLOAT, d.TanhOp, "tanh({a}) * 1.01f")
+    printed = run(line, 1)
+    assert "kernel 0 (block" in printed and "which reproduces it" in printed
 
 
 def test_a_fault_in_a_pass_is_told_from_one_in_a_kernel(run, monkeypatch):
