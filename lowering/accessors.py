@@ -30,6 +30,12 @@ def masked(value: str, channels: int, dtype: DType, lanes: int, fill: str = "0")
     return f"(c < {channels - kept} ? {value} : {tail})" if channels > lanes else tail
 
 
+def _pieces(channels: int) -> list[tuple[int, int]]:
+    """The first lane and the width of each access that a ragged last vector takes."""
+    fours = channels // 4 * 4
+    return [(i, 4) for i in range(0, fours, 4)] + [(i, 1) for i in range(fours, channels)]
+
+
 @dataclass(frozen=True)
 class BufferAccessor:
     pointer: str
@@ -58,6 +64,8 @@ class BufferAccessor:
             return f"vloada_half4(0, {at})" if wide else f"vload_{vector('half', lanes)}(0, {at})"
         if self.is_aligned(lanes):
             raw = f"*({space} const {vector(self.element, lanes)} *)({at})"
+        elif lanes > 4 and self.dtype == np.float32:
+            raw = f"(({space} const Loose{lanes} *)({at}))->v"
         else:
             raw = f"vload{lanes}(0, {at})"
         widens = self.dtype.itemsize == 1
@@ -72,6 +80,8 @@ class BufferAccessor:
         value = f"convert_{stored}({value})" if self.dtype.itemsize == 1 else value
         if self.is_aligned(lanes):
             return f"*(global {stored} *)({at}) = {value};"
+        if lanes > 4 and self.dtype == np.float32:
+            return f"((global Loose{lanes} *)({at}))->v = {value};"
         return f"vstore{lanes}({value}, 0, {at});"
 
     def load(self, lanes: int) -> list[str]:
@@ -80,7 +90,7 @@ class BufferAccessor:
         full = f"return {self.read('from', lanes)};"
         if not kept:
             return [start, full]
-        parts = [self.read(f"from + {i}", 1) if i < kept else "0" for i in range(lanes)]
+        parts = [self.read(f"from + {i}", n) for i, n in _pieces(kept)] + ["0"] * (lanes - kept)
         tail = f"return ({register_type(self.dtype, lanes)})({', '.join(parts)});"
         return [start, f"if (c < {whole * lanes}) {full}", tail] if whole else [start, tail]
 
@@ -92,7 +102,7 @@ class BufferAccessor:
         )
         if not kept:
             return [start, full]
-        tail = [self._write(f"to + {i}", lane("value", i, lanes), 1) for i in range(kept)]
+        tail = [self._write(f"to + {i}", lane("value", i, lanes, n), n) for i, n in _pieces(kept)]
         early = [f"if (c < {whole * lanes}) {{ {full} return; }}"] if whole else []
         return [start, *early, *tail]
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Lifetime(NamedTuple):
     size: int
@@ -31,21 +33,19 @@ def _fit(blocks: Sequence[Lifetime], order: Sequence[int], ceiling: int) -> list
 
     Filling from both ends keeps the free space of a chain of layers in one piece.
     """
-    offsets = [0] * len(blocks)
-    live = defaultdict[int, list[tuple[int, int]]](list)
-    for index in order:
+    # As arrays, since thousands may be live at once, as in an unrolled recurrent network.
+    sizes, firsts, lasts = np.array([blocks[i] for i in order], np.int64).reshape(-1, 3).T.copy()
+    starts, offsets = np.zeros_like(sizes), [0] * len(blocks)
+    for placed, index in enumerate(order):
         size, first, last = blocks[index]
-        taken = sorted({span for step in range(first, last + 1) for span in live[step]})
-        at = 0
-        for start, end in taken:
-            if start - at >= size:
-                break
-            at = max(at, end)
-        if at and max(end for _, end in taken) <= ceiling - size:
-            at = ceiling - size
-        offsets[index] = at
-        for step in range(first, last + 1):
-            live[step].append((at, at + size))
+        taken = np.flatnonzero((firsts[:placed] <= last) & (lasts[:placed] >= first))
+        if taken.size:
+            taken = taken[starts[taken].argsort(kind="stable")]
+            free = np.maximum.accumulate(np.concatenate(([0], starts[taken] + sizes[taken])))
+            gaps = free[:-1][starts[taken] - free[:-1] >= size]
+            at = int(gaps[0] if gaps.size else free[-1])
+            is_flush = at and free[-1] <= ceiling - size
+            starts[placed] = offsets[index] = ceiling - size if is_flush else at
     return offsets
 
 

@@ -29,8 +29,9 @@ def register_type(dtype: DType, lanes: int = 1) -> str:
     return vector("float" if dtype.kind == "f" else "long" if dtype == np.int64 else "int", lanes)
 
 
-def lane(value: str, index: int, lanes: int) -> str:
-    return f"{value}.s{index:x}" if lanes > 1 else value
+def lane(value: str, index: int, lanes: int, count: int = 1) -> str:
+    digits = "".join(f"{i:x}" for i in range(index, index + count))
+    return f"{value}.s{digits}" if lanes > 1 else value
 
 
 def literal(value: float, dtype: DType) -> str:

@@ -2,6 +2,10 @@
 #define UNROLL _Pragma("unroll")
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
 
+// Wide vectors at any address. PoCL's vload8 and vstore8 go lane by lane.
+typedef struct __attribute__((packed, aligned(4))) { float8 v; } Loose8;
+typedef struct __attribute__((packed, aligned(4))) { float16 v; } Loose16;
+
 // A pixel of a tensor seen as [batch, height, width, channels].
 typedef struct { int b, y, x; } Place;
 

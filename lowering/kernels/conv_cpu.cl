@@ -10,7 +10,12 @@ INLINE void multiply_tile(CONTEXT_PARAMETERS, uint first_row, int panel) {
   UNROLL for (int r = 0; r < TILE_ROWS; r++) origins[r] = row_origin(first_row + r);
 
   long step = (PHASE * PANELS + panel) * (TAPS * DEPTH * TILE_VECTORS);
-  _Pragma("unroll 1") for (int tap = 0; tap < tap_count(PHASE); tap++) {
+  // Away from the padding, a row of the window is one unbroken run of the input.
+  bool is_unbroken = JOINS_TAPS;
+  UNROLL for (int r = 0; r < TILE_ROWS; r++)
+    is_unbroken &= origins[r].x >= 0 && origins[r].x + WINDOW_X <= SRC_W;
+  const int run = is_unbroken ? WINDOW_X : 1;
+  _Pragma("unroll 1") for (int tap = 0; tap < tap_count(PHASE); tap += run) {
 #ifdef INPUT_ADDRESS
     // Padding points at a row of zeros, which keeps guards out of the inner loop.
     global const float *sources[TILE_ROWS];
@@ -24,7 +29,7 @@ INLINE void multiply_tile(CONTEXT_PARAMETERS, uint first_row, int panel) {
 #define PIXEL(r) under_tap(origins[r], tap, PHASE)
 #define ELEMENT(r, k) (readable(PIXEL(r)) ? input(PIXEL(r), GROUP * DEPTH + k) : 0.0f)
 #endif
-    _Pragma("unroll 2") for (long k = 0; k < DEPTH; k++, step += TILE_VECTORS)
+    _Pragma("unroll 2") for (long k = 0; k < run * DEPTH; k++, step += TILE_VECTORS)
       UNROLL for (int r = 0; r < TILE_ROWS; r++) {
         const float element = ELEMENT(r, k);
         UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] += element * weights(step + v);

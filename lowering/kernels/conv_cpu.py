@@ -65,10 +65,12 @@ class ConvCpu(GemmKernel):
         gemm.emit(site, code)
         source = code.buffer(gemm.input)
         if source and source.element == "float":
-            zeros = code.arguments.data(np.zeros(gemm.depth, np.float32))
-            code.define(INPUT_ADDRESS=f"({source.address})", ZEROS=zeros)
+            zeros = code.arguments.data(np.zeros(gemm.window[1] * gemm.depth, np.float32))
+            is_dense = source.pitch == gemm.depth and gemm.dilations[1] == 1
+            joins = is_dense and gemm.kind == "FORWARD" and gemm.window[1] > 1
+            code.define(INPUT_ADDRESS=f"({source.address})", ZEROS=zeros, JOINS_TAPS=joins)
         else:
-            code.define(input=code.reader(gemm.input, 1))
+            code.define(input=code.reader(gemm.input, 1), JOINS_TAPS=False)
         code.define(
             LANES=lanes,
             TILE_ROWS=rows,

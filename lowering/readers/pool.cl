@@ -2,8 +2,8 @@
 $floatn result = $averages ? 0.0f : -INFINITY;
 $intn index = 0;
 int count = 0;
-for (int ky = 0; ky < $window_y; ky++)
-  for (int kx = 0; kx < $window_x; kx++) {
+$unroll for (int ky = 0; ky < $window_y; ky++)
+  $unroll for (int kx = 0; kx < $window_x; kx++) {
     const Place q = at(p.b, p.y * $stride_y - $pad_y + ky, p.x * $stride_x - $pad_x + kx);
     if (q.y < -$top || q.y >= $height + $bottom || q.x < -$left || q.x >= $width + $right) continue;
     const $floatn v = inside(q, $height, $width) ? $input(q, c) : ($floatn)(0);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,7 @@ def pool(code: Prelude, op: d.PoolOp, lanes: int) -> list[str]:
         "pool",
         op.input,
         lanes,
+        unroll="UNROLL" * (math.prod(op.window.data) <= 9),
         averages=isinstance(op, d.AveragePool2DOp),
         wants_index=isinstance(op, d.ArgMaxPool2DOp),
         **window_sizes(op.input, op.window.data, op.strides.data, op.all_pads),

@@ -4,7 +4,6 @@ from ... import dialects as d
 from ..rules import Prefer
 from ..site import Site
 from ..target import Target
-from .common import THIN_TCONVS
 
 
 def _fills_vectors(site: Site) -> bool:
@@ -13,7 +12,13 @@ def _fills_vectors(site: Site) -> bool:
 
 TARGET = Target(
     "cpu",
-    rules=(Prefer("conv_cpu", when=_fills_vectors), *THIN_TCONVS, Prefer("conv_cpu")),
+    rules=(
+        Prefer("conv_cpu", when=_fills_vectors),
+        # Their work items are small, so the driver's loop over a group makes them large.
+        Prefer("tconv_thin", {"threads": 64}),
+        Prefer("tconv_3x3_thin", {"threads": 64}),
+        Prefer("conv_cpu"),
+    ),
     threads=1,
     images=False,
     lanes=8,
