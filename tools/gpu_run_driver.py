@@ -12,7 +12,9 @@ import numpy as np
 
 from ..api import CompiledModel, compile_model, load_module
 from ..api.model import executable_of
+from ..api.pipeline import compiler_for
 from ..api.tuning import sample_inputs
+from ..dialects.opencl import find_program
 from ..dialects.tensors import Array
 from ..runtime.devices import list_devices, select_device
 from ..runtime.inspection import profile
@@ -36,6 +38,10 @@ _MOST_VALUES_SHOWN = 8
 
 def compile_as_asked(path: Path, arguments: argparse.Namespace) -> CompiledModel:
     """By the options of `add_compiler_arguments`, none of which may go unheeded."""
+    if arguments.tune and find_program(
+        load_module(path, arguments.input_shapes, arguments.signature)
+    ):
+        raise UsageError(f"{path} is already compiled, so --tune can't change its kernels")
     options = {name: getattr(arguments, name) for name in ("target", "precision")}
     given = {name: value for name, value in options.items() if value}
     model = compile_model(
@@ -87,6 +93,9 @@ def _list_devices() -> None:
     best = select_device()
     for index, device in enumerate(list_devices()):
         print(f"{index}: {device}, target {device.target}{', the default' * (device is best)}")
+        options = compiler_for(device, None, "f32").options()
+        listed = ",".join(f"{name}={value}" for name, value in options.items())
+        print(f"   gpu-opt --compile={listed.replace('_', '-').lower()}")
 
 
 def _compile(arguments: argparse.Namespace) -> tuple[CompiledModel, Checker | None]:

@@ -55,7 +55,7 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
 
 
-def _unambiguous(argv: Sequence[str]) -> Iterator[str]:
+def unambiguous(argv: Sequence[str]) -> Iterator[str]:
     """argparse would take `-1,1` for an option, and a model after `--tune` for its seconds."""
     for before, word, after in zip(["", *argv], argv, [*argv[1:], ""], strict=False):
         ranges = ("--input-range", "--output-range")
@@ -103,7 +103,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     add("--profile", action="store_true", help="print the time of each kernel")
     add("--trace", type=Path, metavar="FILE", help="write a trace for Perfetto or Chrome")
     add("--report", type=Path, metavar="FILE", help="write the graph, times and kernels as HTML")
-    arguments = parser.parse_args(list(_unambiguous(argv)))
+    arguments = parser.parse_args(list(unambiguous(argv)))
     if not arguments.model and not arguments.list_devices:
         parser.error("name a .tflite or .mlir file")
     if arguments.input_range and not any(map(is_picture, arguments.input)):

@@ -55,6 +55,11 @@ def test_time_limits_and_dry_runs(bench, calls):
     assert json.loads(bench(line).out)["latency"]["num_runs"] > 1
 
 
+@pytest.mark.parametrize("switch", ["--use_gpu", "--no_cpu", "--dry_run 0", "--profile"])
+def test_the_model_may_follow_a_switch(bench, switch):
+    assert json.loads(bench(f"{switch} add.tflite --json").out)["latency"]["num_runs"] == 50
+
+
 def test_input_layers_are_matched_by_name(bench, calls):
     np.float32([5, 6]).tofile("a.bin")
     bench(

@@ -49,6 +49,16 @@ def test_devices_are_listed(run):
     )
 
 
+def test_the_listed_options_compile_what_the_device_would(run):
+    flag = run("--list-devices").partition("the default\n")[2].split()[1]
+    assert gpu_opt.main([flag, "model.tflite", "-o", "model.mlir"]) == 0
+    stored, direct = (executable_of(compile_model(f"model.{kind}")) for kind in ("mlir", "tflite"))
+    assert stored.program.kernels == direct.program.kernels
+    run("model.mlir --input photo.jpg --output stored.npy")
+    run("model.tflite --input photo.jpg --output direct.npy")
+    assert Path("stored.npy").read_bytes() == Path("direct.npy").read_bytes()
+
+
 @pytest.mark.parametrize("passes", ["", "--optimize --fuse-elementwise", "--compile=target=cpu"])
 def test_every_stage_gives_the_answer(run, passes):
     np.save("x.npy", x := np.random.default_rng(0).random(sample_files.SHAPE, np.float32))
@@ -70,6 +80,7 @@ def test_a_compiled_program_refuses_what_it_cannot_do(run):
     gpu_opt.main(["--compile=target=cpu", "model.tflite", "-o", "model.mlir"])
     assert "already compiled, for precision 'f32'" in run("model.mlir --precision f16", 1)
     assert "--check needs the graph" in run("model.mlir --check", 1)
+    assert "--tune can't change" in run("--tune model.mlir", 1)
 
 
 @pytest.mark.parametrize(
