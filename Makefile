@@ -3,13 +3,14 @@ JOBS ?= 2
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 # Through the environment, a photo's name needs no quoting.
+override PHOTO := $(value PHOTO)
 export PHOTO
 
 .PHONY: demo test lint fuzz
 
 # Cuts a person out of a photo. `make demo PHOTO=me.jpg` takes your own.
 demo: .venv/has-tflgpu
-	"$(BIN)/python" examples/demo.py $${PHOTO:+"--photo=$$PHOTO"}
+	@"$(BIN)/python" examples/demo.py $${PHOTO:+"--photo=$$PHOTO"}
 
 test: .venv/has-test
 	"$(BIN)/python" -m pytest -n $(JOBS)
@@ -23,7 +24,7 @@ lint: .venv/has-test .venv/has-lint
 
 # Runs random models for a long time, and shrinks any failure to a small file.
 fuzz: .venv/has-test
-	"$(BIN)/python" tests/fuzz/fuzz.py
+	"$(BIN)/python" tests/fuzz/fuzz.py --device
 
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv
