@@ -13,6 +13,7 @@ from ..dialects import Choice, KernelAttr, dtype_of, main_function
 from ..dialects.tensors import Array
 from ..lowering import CompilePass
 from ..lowering.kernels import KERNELS
+from ..lowering.kernels.cost import RATES
 from ..lowering.lower_to_opencl import kernel_sites
 from ..lowering.rules import ranked
 from ..lowering.site import Site, chosen_kernel
@@ -42,22 +43,23 @@ def _nearby(site: Site, name: str, current: Choice) -> Iterator[Choice]:
     return (Choice.of(name, **sizes) for sizes in options if not kernel.problem(site, sizes))
 
 
+def _of_kernel(site: Site, name: str, current: Choice) -> Iterator[Choice]:
+    # A CPU gains nothing from local memory, nor a GPU from one thread in a group.
+    is_foreign = name in RATES if site.target.is_serial else name == "conv_cpu"
+    if not KERNELS[name].takes(site) or (name != current.kernel and (is_foreign or name == "map")):
+        return iter(())
+    if name in RATES:
+        return (choice for _, choice in ranked(site, [name]))
+    return _nearby(site, name, current)
+
+
 def candidates(site: Site) -> list[Choice]:
     """Other choices for a site, the most promising first, taking turns among the kernels."""
     current = chosen_kernel(site.op)
     # Another layout of runtime weights would change the memory plan under the running program.
     if current is None or site.has_runtime_weights:
         return []
-    streams: list[Iterator[Choice]] = []
-    for name, kernel in KERNELS.items():
-        is_last_resort = name == "map" and current.kernel != "map"
-        is_foreign = name == "conv_cpu" and not site.target.is_serial
-        if kernel.takes(site) and not is_last_resort and not is_foreign:
-            if math.isfinite(kernel.microseconds(site, kernel.defaults(site))) or site.stages:
-                serial = site.target.is_serial and name != current.kernel
-                streams.append(choice for _, choice in ([] if serial else ranked(site, [name])))
-            else:
-                streams.append(_nearby(site, name, current))
+    streams = [_of_kernel(site, name, current) for name in KERNELS]
     in_turn = (c for turn in zip_longest(*streams) for c in turn if c and c != current)
     return list(islice(in_turn, _MOST_CANDIDATES))
 

@@ -61,7 +61,7 @@ class BufferAccessor:
     def read(self, at: str, lanes: int, space: str = "global") -> str:
         if self.dtype == np.float16:
             wide = lanes == 4 and self.is_aligned(4) and space == "global"
-            return f"vloada_half4(0, {at})" if wide else f"vload_{vector('half', lanes)}(0, {at})"
+            return f"load_half4({at})" if wide else f"vload_{vector('half', lanes)}(0, {at})"
         if self.is_aligned(lanes):
             raw = f"*({space} const {vector(self.element, lanes)} *)({at})"
         elif lanes > 4 and self.dtype == np.float32:
@@ -74,7 +74,7 @@ class BufferAccessor:
     def _write(self, at: str, value: str, lanes: int) -> str:
         if self.dtype == np.float16:
             if lanes == 4 and self.is_aligned(4):
-                return f"vstorea_half4({value}, 0, {at});"
+                return f"store_half4({value}, {at});"
             return f"vstore_{vector('half', lanes)}({value}, 0, {at});"
         stored = vector(self.element, lanes)
         value = f"convert_{stored}({value})" if self.dtype.itemsize == 1 else value

@@ -55,7 +55,7 @@ def splat(value: float, dtype: DType, lanes: int) -> str:
 @cache
 def cl_file(name: str) -> str:
     """The text of a .cl file, by its path below this folder."""
-    return files(__package__).joinpath(f"{name}.cl").read_text(encoding="utf-8")
+    return files("tflgpu.lowering").joinpath(f"{name}.cl").read_text(encoding="utf-8")
 
 
 def instantiate(file: str, /, **values: object) -> str:

@@ -83,7 +83,7 @@ Prices = dict[int, float]
 
 
 def _prices(chain: list[Site], prefix_costs: list[float], target: Target) -> Prices:
-    """`prefix_costs` holds the best cut before each stage so far. It only ends hopeless searches."""
+    """`prefix_costs`, the best cut of each prefix so far, only serves to end hopeless searches."""
     if not chain:
         return {1: _UNKNOWN_MICROSECONDS}
     site, prices = chain[0], Prices()

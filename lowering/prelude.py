@@ -207,14 +207,16 @@ class Prelude:
         parameters = self.arguments.parameters
         declared = ", \\\n    ".join(parameter.declaration for parameter in parameters)
         names = ", ".join(parameter.name for parameter in parameters)
+        ptx_halves = self.target.ptx and self.target.stores_half
         defines = {
+            "PTX_HALVES": int(ptx_halves),
             "HALF_ARITHMETIC": int(self.target.computes_half),
             "PARAMETERS": declared,
             "CONTEXT_PARAMETERS": "PARAMETERS" + ", local float4 *tiles" * self.uses_tiles,
             "CONTEXT": names + ", tiles" * self.uses_tiles,
             **self._defines,
         }
-        self.needs.update(["half"] * self.target.computes_half)
+        self.needs.update(["half"] * self.target.computes_half + ["ptx"] * ptx_halves)
         head = "".join(f"#define {name} {value}\n" for name, value in defines.items())
         return "\n".join([head, cl_file("kernels/common"), *self._definitions, body])
 

@@ -48,7 +48,7 @@ class Prefer(Rule):
         kernel = KERNELS[self.kernel]
         if not kernel.takes(site) or not self.when(site):
             return None
-        own = self.sizes if isinstance(self.sizes, Mapping) else self.sizes(site)
+        own = self.sizes(site) if callable(self.sizes) else self.sizes
         sizes = {**kernel.defaults(site), **own}
         if problem := kernel.problem(site, sizes):
             remark(site.op, f"{self.kernel} declined: {problem}")

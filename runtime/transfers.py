@@ -107,7 +107,7 @@ class Download:
         pinned = self._idle.pop()
         loan = (ctypes.c_ubyte * self._size).from_address(pinned.ctypes.data)
         weakref.finalize(loan, self._idle.append, pinned).atexit = False
-        return np.frombuffer(loan, np.uint8)
+        return np.frombuffer(memoryview(loan), np.uint8)
 
     def __call__(self) -> list[Array]:
         if self._staging is not None:

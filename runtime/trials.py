@@ -43,9 +43,8 @@ def _agrees(found: Array, expected: Array, is_float: bool, is_exact: bool) -> bo
 
 def _poison(executable: Executable, dispatch: Dispatch, queue: cl.CommandQueue) -> None:
     """Overwrite the last result, so that a kernel can't pass by leaving part of it unwritten."""
-    memory, handle = (
-        of[dispatch.arguments[-1]] for of in (executable.program.memories, executable.memories)
-    )
+    index = dispatch.arguments[-1]
+    memory, handle = executable.program.memories[index], executable.memories[index]
     raw = np.full(memory.size, 255, np.uint8)
     if memory.kind == "image":
         cl.enqueue_copy(queue, handle, raw, origin=(0, 0), region=memory.image)
@@ -55,6 +54,23 @@ def _poison(executable: Executable, dispatch: Dispatch, queue: cl.CommandQueue) 
     shape = (int(np.prod(dispatch.shape)) // channels, channels * width)
     np.ndarray(shape, np.uint8, raw, first * width, (pitch * width, 1))[...] = 255
     cl.enqueue_copy(queue, handle, raw)
+
+
+def _own_time(
+    base: Executable, index: int, variant: Program, built: Sequence[Any], queue: cl.CommandQueue
+) -> float | None:
+    """Run the variant's dispatch on the base's tensors. None if the device refuses it."""
+    dispatch = variant.dispatches[index]
+    places = (i for i, memory in enumerate(variant.memories) if memory.kind == "data")
+    data = dict(zip(places, variant.data, strict=True))
+    memories = {
+        i: constant_buffer(base.device, data[i]) if i in data else base.memories[i]
+        for i in dispatch.arguments
+    }
+    try:
+        return _time(queue, bind(variant, dispatch, built, memories), dispatch)
+    except cl.Error:
+        return None
 
 
 def try_variant(
@@ -72,37 +88,19 @@ def try_variant(
         built = build_kernels(base.device, variant.kernels)
     except DeviceError:
         return {}
-    data = dict(
-        zip(
-            (i for i, m in enumerate(variant.memories) if m.kind == "data"),
-            variant.data,
-            strict=True,
-        )
-    )
     queue, times = timed_queue(base), dict[int, tuple[float, float]]()
     with base.lock, device_errors():
         upload(base, inputs)
-        for index, (first, other) in enumerate(
-            zip(own.dispatches, variant.dispatches, strict=True)
-        ):
-            if other.choice != first.choice and _tensor_memories(own, first) == _tensor_memories(
-                variant, other
-            ):
+        for index, first in enumerate(own.dispatches):
+            other = variant.dispatches[index]
+            same_tensors = _tensor_memories(own, first) == _tensor_memories(variant, other)
+            if other.choice != first.choice and same_tensors:
                 base_time = _time(queue, base.kernels[index], first)
                 expected = read_result(base, first)
-                memories: dict[int, Any] = {
-                    i: constant_buffer(base.device, data[i]) if i in data else base.memories[i]
-                    for i in other.arguments
-                }
                 _poison(base, first, queue)
+                found = _own_time(base, index, variant, built, queue)
                 is_exact = own.precision == "f32" and "fake_quant" not in first.covers
-                try:
-                    found = _time(queue, bind(variant, other, built, memories), other)
-                except cl.Error:
-                    found = None
-                if found is not None and _agrees(
-                    read_result(base, first), expected, floats[index], is_exact
-                ):
+                if found and _agrees(read_result(base, first), expected, floats[index], is_exact):
                     times[index] = (base_time, found)
             launch(queue, base.kernels[index], first)
         queue.finish()

@@ -118,7 +118,7 @@ class BlockPlan:
         down, across, shares = tile.counts(self.grid)
         y = Span(tile.height * (down > 1), 0, tile.height).within(self.grid.height)
         x = Span(tile.width * (across > 1), 0, tile.width).within(self.grid.width)
-        self._wanted = {last.op.results[0]: Region(y, x, shares > 1)}
+        self._wanted: dict[SSAValue, Region] = {last.op.results[0]: Region(y, x, shares > 1)}
         self._from_other_batches: set[SSAValue] = set()
         self._last_reader: dict[SSAValue, int] = {}
 

@@ -37,6 +37,28 @@ INLINE int mirror(int i, int size, int repeats_edge) {
 #define FLOOR_REMAINDER(rest, b, zero) \
   ((rest) != zero && ((rest) < zero) != ((b) < zero) ? (rest) + (b) : (rest))
 
+#if PTX_HALVES
+// With NVIDIA's own vloada_half4 and vstorea_half4, memory-bound kernels take 1.6 times as long.
+INLINE float4 load_half4(global const half *from) {
+  const uint2 bits = *(global const uint2 *)from;
+  float x, y, z, w;
+  asm("{ .reg .b16 a, b, c, d; mov.b32 {a, b}, %4; mov.b32 {c, d}, %5;"
+      "cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; cvt.f32.f16 %2, c; cvt.f32.f16 %3, d; }"
+      : "=f"(x), "=f"(y), "=f"(z), "=f"(w) : "r"(bits.x), "r"(bits.y));
+  return (float4)(x, y, z, w);
+}
+INLINE uint2 pack_half4(float4 v) {
+  uint low, high;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(low) : "f"(v.y), "f"(v.x));
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(v.w), "f"(v.z));
+  return (uint2)(low, high);
+}
+#define store_half4(v, to) (*(global uint2 *)(to) = pack_half4(v))
+#else
+#define load_half4(from) vloada_half4(0, from)
+#define store_half4(v, to) vstorea_half4(v, 0, to)
+#endif
+
 // Convolutions multiply and add in `real`.
 #if HALF_ARITHMETIC
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable

@@ -25,13 +25,6 @@ INLINE void mma(float *sums, const uint *a, uint b0, uint b1) {
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-INLINE uint2 pack_half4(float4 v) {
-  uint low, high;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(low) : "f"(v.y), "f"(v.x));
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(v.w), "f"(v.z));
-  return (uint2)(low, high);
-}
-
 INLINE void fetch_stage(CONTEXT_PARAMETERS, local ushort *ring, const Place *origins, int stage) {
   const uint thread = get_local_id(0), chunk = stage * STAGE_CHUNKS + thread % STAGE_CHUNKS;
   const int c = GROUP * DEPTH + chunk % TAP_CHUNKS * CHUNK;

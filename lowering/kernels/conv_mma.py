@@ -128,7 +128,6 @@ class ConvMma(GemmKernel):
             return _fragments(panels(whole, 4, 16 * sizes["columns"], depth), sizes["columns"])
 
         gemm.emit(site, code)
-        code.needs.add("ptx")
         if copies and source:
             code.define(INPUT_ADDRESS=f"({source.address})")
         else:
