@@ -1,7 +1,7 @@
 """Any GPU that is not recognised. `FALLBACKS` also finish what every other vendor leaves open."""
 
 from ... import dialects as d
-from ..kernels.gemm import gemm_of
+from ..kernels.gemm import find_gemm
 from ..rules import Prefer, Quickest, constant_weights
 from ..site import Site
 from ..target import Target
@@ -12,7 +12,8 @@ def _has_long_sums_and_few_outputs(site: Site) -> bool:
     """As in a classifier's last layer, where only split sums give the GPU enough threads."""
     if not isinstance(site.anchor, d.Conv2DOp | d.FullyConnectedOp) or site.target.is_serial:
         return False
-    return site.grid.rows <= 4 and gemm_of(site).taps * gemm_of(site).depth >= 64
+    gemm = find_gemm(site)
+    return gemm is not None and site.grid.rows <= 4 and gemm.taps * gemm.depth >= 64
 
 
 FEW_PIXELS = Quickest(["block"], when=_has_long_sums_and_few_outputs)

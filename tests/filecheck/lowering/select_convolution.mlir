@@ -15,10 +15,11 @@
 
 !small = tensor<1x8x8x8xf32>
 !large = tensor<1x128x128x128xf32>
+!wide = tensor<1x1x1x140000xf32>
 
 // NOPTX-NOT: mma
-func.func @main(%small: !small, %large: !large, %row: tensor<1x256xf32>, %runtime: tensor<8x1x1x8xf32>)
-    -> !small {
+func.func @main(%small: !small, %large: !large, %row: tensor<1x256xf32>, %runtime: tensor<8x1x1x8xf32>,
+                %wide: !wide, %pairs: tensor<140000x1x1x2xf32>) -> !small {
   %few = tflgpu.constant dense<0.5> : tensor<8x1x1x8xf32>
   %many = tflgpu.constant dense<0.5> : tensor<128x3x3x128xf32>
   %matrix = tflgpu.constant dense<0.5> : tensor<100x256xf32>
@@ -53,6 +54,10 @@ func.func @main(%small: !small, %large: !large, %row: tensor<1x256xf32>, %runtim
   // ALL: %row, %matrix {{.*}}<block,
   %3 = tflgpu.fully_connected %row, %matrix
       : (tensor<1x256xf32>, tensor<100x256xf32>) -> tensor<1x100xf32>
+
+  // More groups than a grid's third axis may hold.
+  // ALL: %wide, %pairs {{.*}}<map,
+  %4 = tflgpu.conv2d %wide, %pairs : (!wide, tensor<140000x1x1x2xf32>) -> !wide
 
   // NOPTX: func.return
   func.return %small : !small

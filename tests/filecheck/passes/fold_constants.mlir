@@ -39,3 +39,13 @@ func.func @growth() -> (tensor<4x300xf32>, tensor<300x300xf32>) {
   %large = tflgpu.broadcast %a : (tensor<300xf32>) -> tensor<300x300xf32>
   func.return %small, %large : tensor<4x300xf32>, tensor<300x300xf32>
 }
+
+// CHECK-LABEL: @wide_padding(
+func.func @wide_padding() -> tensor<1x1x1x1xf32> {
+  // CHECK: tflgpu.max_pool2d %a
+  // REMARK: 'tflgpu.max_pool2d' is not folded: its padding or stride is above 64
+  %a = tflgpu.constant dense<1.0> : tensor<1x1x1x1xf32>
+  %y = tflgpu.max_pool2d %a window [30000, 30000] zero_pads [29999, 29999, 0, 0]
+      : (tensor<1x1x1x1xf32>) -> tensor<1x1x1x1xf32>
+  func.return %y : tensor<1x1x1x1xf32>
+}
