@@ -3,9 +3,7 @@
 import gc
 import multiprocessing
 import pickle
-import subprocess
 import sys
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +14,6 @@ import pytest
 from support.graphs import Graph
 
 from tflgpu import dialects as d
-from tflgpu import reference
 from tflgpu.api import DeviceError, InputError, compile_model
 from tflgpu.runtime.devices import select_device
 from tflgpu.runtime.remote import RemoteExecutable

@@ -57,7 +57,9 @@ def test_nan_and_signed_zero_keep_their_bits():
     x = g.given(np.float32([[np.nan, -0.0, np.inf], [1e-42, -np.inf, 1]]))
     y = g(d.PadOp, g(d.TransposeOp, x, (1, 0)), (0, 1), (0, 0), fill=-0.0)
     (found,) = g.returning(y).run()
-    assert found.tobytes() == np.pad(g.inputs[0].T, [(0, 0), (1, 0)], constant_values=-0.0).tobytes()
+    assert (
+        found.tobytes() == np.pad(g.inputs[0].T, [(0, 0), (1, 0)], constant_values=-0.0).tobytes()
+    )
 
 
 @pytest.mark.parametrize(

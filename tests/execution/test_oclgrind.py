@@ -60,7 +60,9 @@ def product(layer, kernel, **sizes):
 
 def tconv(kernel, outputs, window, pad, runtime=False, **sizes):
     geometry = {"pads": [pad] * 4, "output_padding": (1, -1), "kernel": Choice.of(kernel, **sizes)}
-    return lambda g: g.tconv(g.input(2, 3, 5, 5), outputs, [window] * 2, runtime=runtime, **geometry)
+    return lambda g: g.tconv(
+        g.input(2, 3, 5, 5), outputs, [window] * 2, runtime=runtime, **geometry
+    )
 
 
 def single(op, shape, *arguments, kernel, **sizes):
@@ -101,7 +103,9 @@ def in_place_concat(g):
 
 
 CASES = {
-    "conv_direct": product(products.ragged, "conv_direct", rows=2, slices=4, constant=1, threads=16),
+    "conv_direct": product(
+        products.ragged, "conv_direct", rows=2, slices=4, constant=1, threads=16
+    ),
     "conv_direct_grouped": product(products.grouped, "conv_direct", rows=4, slices=2, threads=16),
     "conv_direct_batched": product(products.batched_with_fused_reads, "conv_direct", threads=16),
     "conv_tiled": product(products.ragged, "conv_tiled", rows=4, slice_threads=4, steps=4),

@@ -85,7 +85,8 @@ def test_softmax(splits, threads):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "axis"), [(np.float32, 0), (np.float32, 4), (np.int32, 2), (np.int8, 3), (np.int64, 1)]
+    ("dtype", "axis"),
+    [(np.float32, 0), (np.float32, 4), (np.int32, 2), (np.int8, 3), (np.int64, 1)],
 )
 def test_running_sum(dtype, axis):
     g = Graph()

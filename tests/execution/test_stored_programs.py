@@ -70,8 +70,16 @@ DISPATCH = r"(opencl.dispatch %\w+), (%\w+), (%\w+), (%\w+)(.*), !opencl.memory\
     ("pattern", "replacement", "message"),
     [
         (DISPATCH, r"\1, \2, \4\5)", "has 2 arguments, and its kernel takes 3"),
-        (DISPATCH, r"\1, \3, \2, \4\5, !opencl.memory)", r"needs a buffer of \d+ bytes as argument"),
-        (DISPATCH, r"\1, \4, \3, \4\5, !opencl.memory)", r"needs a buffer of \d+ bytes as argument"),
+        (
+            DISPATCH,
+            r"\1, \3, \2, \4\5, !opencl.memory)",
+            r"needs a buffer of \d+ bytes as argument",
+        ),
+        (
+            DISPATCH,
+            r"\1, \4, \3, \4\5, !opencl.memory)",
+            r"needs a buffer of \d+ bytes as argument",
+        ),
         (DISPATCH, r"\1, \2, \3, \2\5, !opencl.memory)", r"needs an image of \d+ bytes"),
         (DISPATCH, r"\1, \2, \4, \3\5, !opencl.memory)", "can't write to opencl.data"),
         (r'(bytes "0x)[0-9A-F]{8}', r"\1", r"needs a buffer of \d+ bytes"),

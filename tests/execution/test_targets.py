@@ -1,9 +1,13 @@
 """Every vendor's kernels and storage, on whatever device is present."""
 
+from contextlib import suppress
+
 import pytest
-from support.graphs import Graph
+from support.graphs import Graph, kernel_names
 
 from tflgpu import dialects as d
+from tflgpu.api import CompileError
+from tflgpu.lowering.kernels import KERNELS
 from tflgpu.lowering.vendors import TARGETS
 
 SAME = (1, 1, 1, 1)
@@ -26,6 +30,42 @@ def test_target(target):
     program = small_network().check(target=target)
     assert program.target == target
     assert bool(images(program)) == TARGETS[target].prefers_images
+
+
+LAYERS = [
+    lambda g, x: g(d.MaxPool2DOp, x, (2, 3)),
+    lambda g, x: g(d.MeanOp, x, [1]),
+    lambda g, x: g(d.SoftmaxOp, x),
+    lambda g, x: g(d.CumSumOp, x, 2),
+    lambda g, x: g.conv(x, 9, (3, 3), pads=SAME),
+    lambda g, x: g.depthwise(x, pads=SAME),
+    lambda g, x: g(d.MatMulOp, x, g.input(6, 5)),
+    lambda g, x: g.tconv(x, 3, (2, 2)),
+    lambda g, x: g.tconv(x, 7, (3, 3), pads=SAME),
+    lambda g, x: g.tconv(x, 9, (4, 4), pads=SAME),
+]
+
+
+def first_layer_for(kernel, target):
+    """Between two tensors in the target's own storage, with the target's default sizes."""
+    for layer in LAYERS[4 if kernel == "block" else 0 :]:
+        g = Graph()
+        y = layer(g, g.stored(g.input(2, 5, 7, 6)))
+        g.pin(y.owner, d.Choice(kernel))
+        g.returning(g.stored(y))
+        with suppress(CompileError):
+            g.program(target=target)
+            return g
+    return None
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("kernel", [name for name in KERNELS if "mma" not in name])
+def test_every_kernel_under_every_target(kernel, target):
+    """Tensor cores are left to test_half_hardware.py."""
+    g = first_layer_for(kernel, target)
+    assert g, "the kernel takes none of the layers"
+    assert kernel in kernel_names(g.check(target=target))
 
 
 @pytest.mark.parametrize("target", ["mali", "nvidia", "cpu"])

@@ -49,5 +49,3 @@ def test_half_weights_between_images(index, runtime):
     x = g.stored(g.input(2, 5, 7, 7))
     y = g.tconv(x, outputs, window, runtime=runtime, kernel=kernel, **geometry)
     assert "images" in g.returning(g.stored(y)).check("f16", "adreno").needs
-
-

@@ -1,5 +1,6 @@
 """Checks the graph of one seed at every stage, and saves a shrunk copy of what fails."""
 
+import faulthandler
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from .comparison import Setting, find_fault, inputs_for, shrink
 from .generator import random_graph
 
 TARGETS = (None, "nvidia", "cpu", "generic", "adreno", "mali", "powervr", "apple", "amd", "intel")
+PRECISIONS = ("f32", "f32", "f32", "f16", "f16", "f16-fast")
+_HANG_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -18,17 +21,27 @@ class Campaign:
     on_device: bool = False
     device: str | None = None
     targets: tuple = TARGETS
+    precisions: tuple = PRECISIONS
     most_ops: int = 12
 
     def settings(self, seed):
         """Each graph meets the device once, with a target and precision that its seed picks."""
         yield from (Setting("litert"), Setting("passes"), Setting("passes", poison=seed))
+        rng = np.random.default_rng([seed, 1])
+        target = self.targets[rng.integers(len(self.targets))]
+        precision = self.precisions[rng.integers(len(self.precisions))]
+        yield Setting("lowering", target, precision)
         if self.on_device:
-            rng = np.random.default_rng([seed, 1])
-            target = self.targets[rng.integers(len(self.targets))]
-            precision = "f16" if rng.random() < 0.35 else "f32"
             yield Setting("device", target, precision, self.device)
             yield Setting("device", target, precision, self.device, poison=seed)
+
+    def check_or_exit(self, seed):
+        """For a worker process, which a driver that hangs would otherwise keep for ever."""
+        faulthandler.dump_traceback_later(_HANG_SECONDS, exit=True)
+        try:
+            return self.check(seed)
+        finally:
+            faulthandler.cancel_dump_traceback_later()
 
     def check(self, seed):
         """A report of the seed's first fault, or None."""

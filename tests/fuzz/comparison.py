@@ -9,18 +9,21 @@ from xdsl.context import Context
 
 from tflgpu import dialects as d
 from tflgpu import reference
+from tflgpu.api.pipeline import configure, lower
 from tflgpu.frontend import import_tflite
+from tflgpu.lowering import CompilePass
 from tflgpu.passes import OptimizePass
 
-_ROUNDING = {"f32": 1e-5, "f16": 1e-3}
+_ROUNDING = {"f32": 1e-5, "f16": 1e-3, "f16-fast": 5e-3}
 """Of one op's result, relative to the largest value that the op sees."""
 _TRIALS, _MARGIN = 3, 3
+_TARGETED = ("lowering", "device")
 
 
 @dataclass(frozen=True)
 class Setting:
     stage: str
-    """`litert`, `passes` or `device`."""
+    """`litert`, `passes`, `lowering` or `device`."""
     target: str | None = None
     precision: str = "f32"
     device: str | None = None
@@ -28,7 +31,7 @@ class Setting:
     """A seed for putting NaN and infinities into the inputs."""
 
     def __str__(self):
-        where = [self.target or "default", self.precision] if self.stage == "device" else []
+        where = [self.target or "default", self.precision] if self.stage in _TARGETED else []
         return "-".join([self.stage, *where, *([] if self.poison is None else ["nan"])])
 
 
@@ -100,7 +103,14 @@ def _run(model, inputs, setting):
         options = {"target": setting.target, "precision": setting.precision}
         return run_device(model, inputs, device=setting.device, **options)
     module = import_tflite(model)
-    OptimizePass().apply(Context(), module)
+    if setting.stage == "passes":
+        OptimizePass().apply(Context(), module)
+    else:
+        # The reference runs fused groups too. The program is only built.
+        compiler = CompilePass(target=setting.target, precision=setting.precision)
+        configure(module, compiler)
+        lower(program := module.clone(), compiler)
+        program.verify()
     module.verify()
     return reference.run(module, inputs)
 

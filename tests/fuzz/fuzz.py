@@ -24,6 +24,7 @@ def parse_arguments():
         help="also run kernels: on the default device, or on one given by index or name",
     )
     parser.add_argument("--target", action="append", help="use only this vendor's kernels")
+    parser.add_argument("--precision", action="append", help="use only this precision")
     parser.add_argument("--output", type=Path, default=Path("build/fuzz"), help="where faults go")
     return parser.parse_args()
 
@@ -39,7 +40,7 @@ def summarise(seeds, reports):
             if done % max(len(seeds) // 10, 1) == 0 or done == len(seeds):
                 print(f"{done} of {len(seeds)} graphs, {faults} faults", flush=True)
     except BrokenProcessPool:
-        print(f"a worker crashed on seed {seeds[done]} or, with several workers, a later one")
+        print(f"a worker crashed or hung on seed {seeds[done]} or, with several, a later one")
         return 1
     return 1 if faults else 0
 
@@ -47,7 +48,7 @@ def summarise(seeds, reports):
 def main():
     # The script's own folder would hide the `fuzz` package behind this file.
     sys.path[0] = str(Path(__file__).parents[1])
-    from fuzz.campaign import TARGETS, Campaign
+    from fuzz.campaign import PRECISIONS, TARGETS, Campaign
 
     options = parse_arguments()
     campaign = Campaign(
@@ -55,12 +56,13 @@ def main():
         on_device=options.device is not None,
         device=options.device or None,
         targets=tuple(options.target or TARGETS),
+        precisions=tuple(options.precision or PRECISIONS),
         most_ops=options.ops,
     )
     seeds = range(options.start, options.start + options.count)
     # OpenCL drivers do not survive a fork.
     with ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn")) as pool:
-        return summarise(seeds, pool.map(campaign.check, seeds))
+        return summarise(seeds, pool.map(campaign.check_or_exit, seeds))
 
 
 if __name__ == "__main__":

@@ -40,6 +40,12 @@ def test_a_chain_of_layers_wastes_nothing():
     assert extent(blocks, plan(blocks)) == 60 + 5
 
 
+def test_thousands_of_blocks_that_are_live_at_once():
+    """As the steps of an unrolled recurrent network are. Cubic work here would never end."""
+    blocks = [Lifetime(3, step, 5000 + step) for step in range(5000)]
+    assert sorted(plan(blocks)) == list(range(0, 15000, 3))
+
+
 @needs_shared
 @pytest.mark.parametrize("target", ["cpu", "nvidia"])
 @pytest.mark.parametrize("name", ["mp_selfie_segmentation", "mp_hair_segmentation"])

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.tflite_builder import build, given, op
+from support.tflite_builder import build, given, op, result
 from xdsl.universe import XDSL_UNIVERSE
 
 from tflgpu import passes
-from tflgpu.dialects.opencl import KernelOp
+from tflgpu.dialects.opencl import InputOp, KernelOp
 from tflgpu.errors import ModelError
 from tflgpu.frontend.loading import load_module
 from tflgpu.tools.gpu_opt import main
@@ -296,3 +296,19 @@ def test_tflite_input_with_a_signature_and_a_shape(gpu_opt, tmp_path):
     assert '-> tensor<5x3xf32> loc("t1")' in out
     assert gpu_opt(*flags, stdin=model).out == out
     assert "takes MLIR text" in gpu_opt("--split-input-file", path, status=1).err
+
+
+@pytest.mark.parametrize(
+    "name", [b'*/ "; \\\n#error \0 %0 ${x} {y}', "../größe".encode(), b"\xff\xfe no UTF-8"]
+)
+def test_a_models_names_stay_text_down_to_the_program(gpu_opt, name):
+    def model(name):
+        x = given(np.zeros((2, 3), np.float32), name=name)
+        return build(op("TANH", x, out=result(name=name + b"!")))
+
+    plain, hostile = (gpu_opt("--compile", "-t", "opencl", stdin=model(n)) for n in (b"x", name))
+    assert hostile.out == plain.out
+    text = gpu_opt("--compile", "--print-debuginfo", stdin=model(name)).out
+    assert gpu_opt("--print-debuginfo", stdin=text).out.count("\n") == text.count("\n")
+    (port,) = (o.port.data for o in load_module(text.encode()).walk() if isinstance(o, InputOp))
+    assert port.name == name.decode(errors="replace")

@@ -3,12 +3,10 @@
 from pathlib import Path
 
 import pytest
+from support.random_graphs import module_of
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Block
 
-from support.random_graphs import module_of
 from tflgpu import dialects as d
 from tflgpu.api import load_module
 from tflgpu.dialects.opencl import DispatchOp
@@ -33,7 +31,9 @@ def test_an_op_has_a_reference_and_a_lowering(op_type):
     module = alone(EXAMPLES[op_type])
     LowerToOpenCLPass().apply(Context(), module)
     module.verify()
-    covered = {name for op in module.walk() if isinstance(op, DispatchOp) for name in op.covers.data}
+    covered = {
+        name for op in module.walk() if isinstance(op, DispatchOp) for name in op.covers.data
+    }
     # These compute nothing on the device, so all that is launched is a copy to the outputs.
     is_free = op_type in (d.ConstantOp, d.ReshapeOp, d.SuppressOp)
     assert covered == {"copy" if is_free else op_type.name.split(".")[1]}
