@@ -23,6 +23,7 @@ class Campaign:
     targets: tuple = TARGETS
     precisions: tuple = PRECISIONS
     most_ops: int = 12
+    scale: int = 1
 
     def settings(self, seed):
         """Each graph meets the device once, with a target and precision that its seed picks."""
@@ -45,7 +46,7 @@ class Campaign:
 
     def check(self, seed):
         """A report of the seed's first fault, or None."""
-        graph = random_graph(seed, self.most_ops)
+        graph = random_graph(seed, self.most_ops, self.scale)
         setting = next((s for s in self.settings(seed) if find_fault(graph, s)), None)
         if setting is None:
             return None

@@ -16,6 +16,7 @@ def parse_arguments():
     parser.add_argument("--start", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="how many graphs")
     parser.add_argument("--ops", type=int, default=12, help="the most ops in a graph")
+    parser.add_argument("--scale", type=int, default=1, help="of sizes; 4 reaches large tiles")
     parser.add_argument("--workers", type=int, default=1, help="how many processes")
     parser.add_argument(
         "--device",
@@ -58,6 +59,7 @@ def main():
         targets=tuple(options.target or TARGETS),
         precisions=tuple(options.precision or PRECISIONS),
         most_ops=options.ops,
+        scale=options.scale,
     )
     seeds = range(options.start, options.start + options.count)
     # OpenCL drivers do not survive a fork.

@@ -17,7 +17,8 @@ _EXACT |= {"ABS", "NEG", "RELU", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "MAX_POOL_2
 
 
 class RandomGraph:
-    def __init__(self, seed):
+    def __init__(self, seed, scale=1):
+        self.scale = scale
         self.rng = np.random.default_rng(seed)
         self.tensors = []
         self.exact = set()
@@ -39,17 +40,18 @@ class RandomGraph:
         return self.pick([0, 0, 0, 1, 1, 2, 3])
 
     def channels(self):
-        return self.pick([1, 2, 3, 4, 4, 5, 7, 8, 8, 12, 13, 16, 24, 33])
+        count = self.pick([1, 2, 3, 4, 4, 5, 7, 8, 8, 12, 13, 16, 24, 33])
+        return count * self.between(1, self.scale) if self.scale > 1 else count
 
     def shape(self, rank):
         if rank == 4:
             return (
                 self.pick([1, 1, 2, 3]),
-                self.between(1, 11),
-                self.between(1, 11),
+                self.between(1, 11 * self.scale),
+                self.between(1, 11 * self.scale),
                 self.channels(),
             )
-        return tuple(self.between(1, 3 if rank > 4 else 9) for _ in range(rank))
+        return tuple(self.between(1, 3 if rank > 4 else 9 * self.scale) for _ in range(rank))
 
     def broadcastable(self, shape):
         """A shape that broadcasts to this one."""
@@ -138,7 +140,7 @@ class RandomGraph:
             # LiteRT has no kernel for this mix of type and rank.
             return False
         for value in values:
-            if not 0 < value.size <= _MOST_ELEMENTS or value.ndim > 6:
+            if not 0 < value.size <= _MOST_ELEMENTS * self.scale**3 or value.ndim > 6:
                 return False
             if not np.abs(value.astype(float)).max() <= _LARGEST_VALUE:
                 return False
@@ -155,9 +157,9 @@ def _aligned(shape, other):
     return zip(shape[::-1], other[::-1], strict=False)
 
 
-def random_graph(seed, most_ops=12):
+def random_graph(seed, most_ops=12, scale=1):
     """Its outputs are all results that nothing reads, and now and then one that is read."""
-    graph = RandomGraph(seed)
+    graph = RandomGraph(seed, scale)
     graph.add_input()
     wanted = graph.between(1, most_ops)
     while wanted:
