@@ -107,18 +107,24 @@ def _moved_above(group: list[GraphOp], reshape: ReshapeOp) -> list[GraphOp]:
     return new_ops
 
 
+def _joins_reshapes(group: list[GraphOp], reshape: ReshapeOp) -> bool:
+    """Whether another reshape goes too, as in the layer norms that PyTorch's converter writes."""
+    others = (value for op in group for value in op.operands if value is not reshape.result)
+    return any(producer(value, ReshapeOp) and value.has_one_use() for value in others)
+
+
 class SinkReshape(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ReshapeOp, rewriter: PatternRewriter, /) -> None:
         source = op.input.owner
         has_kernel_above = isinstance(source, GraphOp) and not isinstance(source, ConstantOp)
-        if not has_kernel_above or not op.input.has_one_use():
-            return
-        if group := _group_below(op):
+        group = _group_below(op) if has_kernel_above else []
+        can_fuse = has_kernel_above and op.input.has_one_use()
+        if group and (can_fuse or _joins_reshapes(group, op)):
             new_ops = _moved_above(group, op)
             lowered = ReshapeOp(new_ops[-1].result, shape_of(op.result))
             replace(rewriter, group[-1], *new_ops, lowered)
-        elif all(isinstance(user, ElementwiseOp) for user in _users(op.result)):
+        elif can_fuse and all(isinstance(user, ElementwiseOp) for user in _users(op.result)):
             remark(op, "is not moved below its users: they would need more reshapes above it")
 
 

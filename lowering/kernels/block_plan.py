@@ -119,6 +119,7 @@ class BlockPlan:
         y = Span(tile.height * (down > 1), 0, tile.height).within(self.grid.height)
         x = Span(tile.width * (across > 1), 0, tile.width).within(self.grid.width)
         self._wanted: dict[SSAValue, Region] = {last.op.results[0]: Region(y, x, shares > 1)}
+        self._fetched: dict[SSAValue, int] = {}
         self._from_other_batches: set[SSAValue] = set()
         self._last_reader: dict[SSAValue, int] = {}
 
@@ -136,8 +137,9 @@ class BlockPlan:
         if stage is None or region is None or value in self._from_other_batches:
             return False
         slices = self._slices(region, site.grid)
+        own_bytes = self._bytes(region, site.grid)
         # What a stage keeps in local memory is not read from beyond the cache after all.
-        traffic = self._bytes(region, site.grid) * (-1 if self.stages else 1)
+        traffic = -self._fetched[value] if self.stages else own_bytes
         size = 16 * region.y.extent * region.x.extent * slices
         if self.stages and (not is_float or size > self.target.local_bytes):
             return False
@@ -149,10 +151,13 @@ class BlockPlan:
                 self._from_other_batches.add(operand)
             if before := self._wanted.get(operand):
                 wanted = wanted.union(before, grid)
-                traffic -= self._bytes(before, grid)
             self._wanted[operand] = wanted
             self._last_reader.setdefault(operand, len(self.stages))
-            traffic += self._bytes(wanted, grid)
+            # A region is the whole tensor wherever reads are hard to follow, however few they are.
+            so_far = self._fetched.get(operand, 0)
+            most = so_far + own_bytes * max(stage.steps, stage.finish_reads - 2, 1)
+            self._fetched[operand] = min(self._bytes(wanted, grid), most)
+            traffic += self._fetched[operand] - so_far
         best = schedule(
             stage, region.y.extent, region.x.extent, slices, self.tile.threads, self.share
         )

@@ -89,3 +89,16 @@ func.func @nothing_to_fuse_with(%x: tensor<6x4xf32>) -> tensor<24xf32> {
   %y = tflgpu.relu %r : (tensor<24xf32>) -> tensor<24xf32>
   func.return %y : tensor<24xf32>
 }
+
+// CHECK-LABEL: @shared_sources_of_two_reshapes(
+func.func @shared_sources_of_two_reshapes(%x: tensor<6x4xf32>)
+    -> (tensor<24xf32>, tensor<6x4xf32>, tensor<6x4xf32>) {
+  // CHECK: %[[Y:.*]] = tflgpu.mul %a, %b
+  // CHECK-NEXT: tflgpu.reshape %[[Y]]
+  %a = tflgpu.softmax %x : (tensor<6x4xf32>) -> tensor<6x4xf32>
+  %b = tflgpu.exp %x : (tensor<6x4xf32>) -> tensor<6x4xf32>
+  %r = tflgpu.reshape %a : (tensor<6x4xf32>) -> tensor<24xf32>
+  %s = tflgpu.reshape %b : (tensor<6x4xf32>) -> tensor<24xf32>
+  %y = tflgpu.mul %r, %s : (tensor<24xf32>, tensor<24xf32>) -> tensor<24xf32>
+  func.return %y, %a, %b : tensor<24xf32>, tensor<6x4xf32>, tensor<6x4xf32>
+}
