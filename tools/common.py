@@ -1,6 +1,7 @@
 """What the command lines share: how they fail, write files and name a model's inputs."""
 
 import argparse
+import io
 import os
 import re
 import secrets
@@ -33,6 +34,8 @@ class ArgumentParser(argparse.ArgumentParser):
 
 def run_tool(name: str, tool: Callable[[], int | None]) -> int:
     """Run `tool` and give the exit status. A failure becomes one message on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names may be beyond the locale.
     try:
         status = tool()
         sys.stdout.flush()

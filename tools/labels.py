@@ -20,6 +20,8 @@ def read_labels(path: Path) -> list[str]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as such") from None
+    if not text.strip():
+        raise InputError(f"{path} is empty; it needs one label for each class")
     return [line.strip() for line in text.rstrip().split("\n")]
 
 

@@ -1,6 +1,9 @@
 """`gpu-run`, on a device."""
 
+import io
 import json
+import os
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -41,6 +44,13 @@ def test_a_photo_is_classified(run):
         "not red (3)",
         "green (1)",
     ]
+
+
+def test_labels_beyond_the_locale_are_escaped(run, monkeypatch):
+    Path("labels.txt").write_text("grün\n" * 6, encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    run("model.tflite --labels labels.txt")
+    assert rb"gr\xfcn" in stdout.buffer.getvalue()
 
 
 def test_devices_are_listed(run):
@@ -97,6 +107,7 @@ def test_a_compiled_program_refuses_what_it_cannot_do(run):
         ("model.tflite --output y.png", "no output has the shape of a picture"),
         ("model.tflite --output missing/y.npy", "missing/y.npy: No such file"),
         ("model.tflite --labels photo.jpg", "not UTF-8"),
+        (f"model.tflite --labels {os.devnull}", "is empty"),
         ("model.tflite --device 99", "there is no device '99'"),
         ("model.tflite --tune=-1", "invalid seconds"),
     ],
