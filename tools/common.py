@@ -34,8 +34,9 @@ class ArgumentParser(argparse.ArgumentParser):
 
 def run_tool(name: str, tool: Callable[[], int | None]) -> int:
     """Run `tool` and give the exit status. A failure becomes one message on standard error."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Names may be beyond the locale.
+    stdout = sys.stdout
+    if isinstance(stdout, io.TextIOWrapper):
+        stdout.reconfigure(errors="backslashreplace")  # Names may be beyond the locale.
     try:
         status = tool()
         sys.stdout.flush()
