@@ -56,7 +56,10 @@ def back_to_back(executable: Executable) -> list[float]:
     """Kernel times with the queue kept full. An idle GPU adds microseconds to each."""
     queue, runs = timed_queue(executable), list[list[float]]()
     program = cl.Program(queue.context, DELAY).build()
-    delay, scratch = cl.Kernel(program, "delay"), cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
+    delay, scratch = (
+        cl.Kernel(program, "delay"),
+        cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4),
+    )
     launches = list(zip(executable.kernels, executable.program.dispatches, strict=True))
     upload(executable, sample_inputs(executable.program))
     for _ in range(4):

@@ -1,0 +1,37 @@
+"""At batch 1 a model's time follows its launches, so a change in their number must be meant."""
+
+import pytest
+from support.benchmark_models import mobilenet_v2
+from support.graphs import SHARED, needs_shared
+
+from tflgpu.api import load_module
+from tflgpu.api.pipeline import configure, lower
+from tflgpu.lowering import CompilePass
+
+LAUNCHES = {
+    "mp_face_detection_short_range": 10,
+    "mp_face_landmark": 9,
+    "mp_hand_landmark_full": 27,
+    "mp_palm_detection_lite": 26,
+    "mp_pose_landmark_full": 37,
+    "mp_selfie_segmentation": 23,
+}
+
+
+def launches_on_an_h200(source):
+    module, compiler = (
+        load_module(source),
+        CompilePass(target="nvidia", compute_units=132, ptx=True),
+    )
+    configure(module, compiler)
+    return len(lower(module, compiler).dispatches)
+
+
+@needs_shared
+@pytest.mark.parametrize(("name", "count"), LAUNCHES.items())
+def test_mediapipe_models(name, count):
+    assert launches_on_an_h200(SHARED / "models" / f"{name}.tflite") == count
+
+
+def test_mobilenet_v2():
+    assert launches_on_an_h200(mobilenet_v2(1)) == 21
