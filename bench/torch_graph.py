@@ -67,7 +67,7 @@ def _apply(op: Operation, operands: list[Any]) -> Any:
         case _ if type(op) in _PLAIN:
             return _PLAIN[type(op)](*operands)
         case d.ClampOp():
-            return x.clamp(float(op.min.data), float(op.max.data))
+            return x.clamp(op.min.value, op.max.value)
         case d.PreluOp():
             return functional.prelu(_planar(x), operands[1].flatten()).permute(0, 2, 3, 1)
         case d.ZeroExtendedAddOp():
@@ -76,7 +76,7 @@ def _apply(op: Operation, operands: list[Any]) -> Any:
         case d.PadOp() if op.mode.data == "constant":
             pairs = reversed(list(zip(op.before.data, op.after.data, strict=True)))
             return functional.pad(
-                x, [amount for pair in pairs for amount in pair], value=float(op.fill.data)
+                x, [amount for pair in pairs for amount in pair], value=op.fill.value
             )
         case d.MeanOp():
             return x.mean(op.axes.data, keepdim=True)
