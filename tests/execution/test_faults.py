@@ -48,7 +48,7 @@ def test_vectors_that_the_driver_gets_wrong_are_neither_chosen_nor_loaded(monkey
     monkeypatch.setitem(select_device().features, "wide_vectors", False)
     g = Graph()
     g.returning(g(d.AbsOp, g.input(3, 19, dtype=np.int64)), g(d.ExpOp, g.input(3, 19)))
-    g.check(target="cpu")
+    g.returning(g(d.SumOp, g.input(3, 19, dtype=np.int32), [0])).check(target="cpu")
     with pytest.raises(DeviceError, match=r"lacks .*: wide_vectors"):
         g.run(target="cpu", lanes=16, wide_vectors=True)
 

@@ -22,6 +22,7 @@ TESTED_ELSEWHERE = {
     "TFLite_Detection_PostProcess",
 }
 """In test_tflite_files.py and test_tflite_custom_ops.py."""
+EVERY_CASE = [(name, i) for name, cases in CASES.items() for i in range(len(cases))]
 
 
 def check(name, outputs, run):
@@ -37,13 +38,12 @@ def test_every_op_has_a_case():
     assert {name for name, _ in TRANSLATORS} == CASES.keys() | TESTED_ELSEWHERE
 
 
-@pytest.mark.parametrize(
-    ("name", "number"), [(name, i) for name, cases in CASES.items() for i in range(len(cases))]
-)
+@pytest.mark.parametrize(("name", "number"), EVERY_CASE)
 def test_reference_matches_litert(name, number):
     check(name, CASES[name][number], run_reference)
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_device_matches_litert(name):
-    check(name, CASES[name][0], run_device)
+@pytest.mark.parametrize(("name", "number"), [case for case in EVERY_CASE if case[1] % 4 == 0])
+def test_device_matches_litert(name, number):
+    """Every fourth case, since each costs a kernel's build."""
+    check(name, CASES[name][number], run_device)
