@@ -20,6 +20,7 @@ import numpy as np
 from tflgpu.api import compile_model
 from tflgpu.dialects.tensors import Array
 from tflgpu.tools.gpu_bench_litert import open_model
+from tflgpu.tools.pictures import open_picture, to_pixels
 
 Call = Callable[[], list[Array]]
 
@@ -87,13 +88,16 @@ def distance(found: Array, wanted: Array) -> float:
     return float(np.linalg.norm(a - b) / (np.linalg.norm(b) or 1))
 
 
-def noise(shape: Sequence[int], dtype: type[np.generic]) -> Array:
-    highest = 1 if dtype is np.float32 else 100
-    return np.random.default_rng(0).uniform(0, highest, shape).astype(dtype)
+def sample(shape: Sequence[int], dtype: type[np.generic], photo: Path | None) -> Array:
+    """A photo makes the errors telling: on noise, detectors give little but zeros."""
+    pixels = to_pixels(open_picture(photo), tuple(shape)) if photo else None
+    pixels = np.random.default_rng(0).integers(0, 256, shape) if pixels is None else pixels
+    return np.ascontiguousarray(pixels / 255 if dtype is np.float32 else pixels, dtype)
 
 
-def compare(path: Path, names: Sequence[str], seconds: float) -> None:
-    inputs = [noise(d["shape"], d["dtype"]) for d in open_model(path, 1).get_input_details()]
+def compare(path: Path, names: Sequence[str], seconds: float, photo: Path | None) -> None:
+    details = open_model(path, 1).get_input_details()
+    inputs = [sample(detail["shape"].tolist(), detail["dtype"], photo) for detail in details]
     expected = litert_cpu(path, "f32", inputs)()
     for name in names:
         prepare, precision = RUNTIMES[name]
@@ -112,9 +116,10 @@ def main() -> None:
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--only", action="append", choices=RUNTIMES, help="may be repeated")
     parser.add_argument("--seconds", type=float, default=1.0, help="for each model and runtime")
+    parser.add_argument("--photo", type=Path, help="the input, in place of noise")
     args = parser.parse_args()
     for path in args.models:
-        compare(path, args.only or list(RUNTIMES), args.seconds)
+        compare(path, args.only or list(RUNTIMES), args.seconds, args.photo)
 
 
 if __name__ == "__main__":

@@ -7,24 +7,25 @@ from ..dialects.tensors import Array
 from .registry import meaning
 
 
-def _overlaps(box: Array, others: Array) -> Array:
-    """Intersection over union; zero where either box is empty."""
-    area, areas = np.prod(box[2:] - box[:2]), np.prod(others[:, 2:] - others[:, :2], axis=1)
-    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
-    shared = np.prod(np.maximum(sides, 0), axis=1)
-    with np.errstate(all="ignore"):
-        return np.where((area > 0) & (areas > 0), shared / (area + areas - shared), 0)
-
-
 def _survivors(boxes: Array, scores: Array, options: Suppression, limit: int) -> list[int]:
-    """The best boxes that overlap no better one, best first."""
+    """The best boxes that overlap no better one, best first. An empty box overlaps none."""
     order = np.flatnonzero(scores >= np.float32(options.score_threshold))
     order = order[np.argsort(-scores[order], kind="stable")]
-    kept: list[int] = []
-    while len(order) and len(kept) < limit:
-        best, rest = int(order[0]), order[1:]
-        kept.append(best)
-        order = rest[~(_overlaps(boxes[best], boxes[rest]) > options.iou_threshold)]
+    starts, ends = np.ascontiguousarray(boxes[order].T).reshape(2, 2, len(order))
+    is_open, kept = np.ones(len(order), bool), list[int]()
+    with np.errstate(all="ignore"):
+        areas = np.multiply(*(ends - starts))
+        while len(kept) < limit and is_open.any():
+            best = int(is_open.argmax())
+            kept.append(int(order[best]))
+            sides = np.minimum(ends[:, best, None], ends) - np.maximum(
+                starts[:, best, None], starts
+            )
+            shared = np.multiply(*np.maximum(sides, 0))
+            has_area = (areas[best] > 0) & (areas > 0)
+            overlaps = np.where(has_area, shared / (areas[best] + areas - shared), 0)
+            is_open &= ~(overlaps > options.iou_threshold)
+            is_open[best] = False
     return kept
 
 

@@ -19,6 +19,7 @@ from .program import Program, Tensor
 from .transfers import Download, Upload
 
 DeviceArray = pyopencl.array.Array
+_ARRAYS = (np.ndarray, np.generic, DeviceArray)
 
 
 def is_on_device(value: object) -> TypeGuard[DeviceArray]:
@@ -34,11 +35,11 @@ def checked_inputs(program: Program, given: Sequence[Any]) -> list[Any]:
         )
     arrays: list[Any] = []
     for index, (tensor, value) in enumerate(zip(program.inputs, given, strict=True)):
-        is_array = isinstance(value, np.ndarray | np.generic | DeviceArray)
+        is_array = isinstance(value, _ARRAYS)
         if not is_array and hasattr(value, "__array__"):
             value, is_array = np.asarray(value), True
         array = cast(Any, value)
-        if not is_array or array.shape != tensor.shape or array.dtype != tensor.element:
+        if not is_array or array.shape != tensor.shape or array.dtype != tensor.dtype:
             found = (
                 f"{array.dtype} {list(array.shape)}" if is_array else f"a {type(array).__name__}"
             )

@@ -96,7 +96,9 @@ def allocate(program: Program, device: Device) -> list[Any]:
         elif memory.kind == "image":
             channel = cl.channel_type.HALF_FLOAT if is_half_image(memory) else cl.channel_type.FLOAT
             texel = cl.ImageFormat(cl.channel_order.RGBA, channel)
-            objects.append(cast(Any, cl).create_image(device.context, flags, texel, shape=memory.image))
+            objects.append(
+                cast(Any, cl).create_image(device.context, flags, texel, shape=memory.image)
+            )
         else:
             objects.append(cl.Buffer(device.context, flags, memory.size))
             if not device.is_cpu:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -63,7 +64,7 @@ class Tensor:
     def name(self) -> str:
         return self.port.name
 
-    @property
+    @cached_property
     def dtype(self) -> DType:
         return np.dtype(self.element)
 

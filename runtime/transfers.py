@@ -15,10 +15,9 @@ from . import enqueue
 from .devices import Device
 from .program import Tensor
 
-_SMALL = 1 << 20
-"""Below this, a copy through pinned memory beats the driver's own staging."""
 _LARGE = 6 << 20
-"""Above this, several threads share that copy, and the transfer overlaps it."""
+"""Up to this, the driver's own staging is best, since it runs beside the launches. Above it,
+several threads copy into pinned memory, and the transfer overlaps them."""
 _PIECES, _COPY_THREADS = 8, 4
 _WORTH_LENDING = 128 << 10
 _MOST_LENT = 3
@@ -41,38 +40,29 @@ class Upload:
 
     def __init__(self, device: Device, buffer: cl.Buffer, tensor: Tensor) -> None:
         self._queue, self._buffer, self._size = device.queue, buffer, tensor.nbytes
-        self._staging: Array | None = None
-        if not device.is_cpu and not _SMALL <= self._size <= _LARGE:
-            self._staging = _pinned(device, self._size).view(tensor.dtype).reshape(tensor.shape)
-            piece = -(-self._size // (1 if self._size < _SMALL else _PIECES))
-            self._spans = [(at, min(piece, self._size - at)) for at in range(0, self._size, piece)]
-            start = self._staging.ctypes.data
-            self._writes = [
-                enqueue.write(self._queue, buffer, at, n, start + at) for at, n in self._spans
-            ]
+        is_staged = not device.is_cpu and self._size > _LARGE
+        self._staging = _pinned(device, self._size) if is_staged else None
+
+    def _write(self, offset: int, size: int, start: int) -> None:
+        enqueue.perform([enqueue.write(self._queue, self._buffer, offset, size, start + offset)])
 
     def __call__(self, array: Array) -> Array:
         """Returns the array that is really read."""
-        staging = self._staging
-        if staging is not None and len(self._writes) == 1:
-            staging[...] = array
-            enqueue.perform(self._writes)
-            return array
         array = np.ascontiguousarray(array)
-        source = array.ctypes.data
-        if staging is None:
-            enqueue.perform([enqueue.write(self._queue, self._buffer, 0, self._size, source)])
+        if self._staging is None:
+            self._write(0, self._size, array.ctypes.data)
             return array
-        to, copy = staging.ctypes.data, _copiers().submit
-        copies = [copy(_copy_span, array, to, at, n) for at, n in self._spans]
-        for copied, write in zip(copies, self._writes, strict=True):
+        to, piece = self._staging.ctypes.data, -(-self._size // _PIECES)
+        spans = [(at, min(piece, self._size - at)) for at in range(0, self._size, piece)]
+        copies = [_copiers().submit(_copy_span, array, self._staging, *span) for span in spans]
+        for copied, span in zip(copies, spans, strict=True):
             copied.result()
-            enqueue.perform([write])
+            self._write(*span, to)
         return array
 
 
-def _copy_span(array: Array, to: int, offset: int, size: int) -> None:
-    ctypes.memmove(to + offset, array.ctypes.data + offset, size)
+def _copy_span(source: Array, destination: Array, offset: int, size: int) -> None:
+    ctypes.memmove(destination.ctypes.data + offset, source.ctypes.data + offset, size)
 
 
 class Download:

@@ -103,7 +103,7 @@ def _summed(stage: Stage, pixels: int, slices: int, threads: int, rows: int, spl
     steps, items = ceil_div(stage.steps, splits), ceil_div(pixels, rows) * splits * slices
     if stage.kind == "conv":
         guard = 8 * (stage.window != (1, 1)) + 3 * stage.ragged
-        step = rows * (17 + guard) + (8 if stage.weight_bytes == 4 else 24) + guard
+        step = rows * (17 + guard) + (8 if stage.weight_bytes == 4 else 14) + guard
         unroll = batch_steps(rows, steps)
         steps = round_up(steps, unroll)
         # A warp's threads share a read of the weights, or else one of the input.

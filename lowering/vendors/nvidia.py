@@ -22,7 +22,7 @@ TARGET = Target(
         Prefer("conv_tiled", when=is_convolution),
     ),
     threads=128,
-    launch_microseconds=8.0,
+    launch_microseconds=10.0,
     compute_units=20,
     max_threads=1024,
     local_bytes=49152,

@@ -9,12 +9,12 @@ from tflgpu.api.pipeline import configure, lower
 from tflgpu.lowering import CompilePass
 
 LAUNCHES = {
-    "mp_face_detection_short_range": 10,
+    "mp_face_detection_short_range": 9,
     "mp_face_landmark": 9,
-    "mp_hand_landmark_full": 27,
-    "mp_palm_detection_lite": 26,
-    "mp_pose_landmark_full": 37,
-    "mp_selfie_segmentation": 23,
+    "mp_hand_landmark_full": 24,
+    "mp_palm_detection_lite": 23,
+    "mp_pose_landmark_full": 36,
+    "mp_selfie_segmentation": 22,
 }
 
 
