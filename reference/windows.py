@@ -112,7 +112,7 @@ def _resize_axis(op: d.ResizeOp, x: Array, axis: int) -> Array:
     place = np.clip(place - shift, 0, last)
     low, high = x.take(np.floor(place).astype(int), axis), x.take(np.ceil(place).astype(int), axis)
     fraction = (place - np.floor(place)).reshape(-1, *[1] * (3 - axis))
-    return low * (1 - fraction) + high * fraction
+    return np.where(fraction > 0, low * (1 - fraction) + high * fraction, low)
 
 
 @meaning(d.ResizeOp)

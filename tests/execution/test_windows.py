@@ -45,6 +45,13 @@ def test_resize_up_and_down(method, coordinates):
     g.check()
 
 
+def test_an_infinity_right_under_a_resized_pixel_stays_one():
+    g = Graph()
+    x = g.given(np.float32([1, np.inf]).reshape(1, 1, 2, 1))
+    g.returning(g(d.ResizeOp, x, (1, 4), "bilinear")).check()
+    assert g.run()[0].ravel().tolist() == [1, np.inf, np.inf, np.inf]
+
+
 def test_nearest_resize_of_integers():
     g = Graph()
     g.returning(g(d.ResizeOp, g.input(2, 3, 5, 3, dtype=np.int64), (1, 9), "nearest")).check()

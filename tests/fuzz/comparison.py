@@ -39,7 +39,10 @@ def inputs_for(graph, setting):
     if setting.poison is None:
         return graph.values
     rng, inputs = np.random.default_rng(setting.poison), [x.copy() for x in graph.values]
-    floats = [x for x in inputs if x.dtype.kind == "f"]
+    # Kernels multiply these weights by the zeros around the image, as docs/limits.md says.
+    finite = [node.inputs[1] for node in graph.ops if node.name == "TRANSPOSE_CONV"]
+    pairs = zip(inputs, graph.inputs, strict=True)
+    floats = [x for x, tensor in pairs if x.dtype.kind == "f" and tensor not in finite]
     for x in floats[:1]:
         x.flat[rng.integers(x.size)] = rng.choice([np.nan, np.nan, np.inf, -np.inf])
     return inputs
