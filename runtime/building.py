@@ -8,7 +8,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from queue import SimpleQueue
 from typing import Any
 
 import pyopencl as cl
@@ -19,7 +20,8 @@ from .build_worker import RawProgram, binary_of, build, build_options
 from .devices import Device
 from .program import KernelSource
 
-_KERNELS_PER_WORKER = 5
+_SOURCE_PER_WORKER = 35_000
+"""Characters that take about twice as long to compile as a worker takes to start."""
 _MAX_WORKERS = 8
 
 
@@ -63,18 +65,19 @@ def _progress(total: int) -> Generator[Callable[[], None]]:
         yield lambda: bar.advance(task)
 
 
-def _worker_count(kernels: int) -> int:
+def _worker_count(kernels: Sequence[KernelSource]) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    count = min(cores or 1, kernels // _KERNELS_PER_WORKER, _MAX_WORKERS)
+    worth = sum(len(kernel.source) for kernel in kernels) // _SOURCE_PER_WORKER
+    count = min(cores or 1, len(kernels), worth, _MAX_WORKERS)
     return count if count > 1 and not getattr(sys, "frozen", False) else 0
 
 
 def _build_in_workers(
-    device: Device, kernels: Sequence[KernelSource], done: Callable[[], None]
-) -> dict[KernelSource, bytes]:
-    """The binaries that they managed. A failure shows itself when this process tries again."""
+    device: Device, kernels: Sequence[KernelSource]
+) -> Generator[tuple[KernelSource, bytes]]:
+    """Their binaries, as they come. A failure shows itself when this process tries again."""
     waiting = deque(sorted(kernels, key=lambda kernel: -len(kernel.source)))
-    binaries: dict[KernelSource, bytes] = {}
+    binaries: SimpleQueue[tuple[KernelSource, bytes] | None] = SimpleQueue()
     command = [sys.executable, "-P", build_worker.__file__, *map(str, device.address)]
 
     def serve() -> None:
@@ -89,31 +92,30 @@ def _build_in_workers(
                 kernel = waiting.popleft()
                 print(json.dumps(kernel.source), file=worker.stdin, flush=True)
                 if (reply := worker.stdout.readline()).endswith("\n"):
-                    binaries[kernel] = base64.b64decode(reply)
-                    cache.store(_key(device, kernel), binaries[kernel])
-                    done()
+                    binaries.put((kernel, base64.b64decode(reply)))
 
-    if count := _worker_count(len(kernels)):
+    if count := _worker_count(kernels):
         with ThreadPoolExecutor(count) as pool:
             try:
-                for future in [pool.submit(serve) for _ in range(count)]:
-                    future.result()
+                for _ in range(count):
+                    pool.submit(serve).add_done_callback(lambda _: binaries.put(None))
+                for _ in range(count):
+                    yield from iter(binaries.get, None)
             finally:
                 waiting.clear()
-    return binaries
 
 
 def build_kernels(device: Device, kernels: Sequence[KernelSource]) -> list[Any]:
     """One built `cl_program` for each kernel."""
     built = {kernel: _from_binary(device, cache.load(_key(device, kernel))) for kernel in kernels}
     if missing := [kernel for kernel, program in built.items() if program is None]:
-        with _progress(len(missing)) as done:
-            binaries = _build_in_workers(device, missing, done)
-            for kernel in missing:
-                built[kernel] = _from_binary(device, binaries.get(kernel)) or _from_source(
-                    device, kernel
-                )
-                if kernel not in binaries:
-                    done()
+        with _progress(len(missing)) as done, closing(_build_in_workers(device, missing)) as ready:
+            for kernel, binary in ready:
+                cache.store(_key(device, kernel), binary)
+                built[kernel] = _from_binary(device, binary)
+                done()
+            for kernel in (kernel for kernel in missing if built[kernel] is None):
+                built[kernel] = _from_source(device, kernel)
+                done()
         cache.trim()
     return [built[kernel] for kernel in kernels]

@@ -47,18 +47,27 @@ def launch(queue: cl.CommandQueue, kernel: cl.Kernel, dispatch: Dispatch) -> Cal
 
 
 def _transfer(
-    function: Any, queue: cl.CommandQueue, buffer: cl.Buffer, offset: int, size: int, address: int
+    function: Any,
+    queue: cl.CommandQueue,
+    buffer: cl.Buffer,
+    offset: int,
+    size: int,
+    address: c_void_p,
 ) -> Call:
     handles = c_void_p(queue.int_ptr), c_void_p(buffer.int_ptr)
-    span = c_size_t(offset), c_size_t(size), c_void_p(address)
+    span = c_size_t(offset), c_size_t(size), address
     return function, (*handles, 0, *span, 0, None, None)
 
 
-def write(queue: cl.CommandQueue, buffer: cl.Buffer, offset: int, size: int, address: int) -> Call:
+def write(
+    queue: cl.CommandQueue, buffer: cl.Buffer, offset: int, size: int, address: c_void_p
+) -> Call:
     return _transfer(_library.clEnqueueWriteBuffer, queue, buffer, offset, size, address)
 
 
-def read(queue: cl.CommandQueue, buffer: cl.Buffer, offset: int, size: int, address: int) -> Call:
+def read(
+    queue: cl.CommandQueue, buffer: cl.Buffer, offset: int, size: int, address: c_void_p
+) -> Call:
     return _transfer(_library.clEnqueueReadBuffer, queue, buffer, offset, size, address)
 
 

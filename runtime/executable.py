@@ -86,9 +86,7 @@ class Executable:
         """Point the kernels at the caller's buffers, and back at our own where none is given."""
         changed = {*self._replaced, *replacements}
         self._replaced = {**self._replaced, **replacements}
-        for kernel, dispatch in (
-            zip(self.kernels, self.program.dispatches, strict=True) if changed else ()
-        ):
+        for kernel, dispatch in zip(self.kernels, self.program.dispatches, strict=True):
             for position, index in enumerate(dispatch.arguments):
                 if index in changed:
                     kernel.set_arg(position, replacements.get(index, self.memories[index]))
@@ -112,7 +110,33 @@ class Executable:
         )
         return own
 
-    def _finish_on_host(self, reads: list[Array]) -> list[Array]:
+    def _send(self, inputs: Sequence[Any], in_flight: list[Array]) -> dict[int, Any]:
+        """Start the uploads, and give the buffers of the inputs that are on the device already."""
+        borrowed: dict[int, Any] = {}
+        for array, upload, tensor in zip(inputs, self.uploads, self.program.inputs, strict=True):
+            if is_on_device(array):
+                borrowed[tensor.source] = self._borrow(array, tensor)
+            else:
+                in_flight.append(upload(array))
+        return borrowed
+
+    def _run_on_device(self, borrowed: dict[int, Any]) -> list[Any]:
+        queue, reads = self.device.queue, self.program.reads
+        if not self._returns_reads:
+            return [cast(Any, pyopencl.array).to_device(queue, y) for y in self._run(borrowed)]
+        results = {
+            tensor.source: DeviceArray(queue, tensor.shape, tensor.dtype) for tensor in reads
+        }
+        self.replace_memories(borrowed | {index: y.data for index, y in results.items()})
+        enqueue.perform(self._launches)
+        queue.finish()
+        return list(results.values())
+
+    def _run(self, borrowed: dict[int, Any]) -> list[Array]:
+        if borrowed or self._replaced:
+            self.replace_memories(borrowed)
+        enqueue.perform(self._launches)
+        reads = self.download()
         if self._returns_reads:
             return reads
         for step in self.program.host_steps:
@@ -121,38 +145,15 @@ class Executable:
 
     def __call__(self, inputs: Sequence[Any], on_device: bool) -> list[Any]:
         """Run on checked inputs."""
-        program, queue = self.program, self.device.queue
-        stays = on_device and self._returns_reads
         with self.lock:
             in_flight: list[Array] = []
             try:
-                borrowed: dict[int, Any] = {}
-                for array, upload, tensor in zip(inputs, self.uploads, program.inputs, strict=True):
-                    if is_on_device(array):
-                        borrowed[tensor.source] = self._borrow(array, tensor)
-                    else:
-                        in_flight.append(upload(array))
-                results = (
-                    [DeviceArray(queue, t.shape, t.dtype) for t in program.reads] if stays else []
-                )
-                borrowed.update(
-                    (t.source, r.data) for t, r in zip(program.reads, results, strict=False)
-                )
-                self.replace_memories(borrowed)
-                enqueue.perform(self._launches)
-                if stays:
-                    queue.finish()
-                    return list(results)
-                outputs = self._finish_on_host(self.download())
-            except cl.Error as error:
-                raise enqueue.failure(error.code) from None
-            except BaseException:
+                borrowed = self._send(inputs, in_flight)
+                return self._run_on_device(borrowed) if on_device else self._run(borrowed)
+            except BaseException as error:
                 # The device may still be reading the caller's arrays.
-                function, arguments = enqueue.finish(queue)
+                function, arguments = enqueue.finish(self.device.queue)
                 function(*arguments)
+                if isinstance(error, cl.Error):
+                    raise enqueue.failure(error.code) from None
                 raise
-        return (
-            [cast(Any, pyopencl.array).to_device(queue, y) for y in outputs]
-            if on_device
-            else outputs
-        )

@@ -39,30 +39,30 @@ class Upload:
     """Enqueues one input's transfer. The array must live until the queue is finished."""
 
     def __init__(self, device: Device, buffer: cl.Buffer, tensor: Tensor) -> None:
-        self._queue, self._buffer, self._size = device.queue, buffer, tensor.nbytes
-        is_staged = not device.is_cpu and self._size > _LARGE
-        self._staging = _pinned(device, self._size) if is_staged else None
-
-    def _write(self, offset: int, size: int, start: int) -> None:
-        enqueue.perform([enqueue.write(self._queue, self._buffer, offset, size, start + offset)])
+        size, self._source = tensor.nbytes, ctypes.c_void_p()
+        self._whole = [enqueue.write(device.queue, buffer, 0, size, self._source)]
+        self._pieces: list[tuple[Array, slice, enqueue.Call]] = []
+        if not device.is_cpu and size > _LARGE:
+            staging, length = _pinned(device, size), -(-size // _PIECES)
+            for start in range(0, size, length):
+                span = slice(start, start + length)
+                part, address = staging[span], ctypes.c_void_p(staging[span].ctypes.data)
+                write = enqueue.write(device.queue, buffer, start, part.size, address)
+                self._pieces.append((part, span, write))
 
     def __call__(self, array: Array) -> Array:
         """Returns the array that is really read."""
         array = np.ascontiguousarray(array)
-        if self._staging is None:
-            self._write(0, self._size, array.ctypes.data)
+        if not self._pieces:
+            self._source.value = array.ctypes.data
+            enqueue.perform(self._whole)
             return array
-        to, piece = self._staging.ctypes.data, -(-self._size // _PIECES)
-        spans = [(at, min(piece, self._size - at)) for at in range(0, self._size, piece)]
-        copies = [_copiers().submit(_copy_span, array, self._staging, *span) for span in spans]
-        for copied, span in zip(copies, spans, strict=True):
+        raw = array.reshape(-1).view(np.uint8)
+        copies = [_copiers().submit(np.copyto, part, raw[span]) for part, span, _ in self._pieces]
+        for copied, (_, _, write) in zip(copies, self._pieces, strict=True):
             copied.result()
-            self._write(*span, to)
+            enqueue.perform([write])
         return array
-
-
-def _copy_span(source: Array, destination: Array, offset: int, size: int) -> None:
-    ctypes.memmove(destination.ctypes.data + offset, source.ctypes.data + offset, size)
 
 
 class Download:
@@ -81,8 +81,11 @@ class Download:
         self._unmade = 0 if device.is_cpu else _MOST_LENT
 
     def _calls_for(self, memory: Array) -> list[enqueue.Call]:
-        read = enqueue.read(self._device.queue, self._buffer, 0, self._size, memory.ctypes.data)
-        return [read, self._finish]
+        address = ctypes.c_void_p(memory.ctypes.data)
+        return [
+            enqueue.read(self._device.queue, self._buffer, 0, self._size, address),
+            self._finish,
+        ]
 
     def _views_of(self, memory: Array) -> list[Array]:
         return [np.ndarray(shape, dtype, memory, offset) for shape, dtype, offset in self._parts]
