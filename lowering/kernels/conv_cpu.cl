@@ -45,7 +45,8 @@ KERNEL(1) conv_cpu(PARAMETERS) {
   const uint first_tile = get_group_id(0) % ROW_ITEMS * ITEM_TILES;
   const int first_panel = get_group_id(0) / ROW_ITEMS * ITEM_PANELS;
   const uint last_tile = min(first_tile + ITEM_TILES, (uint)(ROWS + TILE_ROWS - 1) / TILE_ROWS);
-  _Pragma("unroll 1") for (int panel = first_panel; panel < min(first_panel + ITEM_PANELS, PANELS); panel++)
+  const int last_panel = min(first_panel + ITEM_PANELS, PANELS);
+  _Pragma("unroll 1") for (int panel = first_panel; panel < last_panel; panel++)
     _Pragma("unroll 1") for (uint tile = first_tile; tile < last_tile; tile++)
       multiply_tile(CONTEXT, tile * TILE_ROWS, panel);
 }

@@ -61,8 +61,9 @@ KERNEL(THREADS) conv_mma(PARAMETERS) {
   const uint column = get_group_id(0) % CHANNEL_TILES * COLUMN_WARPS + warp % COLUMN_WARPS;
   const uint first_row = get_group_id(0) / CHANNEL_TILES * GROUP_ROWS;
   const int stages = (tap_count(PHASE) * TAP_CHUNKS + STAGE_CHUNKS - 1) / STAGE_CHUNKS;
+  const uint first_stage = (PHASE * CHANNEL_TILES * COLUMN_WARPS + column) * STAGES;
   global const uint4 *panel = (global const uint4 *)WEIGHTS + lane +
-      (((PHASE * CHANNEL_TILES * COLUMN_WARPS + column) * STAGES) * SPLITS + split) * STEPS * TILE_COLUMNS * 32;
+                              (first_stage * SPLITS + split) * STEPS * TILE_COLUMNS * 32;
 
   // With few rows, little else runs while weights come from the device's memory: ask for all now.
   if (ROWS <= 1024 && warp_row == 0)
@@ -94,8 +95,8 @@ KERNEL(THREADS) conv_mma(PARAMETERS) {
     if (stage + BUFFERS - 1 < stages) fetch_stage(CONTEXT, ring, origins, stage + BUFFERS - 1);
     asm volatile("cp.async.commit_group;");
 
-    const uint corner = (uint)(size_t)(ring +
-        ((uint)stage % BUFFERS * GROUP_ROWS + warp_row + lane % 16) * PITCH + split * STEPS * 16 + lane / 16 * 8);
+    const uint row = (uint)stage % BUFFERS * GROUP_ROWS + warp_row + lane % 16;
+    const uint corner = (uint)(size_t)(ring + row * PITCH + split * STEPS * 16 + lane / 16 * 8);
     UNROLL for (int step = 0; step < STEPS; step++)
       UNROLL for (int i = 0; i < TILE_ROWS; i++) {
         uint inputs[4];
@@ -132,6 +133,7 @@ KERNEL(THREADS) conv_mma(PARAMETERS) {
       totals[i] += memory[(split + i * SPLITS) * THREADS + part * (THREADS / SPLITS) +
                           thread % (THREADS / SPLITS)];
   }
-  STORE_WARP(UNROLL for (int i = 0; i < MY_VECTORS; i++) STORE_VECTOR(split + i * SPLITS, totals[i]))
+  STORE_WARP(UNROLL for (int i = 0; i < MY_VECTORS; i++)
+    STORE_VECTOR(split + i * SPLITS, totals[i]))
 #endif
 }

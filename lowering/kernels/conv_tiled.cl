@@ -68,8 +68,9 @@ KERNEL(THREADS) conv_tiled(PARAMETERS) {
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 
-#define STORE_GROUP(stores) \
-  STORE_TILE(GROUP_ROWS, first_row + GROUP_ROWS, 4 * GROUP_SLICES, 4 * GROUP_SLICES * (tile + 1), stores)
+#define STORE_GROUP(stores)                                        \
+  STORE_TILE(GROUP_ROWS, first_row + GROUP_ROWS, 4 * GROUP_SLICES, \
+             4 * GROUP_SLICES * (tile + 1), stores)
 #if SPLITS == 1
   STORE_GROUP(
     UNROLL for (int r = 0; r < TILE_ROWS; r++)
@@ -88,7 +89,8 @@ KERNEL(THREADS) conv_tiled(PARAMETERS) {
     if (!EXISTS(v, VECTORS)) return;
     float4 total = 0;
     UNROLL for (int part = 0; part < SPLITS; part++) total += memory[part * VECTORS + v];
-    STORE_GROUP(STORE_ROW(first_row + v / GROUP_SLICES, (tile * GROUP_SLICES + v % GROUP_SLICES) * 4, total))
+    const uint c = (tile * GROUP_SLICES + v % GROUP_SLICES) * 4;
+    STORE_GROUP(STORE_ROW(first_row + v / GROUP_SLICES, c, total))
   }
 #endif
 }

@@ -8,13 +8,16 @@
 INLINE int taps_along(int offset, int pad, int window, int stride) {
   return (window - (offset + pad) % stride + stride - 1) / stride;
 }
-INLINE int tap_columns(uint phase) { return taps_along(phase % STRIDE_X, PAD_X, WINDOW_X, STRIDE_X); }
+INLINE int tap_columns(uint phase) {
+  return taps_along(phase % STRIDE_X, PAD_X, WINDOW_X, STRIDE_X);
+}
 INLINE int tap_count(uint phase) {
   return taps_along(phase / STRIDE_X, PAD_Y, WINDOW_Y, STRIDE_Y) * tap_columns(phase);
 }
 INLINE Place origin_of(uint row, uint phase) {
   const Place p = place_of(row, ROW_H, ROW_W);
-  return at(p.b, p.y + (phase / STRIDE_X + PAD_Y) / STRIDE_Y, p.x + (phase % STRIDE_X + PAD_X) / STRIDE_X);
+  return at(p.b, p.y + (phase / STRIDE_X + PAD_Y) / STRIDE_Y,
+            p.x + (phase % STRIDE_X + PAD_X) / STRIDE_X);
 }
 INLINE Place under_tap(Place origin, uint tap, uint phase) {
   const uint columns = WINDOW_X % STRIDE_X ? max(tap_columns(phase), 1) : WINDOW_X / STRIDE_X;
@@ -35,7 +38,8 @@ INLINE Place origin_of(uint row, uint phase) {
 }
 INLINE Place under_tap(Place origin, uint tap, uint phase) {
   if (TAPS == 1) return origin;
-  return at(origin.b, origin.y + tap / WINDOW_X * DILATION_Y, origin.x + tap % WINDOW_X * DILATION_X);
+  return at(origin.b, origin.y + tap / WINDOW_X * DILATION_Y,
+            origin.x + tap % WINDOW_X * DILATION_X);
 }
 #endif
 
