@@ -43,8 +43,10 @@ def inputs_for(graph, setting):
     finite = [node.inputs[1] for node in graph.ops if node.name == "TRANSPOSE_CONV"]
     pairs = zip(inputs, graph.inputs, strict=True)
     floats = [x for x, tensor in pairs if x.dtype.kind == "f" and tensor not in finite]
+    # Whether a long product meets an infinity before it underflows is a matter of order.
+    kinds = 2 if any(node.name == "REDUCE_PROD" for node in graph.ops) else 4
     for x in floats[:1]:
-        x.flat[rng.integers(x.size)] = rng.choice([np.nan, np.nan, np.inf, -np.inf])
+        x.flat[rng.integers(x.size)] = rng.choice([np.nan, np.nan, np.inf, -np.inf][:kinds])
     return inputs
 
 
