@@ -11,18 +11,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fuzz.generator import random_graph
 from support import blocks, products
 from support.graphs import Graph, kernel_names
+from support.tflite_builder import build
 
 from tflgpu import dialects as d
+from tflgpu.api.pipeline import configure, lower
 from tflgpu.dialects import Choice
+from tflgpu.frontend import import_tflite
 from tflgpu.lowering import CompilePass
 from tflgpu.lowering.kernels import KERNELS
+from tflgpu.lowering.vendors import TARGETS
 
 pytestmark = pytest.mark.skipif(not shutil.which("oclgrind"), reason="oclgrind is not installed")
 
 RUNNER = Path(__file__).parents[1] / "support" / "oclgrind_runner.py"
 NEEDS_PTX = {"conv_mma"}
+LIMITS = {"max_threads": 256, "local_bytes": 32768}
 NOISE = re.compile(r"\d+ warnings? generated\.|Oclgrind - .*\s+Function: clGetDeviceInfo\n.*\n.*")
 """The compiler's count of warnings, and pyopencl asking for a fact that Oclgrind lacks."""
 
@@ -34,8 +40,9 @@ def simulate(tmp_path_factory):
     job, log = folder / "job", folder / "log"
     # Without --uniform-writes, two threads that store the same value would not count as a race.
     checks = ["--data-races", "--uniform-writes", "--check-api", "--max-errors", "1000000000"]
-    # Oclgrind lacks the intrinsic that inlining makes of `restrict`.
-    options = ["--build-options", "-Drestrict=", "--num-threads", "1"]
+    # The source as written: Oclgrind lacks or misreads some of what inlining and optimising make.
+    build_options = "-cl-opt-disable -Dalways_inline=unused"
+    options = ["--build-options", build_options, "--num-threads", "1"]
     command = ["oclgrind", *checks, *options, sys.executable, "-P", RUNNER]
     environment = os.environ | {"TFLGPU_CACHE_DIR": str(folder / "cache")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -135,8 +142,7 @@ CASES = {
 
 
 def compiled(g, target="generic", precision="f32"):
-    limits = {"max_threads": 256, "local_bytes": 32768}
-    return g.compiled(CompilePass(target=target, precision=precision, **limits))
+    return g.compiled(CompilePass(target=target, precision=precision, **LIMITS))
 
 
 def case(name):
@@ -171,6 +177,18 @@ def test_block(simulate, layers):
     g = Graph()
     g.returning(layers(g)).as_block(height=4, width=4, slices=2, threads=48)
     assert_clean(simulate, g)
+
+
+@pytest.mark.parametrize("seed", range(27))
+def test_random_graph(simulate, seed):
+    """A CPU hides the stray accesses that the fuzzer's odd shapes may cause."""
+    graph, target = random_graph(seed, most_ops=8), list(TARGETS)[seed % len(TARGETS)]
+    module = import_tflite(build(graph))
+    compiler = CompilePass(target=target, precision=["f32", "f16"][seed % 2], **LIMITS)
+    configure(module, compiler)
+    inputs = [np.ascontiguousarray(x) for x in graph.values]
+    _, complaints = simulate(lower(module, compiler), inputs)
+    assert not complaints, complaints
 
 
 def test_the_cases_cover_every_kernel():
