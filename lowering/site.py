@@ -111,8 +111,8 @@ class Site:
     @cached_property
     def lane_bytes(self) -> int:
         """Of its widest element type, as a register holds it. Totals of integers take 8."""
-        totals = d.MeanOp | d.SumOp | d.ProductOp
-        if any(isinstance(op, totals) and d.dtype_of(op.input).kind != "f" for op in self.members):
+        totals = (op for op in self.members if isinstance(op, d.MeanOp | d.SumOp | d.ProductOp))
+        if any(d.dtype_of(op.input).kind != "f" for op in totals):
             return 8
         values = (value for op in self.members for value in (*op.operands, op.result))
         return max(4, *(d.dtype_of(value).itemsize for value in values))
