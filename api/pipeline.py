@@ -1,6 +1,7 @@
 """From a model in any form to one that is ready on a device."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from xdsl.context import Context
@@ -79,10 +80,14 @@ def compile_model(
         data, name = read_file(source), os.fspath(source)
     else:
         data, name = bytes(source), "<bytes>"
-    chosen = select_device(device)
+    # Starting a GPU's driver is most of a warm start, so the hashing runs beside it.
+    with ThreadPoolExecutor(1) as pool:
+        digests = pool.submit(cache.key, data), pool.submit(cache.compiler_version)
+        chosen = select_device(device)
     compiler = compiler_for(chosen, target, precision)
     shapes = input_shapes and [[int(n) for n in shape] for shape in input_shapes]
-    key = cache.key(data, cache.compiler_version(), chosen.identity, compiler, shapes, signature)
+    content = [digest.result() for digest in digests]
+    key = cache.key(content, chosen.identity, compiler, shapes, signature)
     if not seconds and (stored := cache.load(key)):
         return CompiledModel(Program.deserialize(stored), device)
     module = parse_module(data, name, input_shapes, signature)

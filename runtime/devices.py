@@ -4,7 +4,8 @@ import os
 import shutil
 import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from platformdirs import user_cache_path
 
 from ..errors import DeviceError
 from ..lowering.vendors import detect_target
+from .enqueue import start_drivers
 
 _NO_DRIVER = (
     "no OpenCL device was found. Install your GPU's OpenCL driver, or PoCL to run on the CPU "
@@ -22,6 +24,19 @@ _NO_DRIVER = (
 _lock = threading.RLock()
 _devices: list["Device"] = []
 _owner_process = 0
+
+
+@contextmanager
+def _one_connection() -> Generator[None]:
+    """NVIDIA's driver starts sooner with one hardware queue. CUDA code keeps its usual eight."""
+    name = "CUDA_DEVICE_MAX_CONNECTIONS"
+    is_users = name in os.environ
+    os.environ.setdefault(name, "1")
+    try:
+        yield
+    finally:
+        if not is_users:
+            del os.environ[name]
 
 
 class Device:
@@ -89,7 +104,8 @@ class Device:
         if self.is_pocl and self.is_cpu and not shutil.which("ld"):
             raise DeviceError("PoCL needs the linker `ld` on the PATH. Install binutils")
         try:
-            return cl.CommandQueue(cl.Context([self.handle]))
+            with _one_connection():
+                return cl.CommandQueue(cl.Context([self.handle]))
         except cl.Error as error:
             raise DeviceError(f"can't open {self}: {error}. Check its driver") from None
 
@@ -107,6 +123,8 @@ def _prepare_pocl() -> None:
 
 def _discover() -> list[Device]:
     _prepare_pocl()
+    with _one_connection():
+        start_drivers()
     found: list[Device] = []
     with suppress(cl.Error):
         for i, platform in enumerate(cl.get_platforms()):

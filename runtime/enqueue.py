@@ -30,6 +30,11 @@ def failure(status: int) -> DeviceError:
     return DeviceError(f"the device failed with {name}. Update its driver, or try another target")
 
 
+def start_drivers() -> None:
+    """What pyopencl's first call would do too, but while holding up all other threads."""
+    _library.clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
+
+
 def perform(calls: Sequence[Call]) -> None:
     for function, arguments in calls:
         if status := function(*arguments):
