@@ -45,7 +45,7 @@ def _nearby(site: Site, name: str, current: Choice) -> Iterator[Choice]:
 
 def _of_kernel(site: Site, name: str, current: Choice) -> Iterator[Choice]:
     # A CPU gains nothing from local memory, nor a GPU from one thread in a group.
-    is_foreign = name in RATES if site.target.is_serial else name == "conv_cpu"
+    is_foreign = name in RATES if site.target.is_serial else name.endswith("_cpu")
     if not KERNELS[name].takes(site) or (name != current.kernel and (is_foreign or name == "map")):
         return iter(())
     if name in RATES:

@@ -45,6 +45,9 @@ class BufferAccessor:
     offset: int
     pitch: int
     """Elements from one place to the next, more than its channels inside a concatenation."""
+    space: str = "global"
+    first_row: str = "0"
+    """An expression for the first place that it holds."""
 
     @property
     def element(self) -> str:
@@ -55,17 +58,17 @@ class BufferAccessor:
 
     @property
     def address(self) -> str:
-        row = f"row_of(p, {self.grid.height}, {self.grid.width})"
+        row = f"(row_of(p, {self.grid.height}, {self.grid.width}) - {self.first_row})"
         return f"{self.pointer} + ({self.offset} + {row} * {self.pitch} + c)"
 
-    def read(self, at: str, lanes: int, space: str = "global") -> str:
+    def read(self, at: str, lanes: int) -> str:
         if self.dtype == np.float16:
-            wide = lanes == 4 and self.is_aligned(4) and space == "global"
+            wide = lanes == 4 and self.is_aligned(4) and self.space == "global"
             return f"load_half4({at})" if wide else f"vload_{vector('half', lanes)}(0, {at})"
         if self.is_aligned(lanes):
-            raw = f"*({space} const {vector(self.element, lanes)} *)({at})"
+            raw = f"*({self.space} const {vector(self.element, lanes)} *)({at})"
         elif lanes > 4 and self.dtype == np.float32:
-            raw = f"(({space} const Loose{lanes} *)({at}))->v"
+            raw = f"(({self.space} const Loose{lanes} *)({at}))->v"
         else:
             raw = f"vload{lanes}(0, {at})"
         widens = self.dtype.itemsize == 1
@@ -79,14 +82,14 @@ class BufferAccessor:
         stored = vector(self.element, lanes)
         value = f"convert_{stored}({value})" if self.dtype.itemsize == 1 else value
         if self.is_aligned(lanes):
-            return f"*(global {stored} *)({at}) = {value};"
+            return f"*({self.space} {stored} *)({at}) = {value};"
         if lanes > 4 and self.dtype == np.float32:
-            return f"((global Loose{lanes} *)({at}))->v = {value};"
+            return f"(({self.space} Loose{lanes} *)({at}))->v = {value};"
         return f"vstore{lanes}({value}, 0, {at});"
 
     def load(self, lanes: int) -> list[str]:
         whole, kept = divmod(self.grid.channels, lanes)
-        start = f"global const {self.element} *from = {self.address};"
+        start = f"{self.space} const {self.element} *from = {self.address};"
         full = f"return {self.read('from', lanes)};"
         if not kept:
             return [start, full]
@@ -97,7 +100,7 @@ class BufferAccessor:
     def store(self, lanes: int) -> list[str]:
         whole, kept = divmod(self.grid.channels, lanes)
         start, full = (
-            f"global {self.element} *to = {self.address};",
+            f"{self.space} {self.element} *to = {self.address};",
             self._write("to", "value", lanes),
         )
         if not kept:

@@ -107,8 +107,8 @@ class Arguments:
             packed = pack(np.arange(1, spec.size + 1, dtype=np.int32).reshape(spec.shape))
             allocation = Allocation("arena", dtype, packed.size)
             self.repacks.append(Repack(weights, packed.reshape(-1), allocation))
-            pointer = self._input(allocation)
-        return BufferAccessor(pointer, Grid(1, 1, 1, packed.size), dtype, 0, packed.size)
+            pointer, space = self._input(allocation), "global"
+        return BufferAccessor(pointer, Grid(1, 1, 1, packed.size), dtype, 0, packed.size, space)
 
     def source(self, value: SSAValue) -> Accessor:
         if (array := constant_value(value)) is None:

@@ -7,13 +7,14 @@ from itertools import islice
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ..dialects import FusedOp, GraphOp, ReshapeOp, main_function
 from ..dialects.fused import outer_operands
 from .fuse_elementwise import MAX_GROUP_OPERANDS, is_view
 from .grouping import FormGroups, Member
 from .kernels.block_plan import BlockPlan, can_be_stage, tiles_for
+from .kernels.separable_cpu import is_separable
 from .options import TargetedPass
 from .rules import ranked
 from .site import Site, needs_kernel
@@ -152,6 +153,21 @@ def _best_blocks(sites: list[Site], target: Target) -> list[list[Site]]:
     return [sites[stages] for stages, _ in best.blocks()]
 
 
+def _separable_pairs(sites: list[Site]) -> list[list[Site]]:
+    """A CPU repeats no work to save a launch, so it fuses only what needs no halo."""
+    by_result: dict[SSAValue, Site] = {s.op.results[0]: s for s in sites if _is_open(s)}
+    pairs = (
+        [by_result[site.anchor.operands[0]], site]
+        for site in by_result.values()
+        if site.anchor and site.anchor.operands[0] in by_result
+    )
+    return [
+        pair
+        for pair in pairs
+        if is_separable(*pair) and sum(map(_operand_count, pair)) <= MAX_GROUP_OPERANDS
+    ]
+
+
 @dataclass(frozen=True)
 class FuseBlocksPass(TargetedPass):
     """Fuse neighbouring layers through local memory, where that beats launching each."""
@@ -160,11 +176,11 @@ class FuseBlocksPass(TargetedPass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function, target = main_function(op), self.resolve(op)
-        if not target.launch_microseconds:
+        if not (target.launch_microseconds or target.is_serial):
             return
         sites = [Site(member, target) for member in _depth_first(function)]
         groups: dict[Operation, list[Member]] = {}
-        for block in _best_blocks(sites, target):
+        for block in _separable_pairs(sites) if target.is_serial else _best_blocks(sites, target):
             stages = [site.op for site in block if isinstance(site.op, GraphOp | FusedOp)]
             groups[stages[-1]] = stages
         FormGroups(groups, as_stages=True).apply_to(function)

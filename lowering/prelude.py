@@ -194,11 +194,11 @@ class Prelude:
     def weights(self, value: SSAValue, pack: Packer, lanes: int, space: str = "global") -> str:
         """A macro from an index to that vector of the packed weights."""
         packed = self.arguments.packed(value, pack, self.target.stores_half, space)
-        return self.indexed(packed, lanes, space)
+        return self.indexed(packed, lanes)
 
-    def indexed(self, packed: BufferAccessor, lanes: int, space: str = "global") -> str:
+    def indexed(self, packed: BufferAccessor, lanes: int) -> str:
         name = self.fresh_name("weights")
-        read = packed.read(f"{packed.pointer} + (i) * {lanes}", lanes, space)
+        read = packed.read(f"{packed.pointer} + (i) * {lanes}", lanes)
         self.include(f"#define {name}(i) ({read})\n")
         return name
 

@@ -26,7 +26,7 @@ class Target:
     threads: int = 64
     """The usual work-group size. A CPU has 1, and large work items."""
     launch_microseconds: float = 0.0
-    """The host's time for one launch, which `fuse-blocks` weighs; zero turns that pass off."""
+    """The host's time for one launch, which `fuse-blocks` weighs on a GPU; zero fuses nothing."""
 
     precision: str = "f32"
     images: bool = True

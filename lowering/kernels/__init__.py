@@ -11,6 +11,7 @@ from .depthwise import Depthwise
 from .map import Map
 from .matmul import MatMul
 from .reduce import Reduce
+from .separable_cpu import SeparableCpu
 from .softmax import Softmax
 from .tconv import Tconv3x3, Tconv3x3Thin, Tconv4x4, TconvGeneric, TconvThin
 
@@ -27,6 +28,7 @@ KERNELS: dict[str, Kernel] = {
         ConvTiled,
         ConvMma,
         ConvCpu,
+        SeparableCpu,
         Block,
         TconvGeneric,
         TconvThin,

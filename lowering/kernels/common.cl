@@ -23,10 +23,10 @@ INLINE int mirror(int i, int size, int repeats_edge) {
 
 // Runs `body` for each channel vector `c` of a thread. Where one thread takes them all, a ragged
 // last vector gets code of its own, which keeps its lane tests out of the loop.
-#define FOR_MY_CHANNELS(id, body)                                                      \
-  const int end = SLICE_THREADS == 1 ? DST_C / LANES * LANES : DST_C;                  \
-  for (int c = id % SLICE_THREADS * LANES; c < end; c += SLICE_THREADS * LANES) body;  \
-  for (int c = end; c < DST_C; c += LANES) body
+#define FOR_MY_CHANNELS(id, channels, lanes, body)                                     \
+  const int end = SLICE_THREADS == 1 ? channels / lanes * lanes : channels;            \
+  for (int c = id % SLICE_THREADS * lanes; c < end; c += SLICE_THREADS * lanes) body;  \
+  for (int c = end; c < channels; c += lanes) body
 
 // These hand NaN on, where fmax, fmin and clamp would drop it.
 #define MAXIMUM(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))

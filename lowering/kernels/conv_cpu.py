@@ -17,6 +17,33 @@ _CACHED_FLOATS = 32768
 """What fits in half of a small second-level cache."""
 
 
+def emit_tile(site: Site, sizes: Sizes, code: Prelude) -> None:
+    gemm, lanes, vectors = gemm_of(site), sizes["lanes"], sizes["vectors"]
+
+    def pack(weights: Array) -> Array:
+        return panels(gemm.arrange(weights), 1, lanes * vectors)
+
+    gemm.emit(site, code)
+    source = code.buffer(gemm.input)
+    if source and source.element == "float":
+        zeros = code.arguments.data(np.zeros(gemm.window[1] * gemm.depth, np.float32))
+        is_dense = source.pitch == gemm.depth and gemm.dilations[1] == 1
+        code.define(INPUT_ADDRESS=f"({source.address})", INPUT_SPACE=source.space, ZEROS=zeros)
+        code.define(JOINS_TAPS=is_dense and gemm.kind == "FORWARD" and gemm.window[1] > 1)
+    else:
+        code.define(input=code.reader(gemm.input, 1), JOINS_TAPS=False)
+    code.define(
+        LANES=lanes,
+        TILE_ROWS=sizes["rows"],
+        TILE_VECTORS=vectors,
+        PANELS=ceil_div(gemm.outputs, lanes * vectors),
+        floatn=vector("float", lanes),
+        weights=code.weights(gemm.weights, pack, lanes),
+        store=code.store(site, lanes),
+    )
+    code.include(cl_file("kernels/cpu_tile"))
+
+
 class ConvCpu(GemmKernel):
     name = "conv_cpu"
     SIZES: ClassVar = {
@@ -59,29 +86,8 @@ class ConvCpu(GemmKernel):
         row_items = ceil_div(tiles, item_tiles)
         item_panels = max(1, min(panel_count, panel_count * row_items // items))
 
-        def pack(weights: Array) -> Array:
-            return panels(gemm.arrange(weights), 1, lanes * vectors)
-
-        gemm.emit(site, code)
-        source = code.buffer(gemm.input)
-        if source and source.element == "float":
-            zeros = code.arguments.data(np.zeros(gemm.window[1] * gemm.depth, np.float32))
-            is_dense = source.pitch == gemm.depth and gemm.dilations[1] == 1
-            joins = is_dense and gemm.kind == "FORWARD" and gemm.window[1] > 1
-            code.define(INPUT_ADDRESS=f"({source.address})", ZEROS=zeros, JOINS_TAPS=joins)
-        else:
-            code.define(input=code.reader(gemm.input, 1), JOINS_TAPS=False)
-        code.define(
-            LANES=lanes,
-            TILE_ROWS=rows,
-            TILE_VECTORS=vectors,
-            PANELS=panel_count,
-            ITEM_TILES=ceil_div(tiles, row_items),
-            ITEM_PANELS=item_panels,
-            floatn=vector("float", lanes),
-            weights=code.weights(gemm.weights, pack, lanes),
-            store=code.store(site, lanes),
-        )
+        emit_tile(site, sizes, code)
+        code.define(ITEM_TILES=ceil_div(tiles, row_items), ITEM_PANELS=item_panels)
         row_items = ceil_div(tiles, ceil_div(tiles, row_items))
         groups = (row_items * ceil_div(panel_count, item_panels), 1, gemm.phases)
         return Launch(cl_file("kernels/conv_cpu"), groups, 1)

@@ -14,6 +14,7 @@ from .packing import padded
 
 WIDEST_WINDOW = 32
 """A row of the window is unrolled."""
+_KEPT_PIXELS = 12
 
 
 def has_strips(op: d.GraphOp | None) -> bool:
@@ -31,6 +32,7 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, space: str =
 
     name, floatn, is_real = code.fresh_name("strip"), vector("float", lanes), lanes == 4
     unrolls = op.window[0] * op.window[1] <= (9 if site.target.is_serial else 25)
+    reach = (columns - 1) * op.strides.data[1] + (op.window[1] - 1) * op.dilations.data[1] + 1
     text = instantiate(
         "kernels/depthwise_strip",
         name=name,
@@ -39,6 +41,7 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, space: str =
         slices=site.grid.slices(lanes),
         output_width=site.grid.width,
         unroll_rows="UNROLL" if unrolls else '_Pragma("unroll 1")',
+        kept_pixels=reach if site.target.is_serial and reach <= _KEPT_PIXELS else 0,
         floatn=floatn,
         real="real" if is_real else floatn,
         to_real="to_real" * is_real,
@@ -57,6 +60,21 @@ def _interior(op: d.DepthwiseConv2DOp, axis: int) -> tuple[int, int]:
     stride, pad = op.strides.data[axis], op.pads.data[axis]
     reach = (op.window[axis] - 1) * op.dilations.data[axis] + 1
     return ceil_div(pad, stride), (grid_of(op.input)[axis + 1] + pad - reach) // stride + 1
+
+
+def _slice_threads(site: Site, sizes: Sizes) -> int:
+    return 1 if sizes["threads"] == 1 else site.grid.slices(sizes["lanes"])
+
+
+def emit_span(site: Site, sizes: Sizes, span: int, code: Prelude) -> None:
+    op, lanes, columns = site.anchor, sizes["lanes"], sizes["columns"]
+    assert isinstance(op, d.DepthwiseConv2DOp)
+    (top, bottom), (left, right) = _interior(op, 0), _interior(op, 1)
+    code.define(INTERIOR_TOP=top, INTERIOR_BOTTOM=bottom, INTERIOR_LEFT=left, INTERIOR_RIGHT=right)
+    code.define(STRIP_C=site.grid.channels, STRIP_LANES=lanes, COLUMNS=columns, SPAN=span)
+    code.define(THREADS=sizes["threads"], SLICE_THREADS=_slice_threads(site, sizes))
+    code.define(strip=emit_strip(site, columns, lanes, code))
+    code.include(cl_file("kernels/depthwise_span"))
 
 
 class Depthwise(Kernel):
@@ -78,15 +96,10 @@ class Depthwise(Kernel):
         return None
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, grid = site.anchor, site.grid
-        lanes, columns, threads = sizes["lanes"], sizes["columns"], sizes["threads"]
-        assert isinstance(op, d.DepthwiseConv2DOp)
-        strips = ceil_div(grid.width, columns)
-        span, slice_threads = (min(strips, 64), 1) if threads == 1 else (1, grid.slices(lanes))
-        (top, bottom), (left, right) = _interior(op, 0), _interior(op, 1)
-        code.define(INTERIOR_TOP=top, INTERIOR_BOTTOM=bottom)
-        code.define(INTERIOR_LEFT=left, INTERIOR_RIGHT=right, **grid.defines("DST"))
-        code.define(LANES=lanes, COLUMNS=columns, SPAN=span, SLICE_THREADS=slice_threads)
-        code.define(THREADS=threads, strip=emit_strip(site, columns, lanes, code))
-        items = grid.batch * grid.height * ceil_div(strips, span) * slice_threads
+        grid, threads = site.grid, sizes["threads"]
+        strips = ceil_div(grid.width, sizes["columns"])
+        span = min(strips, 64) if threads == 1 else 1
+        emit_span(site, sizes, span, code)
+        code.define(**grid.defines("DST"))
+        items = grid.batch * grid.height * ceil_div(strips, span) * _slice_threads(site, sizes)
         return Launch(cl_file("kernels/depthwise"), groups_for(items, threads), threads)

@@ -4,16 +4,25 @@ INLINE void $name(CONTEXT_PARAMETERS, Place p, int c, bool near_edge) {
   const int top = p.y * $stride_y - $pad_y, left = p.x * $stride_x - $pad_x;
   $real sums[$columns];
   UNROLL for (int i = 0; i < $columns; i++) sums[i] = $to_real(($floatn)(0));
-  $unroll_rows for (int ky = 0; ky < $window_y; ky++)
+#define ${name}_PIXEL(dx) at(p.b, top + ky * $dilation_y, left + (dx))
+#define ${name}_READ(dx) \
+  $to_real(!near_edge || inside(${name}_PIXEL(dx), $height, $width) \
+           ? $input(${name}_PIXEL(dx), c) : ($floatn)(0))
+  $unroll_rows for (int ky = 0; ky < $window_y; ky++) {
+#if $kept_pixels
+    // A CPU's compiler would repeat a guarded read, and its branch, for each tap that needs it.
+    $real kept[$kept_pixels];
+    UNROLL for (int dx = 0; dx < $kept_pixels; dx++) kept[dx] = ${name}_READ(dx);
+#undef ${name}_READ
+#define ${name}_READ(dx) kept[dx]
+#endif
     UNROLL for (int kx = 0; kx < $window_x; kx++) {
       const int tap = ky * $window_x + kx;
       const $real weight = $to_real($weights(tap * $slices + (uint)c / $lanes));
-      UNROLL for (int i = 0; i < $columns; i++) {
-        const Place q = at(p.b, top + ky * $dilation_y, left + (i * $stride_x + kx * $dilation_x));
-        const bool readable = !near_edge || inside(q, $height, $width);
-        sums[i] += $to_real(readable ? $input(q, c) : ($floatn)(0)) * weight;
-      }
+      UNROLL for (int i = 0; i < $columns; i++)
+        sums[i] += ${name}_READ(i * $stride_x + kx * $dilation_x) * weight;
     }
+  }
   UNROLL for (int i = 0; i < $columns; i++)
     if (!near_edge || (uint)(p.x + i) < $output_width)
       $store(at(p.b, p.y, p.x + i), c, $from_real(sums[i]));

@@ -13,6 +13,7 @@ def _fills_vectors(site: Site) -> bool:
 TARGET = Target(
     "cpu",
     rules=(
+        Prefer("separable_cpu"),
         Prefer("conv_cpu", when=_fills_vectors),
         # Their work items are small, so the driver's loop over a group makes them large.
         Prefer("tconv_thin", {"threads": 64}),

@@ -81,6 +81,12 @@ def depthwise(**sizes):
     return lambda g: g.depthwise(g.input(2, 5, 7, 11), pads=(1, 2, 1, 0), kernel=kernel)
 
 
+def separable():
+    g = Graph()
+    g.returning(g.conv(g.depthwise(g.input(2, 5, 7, 11), pads=(1, 2, 1, 0)), 9))
+    return g.as_block("separable_cpu", rows=4, band=3)
+
+
 def moves(g):
     x = g(d.PadOp, g.input(2, 3, 5, 6), (0, 1, 0, 4), (0, 0, 2, 1))
     x = g(d.SliceOp, g(d.TileOp, x, (1, 2, 1, 1)), (0, 7, 0, 4), (2, 4, 7, 7), (1, -2, 1, 1))
@@ -166,6 +172,10 @@ def test_half_storage(simulate, name):
     assert_clean(simulate, case(name), precision="f16")
 
 
+def test_separable(simulate):
+    assert_clean(simulate, separable(), "cpu")
+
+
 def test_images(simulate):
     g = Graph()
     x = g.tconv(g.depthwise(g.stored(g.input(2, 3, 5, 7)), pads=products.SAME), 6, (3, 3))
@@ -192,7 +202,8 @@ def test_random_graph(simulate, seed):
 
 
 def test_the_cases_cover_every_kernel():
-    covered = {kernel for name in CASES for kernel in kernel_names(compiled(case(name)))}
+    graphs = [*map(case, CASES), separable()]
+    covered = {kernel for g in graphs for kernel in kernel_names(compiled(g))}
     assert covered == {*KERNELS, "repack"} - NEEDS_PTX
 
 

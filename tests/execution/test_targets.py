@@ -32,6 +32,7 @@ def test_target(target):
     assert bool(images(program)) == TARGETS[target].prefers_images
 
 
+OWN_TESTS = {"conv_mma": "test_half_hardware.py", "separable_cpu": "test_separable.py"}
 LAYERS = [
     lambda g, x: g(d.MaxPool2DOp, x, (2, 3)),
     lambda g, x: g(d.MeanOp, x, [1]),
@@ -60,9 +61,8 @@ def first_layer_for(kernel, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("kernel", [name for name in KERNELS if "mma" not in name])
+@pytest.mark.parametrize("kernel", [name for name in KERNELS if name not in OWN_TESTS])
 def test_every_kernel_under_every_target(kernel, target):
-    """Tensor cores are left to test_half_hardware.py."""
     g = first_layer_for(kernel, target)
     assert g, "the kernel takes none of the layers"
     assert kernel in kernel_names(g.check(target=target))

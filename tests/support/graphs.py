@@ -108,13 +108,13 @@ class Graph:
         module.verify()
         return module
 
-    def as_block(self, **tile):
+    def as_block(self, kernel="block", **tile):
         """Make the whole graph one block, with that tile."""
         FuseElementwisePass().apply(Context(), self.module)
         function = d.main_function(self.module)
         stages = [op for op in function.body.ops if needs_kernel(op)]
         FormGroups({stages[-1]: stages}, as_stages=True).apply_to(function)
-        self.pin(function.get_return_op().operands[0].owner, d.Choice.of("block", **tile))
+        self.pin(function.get_return_op().operands[0].owner, d.Choice.of(kernel, **tile))
         return self
 
     def compiled(self, compiler: CompilePass):
