@@ -1,5 +1,6 @@
 """From a model in any form to one that is ready on a device."""
 
+import gc
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -93,7 +94,9 @@ def compile_model(
     module = parse_module(data, name, input_shapes, signature)
     del data
     program = _compile(module, compiler, chosen, seconds)
+    # The IR is full of cycles, which would keep the unpacked weights alive beside the device's.
     del module
+    gc.collect()
     cache.store(key, *program.serialize())
     cache.trim()
     return CompiledModel(program, device)
