@@ -176,6 +176,19 @@ def test_separable(simulate):
     assert_clean(simulate, separable(), "cpu")
 
 
+def test_the_cpu_target_with_sixteen_lanes(simulate):
+    """As on a CPU with AVX-512, which the machine that runs the tests may lack."""
+    g = Graph()
+    x = g.conv(g.input(1, 6, 7, 3), 28, (3, 3), pads=products.SAME)
+    x = g.conv(g.depthwise(x, (5, 5), pads=(2, 2, 2, 2)), 45)
+    g.returning(g(d.MaxPool2DOp, g.depthwise(x, pads=products.SAME), (2, 2)))
+    program = g.compiled(CompilePass(target="cpu", lanes=16, **LIMITS))
+    assert all("lanes = 16" in dispatch.choice for dispatch in program.dispatches)
+    outputs, complaints = simulate(program, g.inputs)
+    assert not complaints, complaints
+    g.assert_right(outputs)
+
+
 def test_images(simulate):
     g = Graph()
     x = g.tconv(g.depthwise(g.stored(g.input(2, 3, 5, 7)), pads=products.SAME), 6, (3, 3))
