@@ -23,7 +23,7 @@ from .target import Target
 MAX_STAGES = 16
 _LARGE_LAYER_FLOPS = 20_000_000
 _PATIENCE_MICROSECONDS = 4.0
-"""A block that is this far behind the best cut is not grown further."""
+"""A tile that is this far behind the best one for the same stages is not grown further."""
 _UNKNOWN_MICROSECONDS = 6.0
 """For the kernels that have no cost model."""
 _TOLLS = (0.05, 0.2, 0.4, 0.7, 1.0, 1.5)

@@ -84,10 +84,9 @@ class ConvCpu(GemmKernel):
         item_tiles = max(1, min(_CACHED_FLOATS // (rows * (gemm.depth + gemm.outputs)), tiles))
         item_tiles = min(item_tiles, ceil_div(tiles, ceil_div(items, panel_count)))
         row_items = ceil_div(tiles, item_tiles)
+        item_tiles = ceil_div(tiles, row_items)
         item_panels = max(1, min(panel_count, panel_count * row_items // items))
-
         emit_tile(site, sizes, code)
-        code.define(ITEM_TILES=ceil_div(tiles, row_items), ITEM_PANELS=item_panels)
-        row_items = ceil_div(tiles, ceil_div(tiles, row_items))
+        code.define(ITEM_TILES=item_tiles, ITEM_PANELS=item_panels)
         groups = (row_items * ceil_div(panel_count, item_panels), 1, gemm.phases)
         return Launch(cl_file("kernels/conv_cpu"), groups, 1)

@@ -5,7 +5,8 @@ INLINE void multiply_tile(CONTEXT_PARAMETERS, uint first_row, uint end_row, int 
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
     UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] = 0;
   Place origins[TILE_ROWS];
-  UNROLL for (int r = 0; r < TILE_ROWS; r++) origins[r] = row_origin(min(first_row + r, end_row - 1));
+  UNROLL for (int r = 0; r < TILE_ROWS; r++)
+    origins[r] = row_origin(min(first_row + r, end_row - 1));
 
   long step = (PHASE * PANELS + panel) * (TAPS * DEPTH * TILE_VECTORS);
   // Away from the padding, a row of the window is one unbroken run of the input.

@@ -15,6 +15,7 @@ from .packing import padded
 WIDEST_WINDOW = 32
 """A row of the window is unrolled."""
 _KEPT_PIXELS = 12
+"""The most of an input row that a CPU keeps in registers beside its sums."""
 
 
 def has_strips(op: d.GraphOp | None) -> bool:
@@ -23,7 +24,7 @@ def has_strips(op: d.GraphOp | None) -> bool:
     )
 
 
-def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, space: str = "global") -> str:
+def emit_strip(site: Site, columns: int, lanes: int, code: Prelude) -> str:
     op = site.anchor
     assert isinstance(op, d.DepthwiseConv2DOp)
 
@@ -47,7 +48,7 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, space: str =
         to_real="to_real" * is_real,
         from_real="from_real" * is_real,
         input=code.reader(op.input, lanes),
-        weights=code.weights(op.weights, pack, lanes, space),
+        weights=code.weights(op.weights, pack, lanes),
         store=code.store(site, lanes),
         **convolution_sizes(op),
     )
