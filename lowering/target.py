@@ -68,7 +68,7 @@ class Target:
 
     rates: Mapping[str, Work] = field(default_factory=lambda: H200_RATES, hash=False)
     """For the kernels with a cost model. A vendor with no measurements borrows the only ones."""
-    block_rivals: tuple[str, ...] = ("conv_tiled", "conv_mma")
+    block_rivals: tuple[str, ...] = ("conv_tiled", "conv_mma", "conv_wgmma")
     """The kernels that a block must beat, to take in a large layer."""
     winograd: tuple[WinogradRule, ...] = ()
     """`use-winograd` follows the first that a layer meets."""
@@ -88,6 +88,15 @@ class Target:
     """The most that one kernel may take as arguments. OpenCL promises 1024 bytes of them."""
     never_tunes_to: tuple[str, ...] = ("conv_cpu", "separable_cpu", "attention_token_cpu")
     """Kernels made for another kind of device, which the tuner need not try."""
+    hopper: bool = False
+    """Compute capability 9.0 exactly: warp-group products, and `LARGE_LOCAL` in a kernel."""
+    estimates: dict[Any, Any] = field(default_factory=dict[Any, Any], init=False, compare=False)
+    """Those of the cost model so far, by the form of the layer."""
+
+    @property
+    def large_local_bytes(self) -> int:
+        """What `LARGE_LOCAL` can give."""
+        return 224 * 1024 if self.hopper else self.local_bytes
 
     @property
     def is_serial(self) -> bool:

@@ -6,6 +6,7 @@ imports nothing of tflgpu, which keeps their start short.
 
 import base64
 import json
+import re
 import sys
 from typing import Any
 
@@ -13,6 +14,7 @@ import pyopencl as cl
 
 # pyopencl.Program would keep a pickled cache of its own; the class below it has none.
 RawProgram: Any = vars(cl._cl)["_Program"]  # pyright: ignore
+HOPPER_PREFIX = "trap; // sm_90a: "
 
 
 def subgroup_language(device: cl.Device) -> str | None:
@@ -43,6 +45,18 @@ def build(program: Any, device: cl.Device, options: bytes) -> Any:
     return program
 
 
+def completed(program: Any, context: cl.Context, device: cl.Device, options: bytes) -> Any:
+    """A program that was built from source, with any lines that it hides for Hopper put in.
+
+    NVIDIA's binary is PTX text. See lowering/codegen/hopper.cl.
+    """
+    if HOPPER_PREFIX not in program.get_info(cl.program_info.SOURCE):
+        return program
+    text = binary_of(program).replace(HOPPER_PREFIX.encode(), b"")
+    binary = re.sub(rb"\.target sm_90\b", b".target sm_90a", text)
+    return build(RawProgram(context, [device], [binary]), device, options)
+
+
 def build_source(context: cl.Context, device: cl.Device, source: str) -> Any:
     return build(RawProgram(context, source), device, build_options(device, source))
 
@@ -61,7 +75,8 @@ def main() -> None:
     print(flush=True)
     for line in sys.stdin:
         source, options = json.loads(line)
-        binary = binary_of(build(RawProgram(context, source), device, options.encode()))
+        program = build(RawProgram(context, source), device, options.encode())
+        binary = binary_of(completed(program, context, device, options.encode()))
         print(base64.b64encode(binary).decode(), flush=True)
 
 

@@ -19,7 +19,7 @@ import pyopencl.invoker
 
 from ..errors import DeviceError
 from . import build_worker, cache, pocl
-from .build_worker import RawProgram, binary_of, build, build_options
+from .build_worker import RawProgram, binary_of, build, build_options, completed
 from .devices import Device
 from .pocl_source import attempts
 from .program import KernelSource
@@ -63,8 +63,10 @@ def _from_source(device: Device, kernel: KernelSource) -> Any:
         program = RawProgram(device.context, source)
         try:
             build(program, device.handle, options)
-        except cl.Error:
-            log = program.get_build_info(device.handle, cl.program_build_info.LOG).strip()
+            program = completed(program, device.context, device.handle, options)
+        except cl.Error as error:
+            said = program.get_build_info(device.handle, cl.program_build_info.LOG)
+            log = said.strip() if "error" in said else str(error)
         else:
             cache.store(_key(device, kernel), binary_of(program))
             return program

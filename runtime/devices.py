@@ -124,6 +124,7 @@ class Device:
             "image_size": min(handle.image2d_max_width, handle.image2d_max_height),
             "read_images": handle.max_read_image_args,
             "subgroups": subgroup_language(handle) is not None,
+            "hopper": capability == 9 and handle.compute_capability_minor_nv == 0,
         }
 
     @property

@@ -8,7 +8,8 @@ _IMAGE_INPUT = "read_only image2d_t"
 def amounts_of(program: Program) -> dict[str, int]:
     """The least that a device must have of each, by the names of its features."""
     return {
-        "local_bytes": program.local_bytes,
+        # Such a device has more than it reports.
+        "local_bytes": 0 if "hopper" in program.needs else program.local_bytes,
         "constant_bytes": program.constant_bytes,
         "max_threads": max((dispatch.threads[0] for dispatch in program.dispatches), default=0),
         "read_images": max((k.source.count(_IMAGE_INPUT) for k in program.kernels), default=0),

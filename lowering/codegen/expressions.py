@@ -11,6 +11,7 @@ import numpy as np
 from ... import dialects as d
 from ...dialects.tensors import DType
 from ...errors import CompileError
+from ..target import Target
 from .ctext import STORED_TYPES, float_literal, instantiate, lane, literal, register_type, vector
 
 _COMMON: dict[type[d.GraphOp], str] = {
@@ -81,12 +82,10 @@ INTEGER_EXPRESSIONS: dict[type[d.GraphOp], str] = _COMMON | {
     d.LogicalAndOp: "{a} & {b}",
     d.LogicalOrOp: "{a} | {b}",
 }
-_ON_A_CPU: dict[type[d.GraphOp], str] = {
-    d.GeluOp: "gelu_{T}({a})",
-    **{
-        op: FLOAT_EXPRESSIONS[op].replace("exp(", "exp_{T}(")
-        for op in (d.ExpOp, d.GeluTanhOp, d.SigmoidOp)
-    },
+_ON_NVIDIA: dict[type[d.GraphOp], str] = {d.GeluOp: "gelu_{T}({a})"}
+_ON_A_CPU = _ON_NVIDIA | {
+    op: FLOAT_EXPRESSIONS[op].replace("exp(", "exp_{T}(")
+    for op in (d.ExpOp, d.GeluTanhOp, d.SigmoidOp)
 }
 _CALLS_HELPER = re.compile(r"(divide|remainder|power)_\{T\}")
 _SPOILED_BY_NEIGHBOURS = re.compile(r"\b(sin|cos|tan)\(\{a\}\)")
@@ -144,23 +143,32 @@ def _form(op: d.GraphOp, lanes: int) -> str:
 
 
 def exponential(lanes: int) -> str:
-    """The definitions of `exp_floatN` and `gelu_floatN`, for a CPU."""
+    """The definition of `exp_floatN`, for a CPU."""
     return instantiate("codegen/readers/exponential", n=vector("", lanes))
 
 
-def helpers(op: d.GraphOp, lanes: int, is_serial: bool = False) -> list[str]:
+def _own_form(op: d.GraphOp, target: Target) -> str | None:
+    """Where the driver's function would take several times as long."""
+    return (_ON_A_CPU if target.is_serial else _ON_NVIDIA if target.ptx else {}).get(type(op))
+
+
+def helpers(op: d.GraphOp, lanes: int, target: Target) -> list[str]:
     """The definitions of the functions that the op's expression calls."""
-    dtype = d.dtype_of(op.operands[0])
-    if is_serial and type(op) in _ON_A_CPU:
-        return [exponential(lanes)]
+    dtype, n = d.dtype_of(op.operands[0]), vector("", lanes)
+    if _own_form(op, target):
+        # NVIDIA's native functions are within a few units in the last place.
+        on_cpu = target.is_serial
+        exp, reciprocal = (f"exp_float{n}", "1.0f / ") if on_cpu else ("native_exp", "native_recip")
+        gelu = instantiate("codegen/readers/gelu", n=n, exp=exp, reciprocal=reciprocal)
+        return [exponential(lanes)] * on_cpu + [gelu] * isinstance(op, d.GeluOp)
     if not _CALLS_HELPER.search(_form(op, lanes)):
         return []
     file = "floor" if dtype.kind == "f" else "integer"
     return [instantiate(f"codegen/readers/{file}", T=register_type(dtype, lanes))]
 
 
-def expression(op: d.GraphOp, operands: list[str], lanes: int, is_serial: bool = False) -> str:
+def expression(op: d.GraphOp, operands: list[str], lanes: int, target: Target) -> str:
     source, result = d.dtype_of(op.operands[0]), d.dtype_of(op.result)
     type_, names = register_type(source, lanes), dict(zip("abc", operands, strict=False))
-    form = (is_serial and _ON_A_CPU.get(type(op))) or _form(op, lanes)
+    form = _own_form(op, target) or _form(op, lanes)
     return form.format(T=type_, U=f"u{type_}", R=register_type(result, lanes), **names)

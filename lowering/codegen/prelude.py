@@ -86,6 +86,11 @@ class Prelude:
     def include(self, text: str) -> None:
         self._definitions[text] = None
 
+    def use_large_local(self) -> None:
+        """Define `LARGE_LOCAL`, and the prefix that any other line for Hopper alone needs."""
+        self.needs.add("hopper")
+        self.include(cl_file("codegen/hopper"))
+
     def fresh_name(self, stem: str) -> str:
         self._names += 1
         return f"{stem}_{self._names}"
@@ -238,10 +243,10 @@ class Prelude:
             if value in variables:
                 return variables[value]
             if isinstance(op, d.GraphOp) and self.is_computed(value) and _is_pointwise(op):
-                for definition in helpers(op, lanes, self.target.is_serial):
+                for definition in helpers(op, lanes, self.target):
                     self.include(definition)
                 operands = [operand(op, v) for v in op.operands]
-                text = expression(op, operands, lanes, self.target.is_serial)
+                text = expression(op, operands, lanes, self.target)
                 text = self._narrowed(text, dtype, lanes)
             else:
                 text = self.broadcast(value, value, lanes)
@@ -251,11 +256,8 @@ class Prelude:
         result = visit(root)
         return statements, result
 
-    def store(self, site: Site, lanes: int) -> str:
-        """The function that finishes a vector of the site's anchor, bias first, and stores it.
-
-        With two anchors it takes twice the lanes: a vector of the first, then one of the second.
-        """
+    def _finishing(self, site: Site, lanes: int) -> tuple[list[str], str, str]:
+        """The statements, their result, and the type of the `value` that they start from."""
         anchors = site.anchors
         given = {"anchor": "value"} if len(anchors) == 1 else _PAIR
         body, known = list[str](), dict[SSAValue, str]()
@@ -268,9 +270,23 @@ class Prelude:
             type_ = register_type(dtype, lanes)
             body.append(f"const {type_} {name} = {self._narrowed(start, dtype, lanes)};")
         statements, result = self._straight_line(site.root, lanes, known)
-        body += [*statements, f"{self.writer(site, lanes)}(p, c, {result});"]
         taken = register_type(d.dtype_of(anchors[0].result), lanes * len(anchors))
+        return [*body, *statements], result, taken
+
+    def store(self, site: Site, lanes: int) -> str:
+        """The function that finishes a vector of the site's anchor, bias first, and stores it.
+
+        With two anchors it takes twice the lanes: a vector of the first, then one of the second.
+        """
+        body, result, taken = self._finishing(site, lanes)
+        body.append(f"{self.writer(site, lanes)}(p, c, {result});")
         return self.function("finish", "void", body, taken)
+
+    def finisher(self, site: Site, lanes: int) -> str:
+        """As `store`, but it returns the vector, which the kernel then gives to the `writer`."""
+        body, result, taken = self._finishing(site, lanes)
+        type_ = register_type(d.dtype_of(site.root), lanes)
+        return self.function("finish", type_, [*body, f"return {result};"], taken)
 
     def writer(self, site: Site, lanes: int, result: int = 0) -> str:
         """The function that stores a finished vector of one of the site's results."""

@@ -11,10 +11,12 @@ from .ctext import cl_file
 
 ALIGNMENT = 64
 """Of each array in local memory: that of the widest vector."""
+_LARGE_ALIGNMENT = 1024
 
 _PARAMETERS = re.compile(r"^#define PARAMETERS ((?:.*\\\n)*.*)", re.MULTILINE)
 _ENTRY = re.compile(r"^KERNEL\(\w+\) \w+\(PARAMETERS\) \{", re.MULTILINE)
 _LOCAL = re.compile(r"^ *local (\S+) (\w+(?:\[[^=;]*\]|, \w+)*);", re.MULTILINE)
+_LARGE_LOCAL = re.compile(r"^ *LARGE_LOCAL\((\w+), .*", re.MULTILINE)
 _FUNCTION = re.compile(r"^INLINE \S+ (\w+)\(", re.MULTILINE)
 _TYPE = re.compile(r"^typedef (?:[^{;]*\{[^}]*\}|\w+) (\w+)", re.MULTILINE)
 _MACRO = re.compile(r"^#define (\w+)", re.MULTILINE)
@@ -28,10 +30,16 @@ def can_be_joined(source: str) -> bool:
     return parameters is not None and not re.search("constant |image2d_t", parameters[1])
 
 
+def has_large_local(source: str) -> bool:
+    return "\n#define SM_90A " in source
+
+
 def local_room(source: str, local_bytes: int) -> int:
     """What a kernel's local arrays take in the joint kernel, where each is aligned."""
+    if has_large_local(source):
+        return round_up(local_bytes, _LARGE_ALIGNMENT)
     arrays = sum(len(_declarators(found[2])) for found in _LOCAL.finditer(source))
-    return round_up(local_bytes + ALIGNMENT * max(arrays - 1, 0), ALIGNMENT)
+    return round_up(local_bytes + ALIGNMENT * (arrays - 1), ALIGNMENT) if arrays else 0
 
 
 def _declarators(text: str) -> list[tuple[str, str]]:
@@ -73,6 +81,7 @@ class Body:
         text = text.replace("#define PARAMETERS ", "#define PARAMETERS uint3 own_group, ")
         text = text.replace("#define CONTEXT ", "#define CONTEXT own_group, ")
         text = _ENTRY.sub(f"INLINE void {name}_group(local uchar *pool, PARAMETERS) {{", text)
+        text = _LARGE_LOCAL.sub(r"  local uint4 *const \1 = (local uint4 *)pool;", text)
         count, (across, down, _) = math.prod(self.groups), self.groups
         place = f"(uint3)(i % {across}, i / {across} % {down}, i / {across * down})"
         again = "team_barrier(TEAM_THREADS);" if self.room else ""
@@ -111,7 +120,9 @@ class Resident:
         bodies = dict.fromkeys(call.body for step in steps for call in step)
         names = {body: f"step{index}" for index, body in enumerate(bodies)}
         room = max(ALIGNMENT, *(body.room * body.teams for body in names))
-        lines = [f"local float16 pool[{room // ALIGNMENT}];"]
+        is_large = any(has_large_local(body.source) for body in names)
+        plain = f"local float16 pool[{room // ALIGNMENT}];"
+        lines = [f"LARGE_LOCAL(pool, {room});" if is_large else plain]
         lines += ["local uint *verdict = 0;" if self.ptx else "local uint verdict[1];"]
         for index, (step, following) in enumerate(zip(steps, [*steps[1:], []], strict=True)):
             if index or meets_first:
@@ -132,6 +143,7 @@ class Resident:
                 f"#define RESIDENT_PTX {int(self.ptx)}",
                 cl_file("codegen/resident"),
                 *(body.function(name, self.groups) for body, name in names.items()),
+                *[cl_file("codegen/hopper")] * is_large,
                 "kernel __attribute__((reqd_work_group_size(RESIDENT_THREADS, 1, 1)))",
                 f"void resident({parameters}global Meeting *meeting) {{",
                 *(f"  {line}" for line in [*lines, "leave(meeting);"]),

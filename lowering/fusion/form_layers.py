@@ -1,5 +1,6 @@
 """Gives a transformer's layers the forms that their kernels take."""
 
+import math
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
@@ -9,12 +10,15 @@ from xdsl.rewriter import InsertPoint
 
 from ... import dialects as d
 from ...dialects.layers import CachedAttentionOp, ProjectOp, VisibleKeysOp, can_project, with_time
+from ...dialects.layout import bhwc_of
 from ...dialects.signatures import SHARES_WEIGHTS
 from ...passes.remarks import remark
 from ...passes.rewriting import PatternPass, named_after, producer, replace, with_operands
 
 _WORTH_SEARCHING = 256
 """Keys. With fewer, skipping the hidden ones can't win back the launch that finds them."""
+_WORTH_STREAMING = 4_000_000
+"""Weights. One row times so many is bound by the device's memory, as a token's products are."""
 
 
 def _shares_weights(op: Operation) -> bool:
@@ -30,7 +34,10 @@ class KeepWeights(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: d.FullyConnectedOp, rewriter: PatternRewriter, /) -> None:
         is_packed = d.quantized_constant(op.weights) is not None
-        if can_project(op.weights) and (is_packed or _shares_weights(op)):
+        is_streamed = (
+            bhwc_of(op.result).rows == 1 and math.prod(d.shape_of(op.weights)) >= _WORTH_STREAMING
+        )
+        if can_project(op.weights) and (is_packed or is_streamed or _shares_weights(op)):
             replace(rewriter, op, ProjectOp(op.input, op.weights, op.bias))
         elif is_packed:
             remark(op, "unpacks its weights: their rows or blocks are no whole 32-bit words")
@@ -86,9 +93,10 @@ class JoinCacheUpdates(RewritePattern):
 class FormLayersPass(PatternPass):
     """Keep packed weights packed, join attention with its caches' updates, and search its mask.
 
-    A `fully_connected` becomes a `project` if its weights are quantised or if other signatures
-    share them. An `attention` to two updated caches becomes a `cached_attention`. One with a long
-    mask gets the `visible_keys` of that mask, which all layers share.
+    A `fully_connected` becomes a `project` if its weights are quantised, if other signatures share
+    them, or if there are millions for one row. An `attention` to two updated caches becomes a
+    `cached_attention`. One with a long mask gets the `visible_keys` of that mask, which all layers
+    share.
     """
 
     name = "form-layers"

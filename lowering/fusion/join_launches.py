@@ -18,7 +18,7 @@ from ...dialects.layout import round_up
 from ...dialects.opencl import MEETING_BYTES
 from ...errors import CompileError
 from ...passes.remarks import remark
-from ..codegen.resident import ALIGNMENT, Body, Call, Resident, can_be_joined, local_room
+from ..codegen.resident import ALIGNMENT, Body, Call, Resident, can_be_joined, has_large_local, local_room
 from ..memory.plan_memory import PlanMemoryPass
 from ..selection.cost import WARP
 from ..target import Target
@@ -33,8 +33,11 @@ _MOST_FLOPS = 400_000_000
 _MOST_SOURCE = 100_000
 """Characters that compile in about three seconds. Several joint kernels compile side by side, so
 only a kernel that serves many dispatches is worth a longer wait."""
-_FETCHED_BYTES = range(4 << 10, 4 << 20)
-"""Weights worth fetching ahead. Larger ones would slow the step that runs meanwhile."""
+_FIRST_POINTERS, _GROWTH = 32, 3
+"""The driver takes 12 µs to launch a kernel with 32 buffers, and 300 µs with 450. So a call starts
+with few, and the device works on each joint kernel while the host launches a larger one."""
+_FETCHED_BYTES = range(1 << 10, 4 << 20)
+"""Weights and state worth fetching ahead. More would slow the step that runs meanwhile."""
 
 
 class _Span(NamedTuple):
@@ -107,7 +110,8 @@ class _Run:
             weights = [
                 (names[span.whole], span.end)
                 for span in spans
-                if isinstance(span.whole.owner, opencl.DataOp) and span.end in _FETCHED_BYTES
+                if isinstance(span.whole.owner, opencl.DataOp | opencl.StateOp)
+                and span.end in _FETCHED_BYTES
             ]
             return Call(self.bodies[op], [*pointers, *map(str, op.scalars.data)], weights)
 
@@ -121,6 +125,7 @@ def _body(op: opencl.DispatchOp, resident: Resident, target: Target) -> Body | N
         return None
     room = local_room(kernel.source.data, kernel.local_bytes.data)
     free = target.local_bytes - (0 if resident.ptx else ALIGNMENT)
+    free = target.large_local_bytes if has_large_local(kernel.source.data) else free
     is_team = resident.ptx and threads % WARP == 0 and threads < resident.threads
     if room > free or not (is_team or threads == resident.threads):
         return None
@@ -136,15 +141,17 @@ def _body(op: opencl.DispatchOp, resident: Resident, target: Target) -> Body | N
 def _runs(program: opencl.ProgramOp, resident: Resident, target: Target) -> Iterator[_Run]:
     ops = [op for op in program.body.ops if isinstance(op, opencl.DispatchOp | opencl.ControlOp)]
     run, uses = _Run(), Counter(op.kernel for op in ops if isinstance(op, opencl.DispatchOp))
+    pointers = _FIRST_POINTERS if resident.groups > 1 else target.pointers
     for op in ops:
         if not isinstance(op, opencl.DispatchOp) or not (body := _body(op, resident, target)):
             yield run
             run = _Run()
             continue
         share = len(body.source) / uses[op.kernel]
-        if len(run.pointers) + len(op.arguments) >= target.pointers or run.source > _MOST_SOURCE:
+        is_full = len(run.pointers) + len(op.arguments) >= min(pointers, target.pointers)
+        if is_full or run.source > _MOST_SOURCE:
             yield run
-            run = _Run()
+            run, pointers = _Run(), pointers * _GROWTH
         run.add(op, body, share)
     yield run
 

@@ -31,6 +31,8 @@ from .sort.non_max_suppression import NonMaxSuppression
 from .sort.scatter import Scatter
 from .sort.top_k import TopK
 from .tconv.tconv import Tconv3x3, Tconv3x3Thin, Tconv4x4, TconvGeneric, TconvThin
+from .wgmma.conv import ConvWgmma
+from .wgmma.project import ProjectWgmma
 
 KERNELS: dict[str, Kernel] = {
     kernel.name: kernel()
@@ -48,6 +50,7 @@ KERNELS: dict[str, Kernel] = {
         ConvDirect,
         ConvTiled,
         ConvMma,
+        ConvWgmma,
         ConvCpu,
         SeparableCpu,
         Winograd,
@@ -62,6 +65,7 @@ KERNELS: dict[str, Kernel] = {
         ProjectMatvec,
         ProjectTiled,
         ProjectMma,
+        ProjectWgmma,
         ProjectCpu,
         VisibleKeys,
         AttentionSplit,

@@ -36,6 +36,8 @@ class Kernel(ABC):
     IS_OUTLINED: ClassVar[bool] = False
     """Whether PoCL always builds it as a function: it has one thread, and declares its local arrays
     first. See `Target.has_wide_functions`."""
+    HAS_LARGE_LOCAL: ClassVar[bool] = False
+    """Whether it gets its local memory from `LARGE_LOCAL`."""
 
     @abstractmethod
     def takes(self, site: Site) -> bool:
@@ -107,8 +109,9 @@ class Kernel(ABC):
             return "the device's compiler gets vectors of more than 32 bytes wrong"
         if reason := self.declines(site, sizes):
             return reason
-        if (needed := self.local_bytes(site, sizes)) > target.local_bytes:
-            return f"it needs {needed} bytes of local memory, and there are {target.local_bytes}"
+        room = target.large_local_bytes if self.HAS_LARGE_LOCAL else target.local_bytes
+        if (needed := self.local_bytes(site, sizes)) > room:
+            return f"it needs {needed} bytes of local memory, and there are {room}"
         return None
 
 

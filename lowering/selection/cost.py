@@ -80,5 +80,17 @@ H200_RATES = {
         bytes=0.0025,
         results=0.021,
     ),
+    "conv_wgmma": Work(
+        launches=3600,
+        code=0.7,
+        barriers=50,
+        memory_waits=300,
+        misses=200,
+        chain=0.3,
+        issues=0.04,
+        accesses=0.3,
+        bytes=0.008,
+        results=0.012,
+    ),
 }
 """By kernel, as bench/fit_rates.py fitted them to timings on an NVIDIA H200."""

@@ -20,6 +20,7 @@ PACKED_BY: dict[str, tuple[str, ...]] = {
     "tconv_generic": ("slices", "constant"),
     "conv_tiled": ("slices", "slice_threads", "steps", "splits"),
     "conv_mma": ("columns", "column_warps", "steps", "splits"),
+    "conv_wgmma": (),
     "block": ("height", "width", "slices", "threads"),
 }
 """The tile sizes that decide how a kernel packs its weights. The others are free to change."""

@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from ...dialects import Choice, KernelAttr
+from ...dialects import Choice, Constant, KernelAttr, is_constant, quantized_constant
 from ...passes.remarks import remark
 from ..kernels import KERNELS
 from ..target import SelectionRule
@@ -57,15 +57,32 @@ class Prefer(Rule):
         return Choice.of(self.kernel, **sizes), "it is the first that fits"
 
 
+def _form(site: Site) -> tuple[object, ...]:
+    """All that an estimate depends on. Most models repeat a few layers many times."""
+
+    def described(value: SSAValue) -> object:
+        packed, owner = quantized_constant(value), value.owner
+        source = site.members.index(owner) if owner in site.members else is_constant(value)
+        return value.type, source, packed and packed.bits
+
+    ops = (
+        (op.name, *op.result_types, *op.properties.values(), *map(described, op.operands))
+        for op in site.members
+        if not isinstance(op, Constant)
+    )
+    return site.target.precision, len(site.stages), *ops
+
+
 def ranked(site: Site, kernels: Sequence[str]) -> Iterator[tuple[float, Choice]]:
     """The choices that fit, with their estimated microseconds, the quickest first."""
-    options = [
-        (kernel.microseconds(site, sizes), kernel, sizes)
-        for kernel in (KERNELS[name] for name in kernels)
-        if kernel.takes(site)
-        for sizes in kernel.candidates(site)
-    ]
-    for microseconds, kernel, sizes in sorted(options, key=lambda option: option[0]):
+    takers = [KERNELS[name] for name in kernels if KERNELS[name].takes(site)]
+    if not takers:
+        return
+    known, key = site.target.estimates, (site.derived(_form), *takers)
+    if key not in known:
+        options = ((k.microseconds(site, s), k, s) for k in takers for s in k.candidates(site))
+        known[key] = sorted(options, key=lambda option: option[0])
+    for microseconds, kernel, sizes in known[key]:
         if math.isfinite(microseconds) and not kernel.problem(site, sizes):
             yield microseconds, Choice.of(kernel.name, **sizes)
 

@@ -48,6 +48,8 @@ class TargetedPass(ModulePass, ABC):
     """The most images that one of its kernels may read."""
     subgroups: bool | None = None
     """Whether it has sub-group functions."""
+    hopper: bool | None = None
+    """Whether it takes inline PTX for compute capability 9.0 and no other, as an H100 does."""
 
     def options(self) -> dict[str, Any]:
         """The shared options that were given."""

@@ -48,7 +48,7 @@ def test_a_row_too_long_for_local_memory(rows):
 def test_tensor_cores(format, rows, outputs, gated):
     require_feature("ptx")
     g = projection(rows, 320, outputs, gated=gated, **FORMATS[format])
-    assert kernel_names(g.check("f16")) == ["map", "project_mma"]
+    assert kernel_names(g.check("f16", hopper=False)) == ["map", "project_mma"]
 
 
 @pytest.mark.parametrize("format", ["int4-zero-points", "int2"])

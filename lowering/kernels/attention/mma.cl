@@ -1,6 +1,8 @@
 // Attention on NVIDIA's tensor cores. A warp takes 16 queries of one head, and keeps their scores,
 // their running softmax and their sums in registers. The group fetches the next tile of keys and
 // values meanwhile, in the layout that they have, and ldmatrix transposes where it must.
+// SPLITS teams of WARPS warps take turns at the tiles, and join their results at the end.
+#define TEAM_SIZE (32 * WARPS)
 #define GROUP_ROWS (16 * WARPS)
 #define ROW_GROUPS ((TIME + GROUP_ROWS - 1) / GROUP_ROWS)
 #define PADDED(n) (((n) + 15) / 16 * 16)
@@ -25,8 +27,12 @@ INLINE uint4 pack_half8(float8 v) { return (uint4)(pack_half4(v.lo), pack_half4(
 #define FETCH_VALUE(to) *(to) = pack_half8(exists ? value8(b, key, h, d) : (float8)(0))
 #endif
 #define FETCH_TILE(fetch, to, by_time, depth)                                                  \
-  _Pragma("unroll 4")                                                                          \
-  for (uint i = get_local_id(0); i < LINES(by_time, depth) * PIECES(by_time, depth); i += THREADS) { \
+  _Pragma("unroll 4") for (uint done = 0; done < LINES(by_time, depth) * PIECES(by_time, depth); \
+                           done += TEAM_SIZE) {                                                \
+    const uint i = done + get_local_id(0) % TEAM_SIZE;                                         \
+    if (LINES(by_time, depth) * PIECES(by_time, depth) % TEAM_SIZE &&                          \
+        i >= LINES(by_time, depth) * PIECES(by_time, depth))                                   \
+      break;                                                                                   \
     const int line = i / PIECES(by_time, depth), piece = i % PIECES(by_time, depth);           \
     const int key = first + ((by_time) ? 8 * piece : line), d = (by_time) ? line : 8 * piece;  \
     const bool exists = key < KEYS && d < (depth);                                             \
@@ -54,8 +60,13 @@ INLINE float quick_exp(float x) {
 }
 
 KERNEL(THREADS) attention_mma(PARAMETERS) {
+#ifdef LARGE_LOCAL
+  LARGE_LOCAL(memory, LOCAL_BYTES);
+#else
   local uint4 memory[LOCAL_BYTES / 16];
-  const int thread = get_local_id(0), lane = thread % 32, warp = thread / 32;
+#endif
+  const int thread = get_local_id(0), lane = thread % 32, warp = thread / 32 % WARPS;
+  const int split = thread / TEAM_SIZE;
   // Under a causal mask the last queries take longest, so they start first.
   const int t = (ROW_GROUPS - 1 - get_group_id(0) / (BATCH * HEADS)) * GROUP_ROWS;
   const int h = get_group_id(0) % HEADS, b = get_group_id(0) / HEADS % BATCH;
@@ -68,11 +79,13 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
   asm volatile("redux.sync.min.s32 %0, %0, -1;" : "+r"(start));
   asm volatile("redux.sync.max.s32 %0, %0, -1;" : "+r"(end));
   start = max(start, 0) / 8 * 8, end = min(end, KEYS);
-  fetch_stage(CONTEXT, memory, b, KEY_HEAD(h), start);
+  local uint4 *own = memory + split * STAGE_SIZE;
+  if (start + split * TILE_KEYS < end)
+    fetch_stage(CONTEXT, own, b, KEY_HEAD(h), start + split * TILE_KEYS);
   COMMIT_COPIES;
 
   // The queries pass through the stage that is still free.
-  local uint4 *staged = memory + STAGE_SIZE;
+  local uint4 *staged = memory + SPLITS * STAGE_SIZE;
   _Pragma("unroll 4") for (int i = thread; i < GROUP_ROWS * PADDED(DEPTH) / 4; i += THREADS) {
     const int row = i / (PADDED(DEPTH) / 4), d = i % (PADDED(DEPTH) / 4) * 4;
     ((local uint2 *)(staged + row * (PADDED(DEPTH) / 8 + 1)))[d / 4] =
@@ -86,7 +99,8 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
 
   float highest[2] = {-INFINITY, -INFINITY}, sums[2] = {0, 0};
   float mixed[PADDED(VALUE_DEPTH) / 8][4] = {{0}};
-  _Pragma("unroll 1") for (int first = start, side = 0; first < end; first += TILE_KEYS, side ^= 1) {
+  _Pragma("unroll 1") for (int done = start, side = 0; done < end; done += SPLITS * TILE_KEYS, side ^= 1) {
+    const int first = done + split * TILE_KEYS, next = first + SPLITS * TILE_KEYS;
     float masks[TILE_KEYS / 8][4], scores[TILE_KEYS / 8][4] = {{0}};
     UNROLL for (int j = 0; j < TILE_KEYS / 8; j++)
       UNROLL for (int i = 0; i < 4; i++) {
@@ -95,11 +109,11 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
       }
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (first + TILE_KEYS < end)
-      fetch_stage(CONTEXT, memory + (side ^ 1) * STAGE_SIZE, b, KEY_HEAD(h), first + TILE_KEYS);
+    if (next < end) fetch_stage(CONTEXT, own + (side ^ 1) * SPLITS * STAGE_SIZE, b, KEY_HEAD(h), next);
     COMMIT_COPIES;
+    if (SPLITS > 1 && first >= end) continue;
 
-    local uint4 *keys = memory + side * STAGE_SIZE, *values = keys + KEY_SIZE;
+    local uint4 *keys = own + side * SPLITS * STAGE_SIZE, *values = keys + KEY_SIZE;
     uint right[4];
     UNROLL for (int k = 0; k < PADDED(DEPTH) / 16; k++)
       UNROLL for (int j = 0; j < TILE_KEYS / 8; j += 2) {
@@ -133,16 +147,28 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
     }
   }
 
-  // Two lanes trade halves, so that each has four neighbouring elements of one row.
-  const bool is_odd = lane % 2;
-  const float upper = across_lanes(sums[0], 4, false), lower = across_lanes(sums[1], 4, false);
-  const float share = 1 / (is_odd ? lower : upper);
-  UNROLL for (int j = 0; j < PADDED(VALUE_DEPTH) / 8; j++) {
-    const float2 got = (float2)(from_lane(is_odd ? mixed[j][0] : mixed[j][2], 1),
-                                from_lane(is_odd ? mixed[j][1] : mixed[j][3], 1));
-    const float4 four =
-        is_odd ? (float4)(got, mixed[j][2], mixed[j][3]) : (float4)(mixed[j][0], mixed[j][1], got);
-    const int row = my_row + 8 * is_odd, d = 8 * j + lane % 4 / 2 * 4;
-    if (row < TIME && d < VALUE_DEPTH) store(at(b, row, h), d, four * share);
+  // Each row of each team leaves its sums in local memory, and then its highest score and weight.
+#define VECTORS (PADDED(VALUE_DEPTH) / 4)
+#define LEFT(split, row) ((local float4 *)memory + ((split) * GROUP_ROWS + (row)) * (VECTORS + 2))
+  barrier(CLK_LOCAL_MEM_FENCE);
+  UNROLL for (int r = 0; r < 2; r++) {
+    local float2 *to = (local float2 *)LEFT(split, 16 * warp + 8 * r + lane / 4);
+    UNROLL for (int j = 0; j < VECTORS / 2; j++)
+      to[4 * j + lane % 4] = (float2)(mixed[j][2 * r], mixed[j][2 * r + 1]);
+    const float sum = across_lanes(sums[r], 4, false);
+    if (lane % 4 == 0) to[2 * VECTORS] = (float2)(highest[r], sum);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  _Pragma("unroll 2") for (uint i = thread; i < GROUP_ROWS * VECTORS; i += THREADS) {
+    const int row = i / VECTORS, v = i % VECTORS;
+    float top = -INFINITY, sum = 0;
+    float4 all = 0;
+    UNROLL for (int part = 0; part < SPLITS; part++) top = fmax(top, LEFT(part, row)[VECTORS].x);
+    UNROLL for (int part = 0; part < SPLITS; part++) {
+      const float2 left = LEFT(part, row)[VECTORS].lo;
+      const float weight = SPLITS > 1 ? quick_exp(left.x - SHIFT(top)) : 1;
+      sum += weight * left.y, all += weight * LEFT(part, row)[v];
+    }
+    if (t + row < TIME && 4 * v < VALUE_DEPTH) store(at(b, t + row, h), 4 * v, all * native_recip(sum));
   }
 }

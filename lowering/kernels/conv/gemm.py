@@ -17,6 +17,7 @@ from xdsl.ir import SSAValue
 
 from .... import dialects as d
 from ....dialects.fused import outer_operands
+from ....dialects.layers import ProjectOp
 from ....dialects.layout import bhwc_of, ceil_div
 from ....dialects.tensors import Array, Shape
 from ...codegen.ctext import cl_file
@@ -71,7 +72,7 @@ class Gemm:
         code.include(cl_file("kernels/conv/gemm"))
 
 
-def _forward(op: d.Conv2DOp | d.FullyConnectedOp) -> Gemm:
+def forward_gemm(op: d.Conv2DOp | d.FullyConnectedOp | ProjectOp) -> Gemm:
     shape, groups = d.shape_of(op.weights), op.groups if isinstance(op, d.Conv2DOp) else 1
     outputs, depth = shape[0] // groups, shape[-1]
 
@@ -122,7 +123,7 @@ def find_gemm(site: Site) -> Gemm | None:
 def _analyse(site: Site) -> Gemm | None:
     op, gemm = site.anchor, None
     if isinstance(op, d.Conv2DOp | d.FullyConnectedOp):
-        gemm = _forward(op)
+        gemm = forward_gemm(op)
     elif isinstance(op, d.TransposeConv2DOp):
         gemm = _transposed(op)
     elif isinstance(op, d.MatMulOp) and bhwc_of(op.lhs)[:3] == site.bhwc[:3]:
@@ -137,8 +138,8 @@ def gemm_of(site: Site) -> Gemm:
 
 
 def _count_finished(site: Site) -> int:
-    operands = outer_operands(site.op)
-    return 1 + sum(bhwc_of(v) == site.bhwc and v is not gemm_of(site).input for v in operands)
+    source, operands = site.anchors[0].operands[0], outer_operands(site.op)
+    return 1 + sum(bhwc_of(v) == site.bhwc and v is not source for v in operands)
 
 
 def finished_tensors(site: Site) -> int:

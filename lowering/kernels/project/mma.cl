@@ -10,7 +10,6 @@
 #define STAGES (DEPTH / 64)
 #define PIECES (BITS / 2)  // of 16 bytes, in a stage of one row of weights
 #define STAGE_PIECES (8 * GROUP_ROWS + MATRICES * GROUP_OUTPUTS * PIECES)
-#define SCALES_LATE (BLOCK % DEPTH == 0)
 #define TILES (2 * TILE_COLUMNS)
 #define FOR_MY_TILES \
   UNROLL for (int m = 0; m < MATRICES; m++) UNROLL for (int j = 0; j < TILES; j++)
@@ -42,25 +41,6 @@ INLINE void fetch_stage(CONTEXT_PARAMETERS, local uint4 *to, uint row, uint outp
       copy_async(to + 8 * GROUP_ROWS + SWIZZLED(m * GROUP_OUTPUTS + column, i % PIECES, PIECES),
                  (global const uint4 *)VALUES(m) + from * PIECES + i % PIECES, true);
     }
-}
-
-// Values 2 * i and 2 * i + 1 of a lane's 16, as halves.
-INLINE uint pair_of(const uint *words, int i, uint scale) {
-  const uint word = words[2 * i * BITS / 32];
-#if BITS == 16
-  return word;
-#else
-  // Under the exponent that gives its lowest bit the value 1, a field is an exact half.
-  const uint shift = 2 * i * BITS % 32, low = shift % 8, high = (shift + BITS) % 8;
-  const uint ones = 1 << low | 1 << high << 16;
-  const uint zero = (25 - low) << 10 | (25 - high) << 26 | ones << (BITS - 1);
-  uint pair;
-  asm("prmt.b32 %0, %1, 0, %2;" : "=r"(pair) : "r"(word), "r"(shift / 8 | (shift + BITS) / 8 << 8));
-  asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(pair) : "r"(ones * ((1 << BITS) - 1)), "r"(zero));
-  asm("sub.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(zero));
-  if (!SCALES_LATE) asm("mul.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(scale));
-  return pair;
-#endif
 }
 
 INLINE void fetch_scales(CONTEXT_PARAMETERS, ushort to[MATRICES][TILES], uint first, uint stage) {
@@ -127,12 +107,10 @@ KERNEL(THREADS) project_mma(PARAMETERS) {
 #define VECTOR(m)                                                                          \
   (float4)(sums[m][i][2 * j][2 * h], sums[m][i][2 * j][2 * h + 1],                         \
            sums[m][i][2 * j + 1][2 * h], sums[m][i][2 * j + 1][2 * h + 1]) * late[m]
-#define LATE(k) scale_of(CONTEXT, m, BLOCK_OF(min(c + k, OUTPUTS - 1u), 0))
   UNROLL for (int j = 0; j < TILE_COLUMNS; j++) {
     const uint c = first_output + warp_column + 16 * j + 4 * t;
     float4 late[MATRICES];
-    UNROLL for (int m = 0; m < MATRICES; m++)
-      late[m] = SCALES_LATE ? (float4)(LATE(0), LATE(1), LATE(2), LATE(3)) : (float4)(1);
+    UNROLL for (int m = 0; m < MATRICES; m++) late[m] = late_scales(CONTEXT, m, c);
     UNROLL for (int i = 0; i < TILE_ROWS; i++)
       UNROLL for (int h = 0; h < 2; h++) {
         const uint row = first_row + warp_row + 16 * i + 8 * h + g;

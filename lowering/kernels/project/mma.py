@@ -51,6 +51,15 @@ def _blocks_fit_halves(site: Site) -> bool:
     return format.half_scales and format.block % 16 == 0 and fits
 
 
+def unfit_for_halves(site: Site) -> str | None:
+    product = product_of(site)
+    if not (site.target.ptx and site.target.stores_half) or product.format.bits > 16:
+        return "it needs halves, and tensor cores that inline PTX reaches"
+    if product.norm or product.format.has_zero_points or product.depth % _STAGE:
+        return f"it takes no norm and no zero points, and a depth that {_STAGE} divides"
+    return None if site.derived(_blocks_fit_halves) else "its scales don't suit halves"
+
+
 class ProjectMma(ProjectKernel):
     name = "project_mma"
     SIZES: ClassVar = {
@@ -80,16 +89,11 @@ class ProjectMma(ProjectKernel):
         return {**tile, "buffers": max(n for n in self.SIZES["buffers"] if n <= max(most, 2))}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
-        product = product_of(site)
-        if not (site.target.ptx and site.target.stores_half) or product.format.bits > 16:
-            return "it needs halves, and tensor cores that inline PTX reaches"
-        if product.norm or product.format.has_zero_points or product.depth % _STAGE:
-            return f"it takes no norm and no zero points, and a depth that {_STAGE} divides"
-        if sizes["rows"] * sizes["columns"] * len(product.layers) > _MOST_BLOCKS:
+        if sizes["rows"] * sizes["columns"] * len(site.anchors) > _MOST_BLOCKS:
             return "its tiles need more registers than a thread has"
         if self.threads(sizes) > 256:
             return "its tiles need more registers than a compute unit has"
-        return None if site.derived(_blocks_fit_halves) else "its scales don't suit halves"
+        return unfit_for_halves(site)
 
     def local_bytes(self, site: Site, sizes: Sizes) -> int:
         return sizes["buffers"] * _stage_bytes(product_of(site), sizes)
@@ -99,6 +103,7 @@ class ProjectMma(ProjectKernel):
         source = code.buffer(product.input)
         product.emit(site, code, 128 // product.format.bits)
         code.include(cl_file("kernels/tensor_cores"))
+        code.include(cl_file("kernels/project/halves"))
         if source and source.element == "half" and source.is_aligned(8):
             code.define(COPIES=True, INPUT_ADDRESS=f"({source.address})")
         else:

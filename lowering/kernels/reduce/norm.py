@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from .... import dialects as d
-from ....dialects.layout import power_of_two
+from ....dialects.layout import ceil_div, power_of_two
 from ...codegen.accessors import masked
 from ...codegen.ctext import cl_file, float_literal, vector
 from ...codegen.prelude import Prelude
@@ -40,12 +40,14 @@ class Norm(Kernel):
         op, lanes, splits, threads = site.anchor, sizes["lanes"], sizes["splits"], sizes["threads"]
         assert isinstance(op, d.NormOp)
         centres = isinstance(op, d.LayerNormOp)
+        vectors = ceil_div(site.bhwc.slices(lanes), splits)
         include_teams(code, threads)
         code.define(
             **site.bhwc.defines("DST"),
             **{"KEPT_LANES(v)": masked("v", site.bhwc.channels, np.dtype(np.float32), lanes)},
             LANES=lanes,
             SPLITS=splits,
+            HELD=vectors if vectors <= _VECTORS_A_THREAD and splits > 1 else 0,
             CENTRES=centres,
             EPSILON=float_literal(op.epsilon.value),
             SCALE=code.broadcast(op.scale, op.result, lanes),

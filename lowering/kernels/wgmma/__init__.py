@@ -1,0 +1,1 @@
+"""Matrix products by the warp-group instructions of NVIDIA's Hopper GPUs."""
