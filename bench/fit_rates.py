@@ -9,6 +9,7 @@
 
 import argparse
 import json
+import math
 import multiprocessing
 import os
 import random
@@ -19,12 +20,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
+from steps import step_times, with_clocks
 
 from tflgpu.api import load_module
 from tflgpu.api.pipeline import compiler_for
 from tflgpu.api.stages import configure, lower
-from tflgpu.api.tuning import sample_inputs
 from tflgpu.dialects import Choice, KernelAttr, main_function
 from tflgpu.dialects.tensors import Array
 from tflgpu.lowering.kernels import KERNELS
@@ -34,15 +34,9 @@ from tflgpu.lowering.selection.site import Site, chosen_kernel, launched_sites
 from tflgpu.lowering.vendors import TARGETS
 from tflgpu.runtime.devices import select_device
 from tflgpu.runtime.executable import Executable
-from tflgpu.runtime.inspection import launch, microseconds, timed_queue, upload
 
-ROUNDS_FOR_EACH_FUSION = 3
+ROUNDS_FOR_EACH_FUSION = 2
 FOLDS = 5
-DELAY = """kernel void delay(global float *x) {
-  float v = *x;
-  for (int i = 0; i < 700000; i++) v = v * v + 0.1f;
-  *x = v;
-}"""
 
 
 def plausible_choices(site: Site) -> list[list[Choice]]:
@@ -50,27 +44,23 @@ def plausible_choices(site: Site) -> list[list[Choice]]:
     present = chosen_kernel(site.op)
     if present is None or present.kernel not in H200_RATES:
         return []
-    lists = [options for name in H200_RATES if (options := list(islice(ranked(site, [name]), 100)))]
+    lists = [options for name in H200_RATES if (options := list(islice(ranked(site, [name]), 200)))]
     best = min((options[0][0] for options in lists), default=0)
     return [[choice for _, choice in options] for options in lists if options[0][0] < 2 * best]
 
 
-def back_to_back(executable: Executable) -> list[float]:
-    """Kernel times with the queue kept full. An idle GPU adds microseconds to each."""
-    queue, runs = timed_queue(executable), list[list[float]]()
-    program = cl.Program(queue.context, DELAY).build()
-    delay, scratch = (
-        cl.Kernel(program, "delay"),
-        cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4),
-    )
-    launches = list(zip(executable.kernels, executable.program.dispatches, strict=True))
-    upload(executable, sample_inputs(executable.program))
-    for _ in range(4):
-        delay(queue, (1,), (1,), scratch)
-        events = [launch(queue, kernel, dispatch) for kernel, dispatch in launches]
-        queue.finish()
-        runs.append([microseconds(event) for event in events])
-    return np.median(runs[1:], axis=0).tolist()
+def site_times(executable: Executable) -> list[float]:
+    """Of each site's dispatches together. NaN for one that shares a step with another."""
+    times = {
+        index: microseconds if len(step) == 1 else math.nan
+        for step, microseconds in step_times(executable)
+        for index in step
+    }
+    totals = [0.0]
+    for index, dispatch in enumerate(executable.program.dispatches):
+        totals[-1] += times[index]
+        totals += [0.0] * bool(dispatch.covers)
+    return totals[:-1]
 
 
 def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: Any) -> None:
@@ -78,8 +68,9 @@ def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: A
     rng, device = random.Random(seed + deadline), select_device()
     while time.time() < deadline:
         path, precision = rng.choice(models), rng.choice(["f32", "f16"])
-        saving = rng.choice([1.0, 5.0, 8.0, 12.0])
-        TARGETS["nvidia"] = replace(TARGETS["nvidia"], launch_microseconds=saving)
+        # Other rates give other blocks, and other schedules within them.
+        rates = Work(*(rate * rng.lognormvariate(0, 0.4) for rate in H200_RATES["block"]))
+        TARGETS["nvidia"] = replace(TARGETS["nvidia"], rates=H200_RATES | {"block": rates})
         module, compiler = load_module(path), compiler_for(device, "nvidia", precision)
         configure(module, compiler)
         sites = launched_sites(main_function(module), compiler.resolve(module))
@@ -91,10 +82,10 @@ def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: A
                 for choices in rng.sample(lists, min(len(lists), 1)):
                     rank = int(len(choices) * rng.random() ** 2.5)
                     site.op.attributes["kernel"] = KernelAttr(choices[rank])
-            executable = Executable(lower(module.clone(), compiler), device)
+            executable = with_clocks(lower(module.clone(), compiler), device)
             with gpu:
-                times = back_to_back(executable)
-                rows = [describe(site, us) for site, us in zip(sites, times, strict=True)]
+                times = zip(sites, site_times(executable), strict=True)
+                rows = [describe(site, us) for site, us in times if math.isfinite(us)]
                 with samples.open("a") as file:
                     file.writelines(json.dumps(row) + "\n" for row in rows if row["work"])
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ..dialects import Choice
-from .selection.cost import H200_RATES, Work
+from .selection.cost import H200_RATES, MOST_JOINED_WAVES, Load, Work
 
 PRECISIONS = ("f32", "f16", "f16-fast")
 PHONE_THREADS = 128
@@ -92,6 +92,17 @@ class Target:
     """Compute capability 9.0 exactly: warp-group products, and `LARGE_LOCAL` in a kernel."""
     estimates: dict[Any, Any] = field(default_factory=dict[Any, Any], init=False, compare=False)
     """Those of the cost model so far, by the form of the layer."""
+
+    @property
+    def joins(self) -> bool:
+        return self.ptx and 0 < self.resident_threads <= self.max_threads
+
+    def load(self, groups: int, threads: int, resident: int, is_short: bool) -> Load:
+        """Of a kernel that alone has so many groups `resident`, and may be joined if it is short."""
+        share, teams = -(-groups // self.compute_units), self.resident_threads // threads
+        if self.joins and is_short and share <= MOST_JOINED_WAVES * teams:
+            return Load(share, min(resident, teams), True)
+        return Load(share, resident, False)
 
     @property
     def large_local_bytes(self) -> int:

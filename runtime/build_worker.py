@@ -6,7 +6,6 @@ imports nothing of tflgpu, which keeps their start short.
 
 import base64
 import json
-import re
 import sys
 from typing import Any
 
@@ -53,7 +52,10 @@ def completed(program: Any, context: cl.Context, device: cl.Device, options: byt
     if HOPPER_PREFIX not in program.get_info(cl.program_info.SOURCE):
         return program
     text = binary_of(program).replace(HOPPER_PREFIX.encode(), b"")
-    binary = re.sub(rb"\.target sm_90\b", b".target sm_90a", text)
+    binary = text.replace(b".target sm_90", b".target sm_90a")
+    if b".entry resident(" in text:
+        # Or the assembler may spill registers, to make room for groups that never come.
+        binary = binary.replace(b".reqntid", b".minnctapersm 1 .reqntid")
     return build(RawProgram(context, [device], [binary]), device, options)
 
 

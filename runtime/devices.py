@@ -48,6 +48,7 @@ class Device:
         self.name = handle.name.strip()
         self.is_gpu = bool(handle.type & cl.device_type.GPU)
         self.is_cpu = bool(handle.type & cl.device_type.CPU) and not self.is_gpu
+        self.is_card = self.is_gpu and not handle.host_unified_memory
         self.alignment = handle.mem_base_addr_align // 8
         self.is_pocl = pocl.PLATFORM in handle.platform.name
         self.vendor = handle.vendor

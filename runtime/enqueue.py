@@ -1,6 +1,7 @@
 """The calls on the hot path, made through ctypes: pyopencl would create an event for each."""
 
 import ctypes
+import math
 import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
@@ -43,9 +44,10 @@ def device_errors() -> Generator[None]:
 
 def clear(queue: cl.CommandQueue, buffer: cl.Buffer) -> None:
     """The queue runs in order, so whatever follows finds zeros."""
+    zero = bytes(math.gcd(buffer.size, 4))
     for start in range(0, buffer.size, _LONGEST_FILL):
         size = min(buffer.size - start, _LONGEST_FILL)
-        cl.enqueue_fill_buffer(queue, buffer, b"\0", start, size)
+        cl.enqueue_fill_buffer(queue, buffer, zero, start, size)
 
 
 def start_drivers() -> None:

@@ -68,7 +68,7 @@ class Executable:
         check_needs(program, device)
         with enqueue.device_errors():
             self.memories = allocate(program, device, self.state)
-            self._launcher = Launcher(program, device, self.memories)
+            self.launcher = Launcher(program, device, self.memories)
             self.uploads = [Upload(device, self.memories[t.source], t) for t in program.inputs]
             self._flags = program.flags if program.flags and program.flags.tensors else None
             # What the kernels have to say comes back in the same transfer as the outputs.
@@ -101,13 +101,13 @@ class Executable:
     @property
     def kernels(self) -> list[cl.Kernel]:
         """One for each dispatch, whether or not a call launches it by itself."""
-        return self._launcher.kernels()
+        return self.launcher.kernels()
 
     def replace_memories(self, replacements: Mapping[int, Any]) -> None:
-        self._launcher.replace_memories(replacements)
+        self.launcher.replace_memories(replacements)
 
     def _flags_in(self, news: Sequence[Array]) -> Array | None:
-        if self._launcher.is_joined and news[0].view(np.uint32)[0] & GAVE_UP:
+        if self.launcher.is_joined and news[0].view(np.uint32)[0] & GAVE_UP:
             raise _GaveUpError
         return news[-1] if self._flags else None
 
@@ -150,13 +150,13 @@ class Executable:
             into = [DeviceArray(queue, tensor.shape, tensor.dtype) for tensor in reads]
         results = {tensor.source: y for tensor, y in zip(reads, into, strict=True)}
         self.replace_memories(borrowed | {index: y.data for index, y in results.items()})
-        enqueue.perform(self._launcher.calls)
+        enqueue.perform(self.launcher.calls)
         return list(results.values()), self._flags_in(self._download_news())
 
     def _run(self, borrowed: dict[int, Any]) -> tuple[list[Array], Array | None]:
         """Gives the outputs and the flags."""
-        self._launcher.replace_memories(borrowed)
-        enqueue.perform(self._launcher.calls)
+        self.launcher.replace_memories(borrowed)
+        enqueue.perform(self.launcher.calls)
         fetched, count = self.download(), len(self.program.reads)
         reads, raised = fetched[:count], self._flags_in(fetched[count:])
         if self._returns_reads:
@@ -188,7 +188,7 @@ class Executable:
                     self._report(raised, inputs, outputs)
                 return outputs
             except _GaveUpError:
-                self._launcher.stop_joining(
+                self.launcher.stop_joining(
                     "did not run a kernel's groups side by side, perhaps because another program "
                     "uses it"
                 )

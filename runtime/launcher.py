@@ -87,6 +87,15 @@ class Launcher:
     def is_joined(self) -> bool:
         return bool(self._joined)
 
+    def launches(self) -> list[tuple[int | Join, cl.Kernel]]:
+        """The joins, and the indices of the dispatches that none stands for, in order."""
+        covered = {i for join in self._joined for i in range(join.first, join.first + join.count)}
+        plain = ((index, k) for index, k in self._plain.items() if index not in covered)
+        return sorted(
+            [*plain, *self._joined.items()],
+            key=lambda pair: pair[0] if isinstance(pair[0], int) else pair[0].first,
+        )
+
     def kernels(self) -> list[cl.Kernel]:
         """One for each dispatch."""
         indices = range(len(self._program.dispatches))

@@ -10,16 +10,20 @@ from typing import Any, cast
 import numpy as np
 import pyopencl as cl
 
+from ..dialects.layout import ceil_div, round_up
 from ..dialects.tensors import Array
 from . import enqueue
 from .devices import Device
 from .program import Tensor
 
+_WORTH_STAGING = 64 << 10
+"""For less, the driver's own staging is as quick as a copy into pinned memory."""
+_WORTH_HALVING = 400 << 10
+"""From here on, the first half of an input travels while the second is copied."""
 _LARGE = 6 << 20
-"""Up to this, the driver's own staging is best, since it runs beside the launches. Above it,
-several threads copy into pinned memory, and the transfer overlaps them."""
+"""Only for more than this do other threads wake soon enough to help with the copy."""
 _PIECES, _COPY_THREADS = 8, 4
-_WORTH_LENDING = 128 << 10
+_WORTH_LENDING = 32 << 10
 _MOST_LENT = 3
 
 
@@ -42,8 +46,10 @@ class Upload:
         size, self._source = tensor.nbytes, ctypes.c_void_p()
         self._whole = [enqueue.write(device.queue, buffer, 0, size, self._source)] if size else []
         self._pieces: list[tuple[Array, slice, enqueue.Call]] = []
-        if not device.is_cpu and size > _LARGE:
-            staging, length = _pinned(device, size), -(-size // _PIECES)
+        self._is_large = size > _LARGE
+        if not device.is_cpu and (self._is_large or (size > _WORTH_STAGING and device.is_card)):
+            pieces = _PIECES if self._is_large else 1 + (size > _WORTH_HALVING)
+            staging, length = _pinned(device, size), round_up(ceil_div(size, pieces), 64)
             for start in range(0, size, length):
                 span = slice(start, start + length)
                 part, address = staging[span], ctypes.c_void_p(staging[span].ctypes.data)
@@ -58,6 +64,11 @@ class Upload:
             enqueue.perform(self._whole)
             return array
         raw = array.reshape(-1).view(np.uint8)
+        if not self._is_large:
+            for part, span, write in self._pieces:
+                part[:] = raw[span]
+                enqueue.perform([write])
+            return array
         copies = [_copiers().submit(np.copyto, part, raw[span]) for part, span, _ in self._pieces]
         for copied, (_, _, write) in zip(copies, self._pieces, strict=True):
             copied.result()
@@ -108,9 +119,11 @@ class Download:
             enqueue.perform(self._calls)
             return [view.copy() for view in self._views]
         memory = self._new_memory()
+        # Whatever is done before the wait costs no time.
+        views = self._views_of(memory)
         try:
             enqueue.perform(self._calls_for(memory))
         except BaseException:
             enqueue.perform([self._finish])
             raise
-        return self._views_of(memory)
+        return views

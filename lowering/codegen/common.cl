@@ -39,8 +39,7 @@ INLINE int mirror(int i, int size, int repeats_edge) {
 
 #if PTX_HALVES
 // With NVIDIA's own vloada_half4 and vstorea_half4, memory-bound kernels take 1.6 times as long.
-INLINE float4 load_half4(global const half *from) {
-  const uint2 bits = *(global const uint2 *)from;
+INLINE float4 unpack_half4(uint2 bits) {
   float x, y, z, w;
   asm("{ .reg .b16 a, b, c, d; mov.b32 {a, b}, %4; mov.b32 {c, d}, %5;"
       "cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; cvt.f32.f16 %2, c; cvt.f32.f16 %3, d; }"
@@ -53,6 +52,7 @@ INLINE uint2 pack_half4(float4 v) {
   asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(v.w), "f"(v.z));
   return (uint2)(low, high);
 }
+#define load_half4(from) unpack_half4(*(global const uint2 *)(from))
 #define store_half4(v, to) (*(global uint2 *)(to) = pack_half4(v))
 #else
 #define load_half4(from) vloada_half4(0, from)

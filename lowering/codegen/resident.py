@@ -30,13 +30,9 @@ def can_be_joined(source: str) -> bool:
     return parameters is not None and not re.search("constant |image2d_t", parameters[1])
 
 
-def has_large_local(source: str) -> bool:
-    return "\n#define SM_90A " in source
-
-
 def local_room(source: str, local_bytes: int) -> int:
     """What a kernel's local arrays take in the joint kernel, where each is aligned."""
-    if has_large_local(source):
+    if "\n#define SM_90A " in source:
         return round_up(local_bytes, _LARGE_ALIGNMENT)
     arrays = sum(len(_declarators(found[2])) for found in _LOCAL.finditer(source))
     return round_up(local_bytes + ALIGNMENT * (arrays - 1), ALIGNMENT) if arrays else 0
@@ -107,6 +103,8 @@ class Call:
     """In terms of the joint kernel's pointers, `m0` and so on."""
     weights: Sequence[tuple[str, int]]
     """Pointers and sizes that are worth fetching ahead."""
+    dispatch: int
+    """Counted from the join's first."""
 
 
 @dataclass(frozen=True)
@@ -114,15 +112,15 @@ class Resident:
     groups: int
     threads: int
     ptx: bool
+    hopper: bool = False
 
     def source(self, steps: Sequence[Sequence[Call]], pointers: int, meets_first: bool) -> str:
         """The calls of one step don't depend on each other. The last argument is the meeting."""
         bodies = dict.fromkeys(call.body for step in steps for call in step)
         names = {body: f"step{index}" for index, body in enumerate(bodies)}
         room = max(ALIGNMENT, *(body.room * body.teams for body in names))
-        is_large = any(has_large_local(body.source) for body in names)
         plain = f"local float16 pool[{room // ALIGNMENT}];"
-        lines = [f"LARGE_LOCAL(pool, {room});" if is_large else plain]
+        lines = [f"LARGE_LOCAL(pool, {room});" if self.hopper else plain]
         lines += ["local uint *verdict = 0;" if self.ptx else "local uint verdict[1];"]
         for index, (step, following) in enumerate(zip(steps, [*steps[1:], []], strict=True)):
             if index or meets_first:
@@ -133,7 +131,8 @@ class Resident:
             for position, call in enumerate(step):
                 arguments = ", ".join(call.arguments)
                 lines += ["real_barrier();"] * (position > 0)
-                lines.append(f"{names[call.body]}((local uchar *)pool, {first}, {arguments});")
+                called = f"{names[call.body]}((local uchar *)pool, {first}, {arguments});"
+                lines.append(f"{called}  // dispatch {call.dispatch}")
                 first = (first + math.prod(call.body.groups)) % self.groups
         parameters = "".join(f"global uchar *m{index}, " for index in range(pointers))
         return "\n".join(
@@ -143,7 +142,7 @@ class Resident:
                 f"#define RESIDENT_PTX {int(self.ptx)}",
                 cl_file("codegen/resident"),
                 *(body.function(name, self.groups) for body, name in names.items()),
-                *[cl_file("codegen/hopper")] * is_large,
+                *[cl_file("codegen/hopper")] * self.hopper,
                 "kernel __attribute__((reqd_work_group_size(RESIDENT_THREADS, 1, 1)))",
                 f"void resident({parameters}global Meeting *meeting) {{",
                 *(f"  {line}" for line in [*lines, "leave(meeting);"]),

@@ -86,7 +86,7 @@ def _prices(chain: list[Site], prefix_costs: list[float], target: Target) -> Pri
     if not chain:
         return {1: _UNKNOWN_MICROSECONDS}
     site, prices = chain[0], Prices()
-    if site.flops >= _LARGE_LAYER_FLOPS:
+    if site.flops >= _LARGE_LAYER_FLOPS or target.joins:
         prices.update((1, us) for us, _ in islice(ranked(site, target.block_rivals), 1))
     before = prefix_costs[: -len(chain) - 1 : -1]
     best = before[0] + prices.get(1, math.inf)
@@ -152,7 +152,8 @@ def _best_blocks(sites: list[Site]) -> list[list[Site]]:
         )
         for site in sites
     ]
-    cuts = [_Cut(share * target.launch_microseconds) for share in _LAUNCH_WEIGHTS]
+    shares = (0,) if target.joins else _LAUNCH_WEIGHTS
+    cuts = [_Cut(share * target.launch_microseconds) for share in shares]
     for end in range(len(sites)):
         prices = _prices(_chain(sites, last_users, end), cuts[-1].costs, target)
         for cut in cuts:

@@ -13,23 +13,19 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import opencl
-from ...dialects.attributes import Int, Text
+from ...dialects.attributes import Int, Text, Texts
 from ...dialects.layout import round_up
 from ...dialects.opencl import MEETING_BYTES
 from ...errors import CompileError
 from ...passes.remarks import remark
-from ..codegen.resident import ALIGNMENT, Body, Call, Resident, can_be_joined, has_large_local, local_room
+from ..codegen.resident import ALIGNMENT, Body, Call, Resident, can_be_joined, local_room
 from ..memory.plan_memory import PlanMemoryPass
-from ..selection.cost import WARP
+from ..selection.cost import MOST_JOINED_FLOPS, MOST_JOINED_WAVES, WARP
 from ..target import Target
 from ..vendors.options import SetTargetPass
 
 _MOST_TEAMS = 15
 """PTX has 16 barriers, and the whole group takes one."""
-_MOST_WAVES = 4
-"""A launch with more rounds of groups is long anyway, and alone it gets more of them at once."""
-_MOST_FLOPS = 400_000_000
-"""With more, a step loses more by the joint kernel's few registers than its launch would cost."""
 _MOST_SOURCE = 100_000
 """Characters that compile in about three seconds. Several joint kernels compile side by side, so
 only a kernel that serves many dispatches is worth a longer wait."""
@@ -103,6 +99,7 @@ class _Run:
 
     def calls(self) -> list[list[Call]]:
         names = {memory: f"m{index}" for index, memory in enumerate(self.pointers)}
+        numbers = {op: number for number, op in enumerate(self.bodies)}
 
         def call(op: opencl.DispatchOp) -> Call:
             spans = [_span(memory) for memory in op.arguments]
@@ -113,7 +110,8 @@ class _Run:
                 if isinstance(span.whole.owner, opencl.DataOp | opencl.StateOp)
                 and span.end in _FETCHED_BYTES
             ]
-            return Call(self.bodies[op], [*pointers, *map(str, op.scalars.data)], weights)
+            arguments = [*pointers, *map(str, op.scalars.data)]
+            return Call(self.bodies[op], arguments, weights, numbers[op])
 
         return [[call(op) for op in step] for step in _steps(list(self.bodies))]
 
@@ -124,15 +122,14 @@ def _body(op: opencl.DispatchOp, resident: Resident, target: Target) -> Body | N
     if not (isinstance(kernel, opencl.KernelOp) and can_be_joined(kernel.source.data)):
         return None
     room = local_room(kernel.source.data, kernel.local_bytes.data)
-    free = target.local_bytes - (0 if resident.ptx else ALIGNMENT)
-    free = target.large_local_bytes if has_large_local(kernel.source.data) else free
+    free = target.large_local_bytes - (0 if resident.ptx else ALIGNMENT)
     is_team = resident.ptx and threads % WARP == 0 and threads < resident.threads
     if room > free or not (is_team or threads == resident.threads):
         return None
     count = math.prod(op.groups.data)
     teams = min(resident.threads // threads, free // max(room, 1), _MOST_TEAMS)
     teams = min(teams, math.ceil(count / resident.groups))
-    is_long = count > _MOST_WAVES * teams * resident.groups or op.flops.data > _MOST_FLOPS
+    is_long = count > MOST_JOINED_WAVES * teams * resident.groups or op.flops.data > MOST_JOINED_FLOPS
     if is_long and resident.groups > 1 and not _writes_state(op):
         return None
     return Body(kernel.source.data, op.groups.data, threads, room, teams)
@@ -196,15 +193,17 @@ def join_launches(program: opencl.ProgramOp, resident: Resident, target: Target)
         remark(program, f"keeps its launches apart: {reason}")
         return
     meeting = _meeting(program)
+    if resident.hopper:
+        program.needs = Texts(tuple(sorted({*program.needs.data, "hopper"})))
     has_state = any(isinstance(op, opencl.StateOp) for op in program.body.ops)
     for index, run in enumerate(runs):
         steps = run.calls()
+        room = max(body.room * body.teams for body in run.bodies.values())
         source = resident.source(steps, len(run.pointers), has_state and index > 0)
         kernel = opencl.KernelOp.create(
             result_types=[opencl.KernelType()],
             properties={"entry": Text("resident"), "source": Text(source)},
         )
-        room = max(body.room * body.teams for body in run.bodies.values())
         program.local_bytes = Int(max(program.local_bytes.data, room))
         join = opencl.JoinOp.create(
             operands=[kernel.result, *run.pointers, meeting],
@@ -248,11 +247,11 @@ class JoinLaunchesPass(ModulePass):
         PlanMemoryPass().apply(ctx, op)
         target = SetTargetPass().resolve(op)
         groups = target.compute_units if self.groups is None else self.groups
-        threads = target.resident_threads * target.ptx if self.threads is None else self.threads
+        threads = target.resident_threads * target.joins if self.threads is None else self.threads
         if groups < 1 or threads < 0:
             raise CompileError(f"{self.name} needs a positive number of groups and of threads")
         for program in programs if 0 < threads <= target.max_threads else ():
             # Format 1 does not say how much local memory each kernel takes.
             is_joined = any(isinstance(each, opencl.JoinOp) for each in program.body.ops)
             if program.version.data > 1 and not is_joined:
-                join_launches(program, Resident(groups, threads, target.ptx), target)
+                join_launches(program, Resident(groups, threads, target.ptx, target.hopper), target)

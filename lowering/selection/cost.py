@@ -6,12 +6,27 @@ from typing import NamedTuple
 from ...dialects.layout import ceil_div
 
 WARP = 32
+MOST_JOINED_FLOPS = 400_000_000
+"""With more, a step loses more by the joint kernel's few registers than its launch would cost."""
+MOST_JOINED_WAVES = 4
+"""A launch with more rounds of groups is long anyway, and alone it gets more of them at once."""
+
+
+class Load(NamedTuple):
+    """On the busiest compute unit."""
+
+    share: int
+    """Its work groups."""
+    resident: int
+    """Those that it runs at once, and whose waits overlap."""
+    is_joined: bool
 
 
 class Work(NamedTuple):
     """What one work group does. The same fields hold the nanoseconds that a unit of each takes."""
 
     launches: float = 0
+    """Steps of a joint kernel. A launch of its own takes as long as three."""
     code: float = 0
     """Instructions to fetch."""
     barriers: float = 0
@@ -36,6 +51,10 @@ class Work(NamedTuple):
         waves = ceil_div(share, max(resident, 1))
         return Work(*map(mul, self, (1, 1, *[waves] * 4, *[share] * 4)))
 
+    def under(self, load: Load) -> "Work":
+        work = self.scaled(load.share, load.resident, 1)
+        return work if load.is_joined else work._replace(launches=3 * self.launches)
+
     def microseconds(self, rates: "Work") -> float:
         return sum(map(mul, self, rates)) / 1000
 
@@ -45,19 +64,19 @@ class Work(NamedTuple):
 
 H200_RATES = {
     "block": Work(
-        launches=3700,
-        code=0.7,
-        barriers=30,
+        launches=1250,
+        code=0.2,
+        barriers=60,
         memory_waits=40,
         misses=190,
         chain=0.4,
         issues=0.27,
         accesses=0.02,
-        bytes=0.006,
+        bytes=0.018,
         results=0.013,
     ),
     "conv_tiled": Work(
-        launches=3200,
+        launches=1100,
         code=1.6,
         barriers=235,
         memory_waits=10,
@@ -69,7 +88,7 @@ H200_RATES = {
         results=0.013,
     ),
     "conv_mma": Work(
-        launches=3900,
+        launches=1300,
         code=1.4,
         barriers=140,
         memory_waits=20,
@@ -77,11 +96,11 @@ H200_RATES = {
         chain=0.2,
         issues=0.01,
         accesses=0.33,
-        bytes=0.0025,
+        bytes=0.01,
         results=0.021,
     ),
     "conv_wgmma": Work(
-        launches=3600,
+        launches=1300,
         code=0.7,
         barriers=50,
         memory_waits=300,
@@ -89,7 +108,7 @@ H200_RATES = {
         chain=0.3,
         issues=0.04,
         accesses=0.3,
-        bytes=0.008,
+        bytes=0.011,
         results=0.012,
     ),
 }

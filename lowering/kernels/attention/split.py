@@ -66,8 +66,7 @@ class AttentionSplit(AttentionKernel):
     def defaults(self, site: Site) -> Sizes:
         keys, target = attention_of(site).key_shape.time, site.target
         sizes = {"splits": 1, "threads": largest_team(site, min(max(power_of_two(keys), 32), 256))}
-        is_cheap = target.resident_threads and target.ptx
-        if keys > (2 * _SPLIT_SPAN if is_cheap else _LONGEST_SPAN) and not target.is_serial:
+        if keys > (2 * _SPLIT_SPAN if target.joins else _LONGEST_SPAN) and not target.is_serial:
             room = max(2 * target.compute_units // site.bhwc.rows, ceil_div(keys, _LONGEST_SPAN))
             sizes["splits"] = min(ceil_div(keys, _SPLIT_SPAN), room, self.SIZES["splits"][-1])
         while self.local_bytes(site, sizes) > site.target.local_bytes:

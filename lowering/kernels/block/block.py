@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+import numpy as np
+
 from .... import dialects as d
-from ....dialects.layout import bhwc_of, ceil_div, round_up
+from ....dialects.layout import bhwc_of, ceil_div
 from ....dialects.tensors import Array
 from ...codegen.accessors import BufferAccessor, TileAccessor
 from ...codegen.ctext import cl_file, float_literal, instantiate
@@ -15,12 +17,12 @@ from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes
 from ..conv.gemm import gemm_of
 from ..depthwise.depthwise import emit_strip
-from ..packing import panels
+from ..packing import padded, panels
 from ..reduce.reduce import reduced_count
 from .block_plan import SINK_VECTORS, BlockPlan, Planned, Tile, can_be_stage, origin_of, tiles_for
 from .footprints import Span
 from .prefetch import emit_prefetches
-from .stages import batch_steps, reduced_extents
+from .stages import batches, own_pixels, reduced_extents
 
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 
@@ -35,19 +37,31 @@ def _overhangs(span: Span, tiles: int, size: int) -> bool:
     return span.start < 0 or (tiles - 1) * span.step + span.start + span.extent > size
 
 
-def _padded_steps(planned: Planned) -> tuple[int, int]:
-    """The steps of a batch, and those of all batches of all splits."""
-    (rows, splits, _), steps = planned.schedule, planned.stage.steps
-    batch = batch_steps(rows, ceil_div(steps, splits))
-    return batch, round_up(steps, batch * splits)
+def _batches(planned: Planned) -> tuple[int, int]:
+    rows, splits, _, columns = planned.schedule
+    return batches(planned.stage, planned.pixels, rows, splits, columns)
+
+
+def _fragments(tiles: Array, columns: int, is_half: bool) -> Array:
+    """From [channel tile, depth, channels] to the order in which a warp's lanes read them.
+
+    Column `g` of half `h` of a block is channel `g // 2 * 4 + h * 2 + g % 2`, so that a lane's four
+    sums are one vector. A lane reads 16 bytes at a time.
+    """
+    tiles = padded(tiles, 1, 1, 16 * columns)
+    blocks = tiles.reshape(len(tiles), tiles.shape[1] // 16, 4, 4, -1, columns, 4, 2, 2)
+    return np.einsum("nstegjqhr->ngsj" + ("qrthe" if is_half else "hqrte"), blocks)
 
 
 def _packed_weights(planned: Planned, code: Prelude) -> BufferAccessor:
-    gemm, width = gemm_of(planned.site), 4 * planned.slices
+    gemm, width, columns = gemm_of(planned.site), 4 * planned.slices, planned.schedule.columns
 
     def pack(weights: Array) -> Array:
-        """[channel tile, 4 inputs, step, channels]"""
-        tiles = panels(gemm.arrange(weights), 4, width, 4 * _padded_steps(planned)[1])[0]
+        """[channel tile, 4 inputs, step, channels], but for the tensor cores."""
+        depth = (16 if columns else 4) * _batches(planned)[1]
+        tiles = panels(gemm.arrange(weights), 4, width, depth)[0]
+        if columns:
+            return _fragments(tiles, columns, code.target.stores_half)
         return tiles.reshape(len(tiles), -1, 4, width).swapaxes(1, 2)
 
     return code.packed(gemm.weights, pack, code.target.stores_half, "global")
@@ -61,7 +75,9 @@ def _convolution(planned: Planned, code: Prelude) -> dict[str, object]:
         **window,
         "padded": any(gemm.pads),
         "depth": ceil_div(gemm.depth, 4),
-        **dict(zip(("batch_steps", "padded_steps"), _padded_steps(planned), strict=True)),
+        **dict(zip(("batch_steps", "padded_steps"), _batches(planned), strict=True)),
+        "columns": planned.schedule.columns,
+        "own_pixels": own_pixels(planned.schedule.rows, planned.pixels),
         "input": code.clean_reader(gemm.input, 4),
         "store": code.store(planned.site, 4),
     }
@@ -96,6 +112,10 @@ def _emit_stage(
     """Define the stage's functions, and return the calls."""
     bhwc, footprint, kind = planned.site.bhwc, planned.footprint, planned.stage.kind
     (down, across, _), name = plan.tile.counts(plan.bhwc), code.fresh_name(f"{kind}_stage")
+    if is_mma := planned.schedule.columns > 0:
+        code.needs.add("ptx")
+        code.include(cl_file("kernels/split_floats"))
+        code.include(cl_file("kernels/block/blocks_of_floats"))
     values = {
         **dict(
             zip(
@@ -117,11 +137,12 @@ def _emit_stage(
         "rows": planned.schedule.rows,
         "splits": planned.schedule.splits,
         "scratch": scratch,
-        "weights": weights and code.indexed(weights, 4),
+        "weights": weights and (weights.pointer if is_mma else code.indexed(weights, 4)),
         **_PLACEHOLDERS[kind](planned, code),
     }
     combines = planned.schedule.splits > 1
-    for part in ("region", kind, *["combine"] * combines):
+    own = ["window", "mma" if is_mma else kind] if kind == "conv" else [kind]
+    for part in ("region", *own, *["combine"] * combines):
         code.include(instantiate(f"kernels/block/stage_{part}", name=name, **values))
     return [f"{name}(CONTEXT);", *[f"{name}_combine(CONTEXT);"] * combines]
 

@@ -17,6 +17,8 @@ from .stages import Schedule, Stage, describe, schedule
 
 SINK_VECTORS = 8
 """Local memory that prefetching writes to."""
+_RESIDENT_THREADS = 768
+"""Of a compute unit, with the registers that a block takes."""
 
 
 class Tile(NamedTuple):
@@ -112,9 +114,9 @@ class BlockPlan:
         self.tile, self.bhwc, self.target = tile, last.bhwc, last.target
         self.stages: list[Planned] = []
         """The last one first."""
-        self.work = Work(launches=1)
-        self.share = ceil_div(tile.groups(self.bhwc), self.target.compute_units)
-        """Groups for each compute unit."""
+        groups, resident = tile.groups(self.bhwc), max(1, _RESIDENT_THREADS // tile.threads)
+        self.load = self.target.load(groups, tile.threads, resident, is_short=True)
+        self.work = Work(launches=1).under(self.load)
         down, across, shares = tile.counts(self.bhwc)
         y = Span(tile.height * (down > 1), 0, tile.height).within(self.bhwc.height)
         x = Span(tile.width * (across > 1), 0, tile.width).within(self.bhwc.width)
@@ -128,7 +130,7 @@ class BlockPlan:
 
     def _bytes(self, footprint: Footprint, bhwc: Bhwc) -> int:
         vectors = footprint.y.extent * footprint.x.extent * self._slices(footprint, bhwc)
-        return self.share * vectors * (8 if self.target.stores_half else 16)
+        return self.load.share * vectors * (8 if self.target.stores_half else 16)
 
     def prepend(self, site: Site) -> bool:
         """Add the stage before those so far, all of whose users they must be."""
@@ -164,7 +166,7 @@ class BlockPlan:
             footprint.x.extent,
             slices,
             self.tile.threads,
-            self.share,
+            self.load,
             self.target.rates["block"],
         )
         self.stages.append(Planned(site, stage, footprint, slices, best))

@@ -7,7 +7,7 @@ from ...codegen.accessors import BufferAccessor
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from .block_plan import BlockPlan, Planned, origin_of
-from .stages import CACHE_BYTES, resident_groups
+from .stages import CACHE_BYTES
 
 
 def _inputs(plan: BlockPlan, code: Prelude) -> Iterator[tuple[int, str]]:
@@ -35,10 +35,10 @@ def emit_prefetches(
 ) -> None:
     """`others` is the span of the constants that are no convolution's weights."""
     # With many groups in turn, their waits overlap and the weights stay cached anyway.
-    if not code.target.ptx or plan.share > 3:
+    if not code.target.ptx or plan.load.share > 3:
         return
     small = [(len(others), f"PREFETCH(global_data + {others.start}, {len(others)})")]
-    room, calls = CACHE_BYTES // min(plan.share, resident_groups(plan.tile.threads)), list[str]()
+    room, calls = CACHE_BYTES // min(plan.load.share, plan.load.resident), list[str]()
     for size, call in (*_inputs(plan, code), *small, *_weights(weights)):
         if 0 < size <= room:
             room -= size

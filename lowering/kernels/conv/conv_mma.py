@@ -9,7 +9,7 @@ from ....dialects.layout import ceil_div, round_up
 from ....dialects.tensors import Array
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
-from ...selection.cost import WARP, Work
+from ...selection.cost import MOST_JOINED_FLOPS, WARP, Work
 from ...selection.site import Site
 from ..base import Launch, Sizes
 from ..packing import padded, panels
@@ -103,6 +103,7 @@ class ConvMma(GemmKernel):
             65536 // (threads * _registers(sizes)), 200_000 // self.local_bytes(site, sizes)
         )
         groups = ceil_div(gemm.rows, rows) * ceil_div(gemm.outputs, channels) * gemm.phases
+        load = site.target.load(groups, threads, resident, site.flops <= MOST_JOINED_FLOPS)
         return Work(
             launches=1,
             code=stage + ending,
@@ -114,7 +115,7 @@ class ConvMma(GemmKernel):
             accesses=4 * warps * (stages * (reads + 2 * fetches) + 8 * blocks),
             bytes=2 * stages * depth * (rows + channels),
             results=2 * rows * channels * finished_tensors(site),
-        ).scaled(groups, resident, site.target.compute_units)
+        ).under(load)
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         gemm, (rows, channels, depth) = gemm_of(site), _group_tile(sizes)

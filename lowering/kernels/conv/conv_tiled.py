@@ -91,6 +91,7 @@ class ConvTiled(GemmKernel):
         registers = 4 * (tile + fetches + 4 * sizes["slices"]) + 40
         resident = min(65536 // (threads * registers), 200_000 // self.local_bytes(site, sizes))
         groups = ceil_div(gemm.rows, rows) * ceil_div(gemm.outputs, 4 * slices) * gemm.phases
+        load = site.target.load(groups, threads, resident, self.is_joinable(site))
         return Work(
             launches=1,
             code=stage + ending,
@@ -101,7 +102,7 @@ class ConvTiled(GemmKernel):
             accesses=stages * warps * (2 * reads + 8 * fetches) + scattered,
             bytes=16 * stages * steps * (rows + 4 * slices),
             results=16 * rows * slices * finished_tensors(site),
-        ).scaled(groups, resident, site.target.compute_units)
+        ).under(load)
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         gemm, (rows, slices) = gemm_of(site), _group_tile(sizes)

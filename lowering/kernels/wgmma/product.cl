@@ -1,10 +1,15 @@
-// Both operands pass through a ring of BUFFERS stages. What the tensor cores can't read as it is
-// stored goes on to one of two stages beside the ring, while the stage before is multiplied.
+// Both operands pass through a ring of BUFFERS turns of STEPS stages. What the tensor cores can't
+// read as it is stored goes on to one of two turns beside the ring, while the last is multiplied.
+// PARTS work groups share the depth.
 #define INPUT_PIECES (8 * GROUP_ROWS)
 #define STAGE_PIECES (INPUT_PIECES + GROUP_COLUMNS * WEIGHT_PIECES)
 #define SIDE_PIECES (FLOATS ? STAGE_PIECES : 8 * GROUP_COLUMNS)
-#define RING_AT(stage) ((uint)(stage) % BUFFERS * STAGE_PIECES)
-#define SIDE_AT(stage) (BUFFERS * STAGE_PIECES + (uint)(stage) % 2 * SIDE_PIECES)
+#define RING_AT(turn, step) (((uint)(turn) % BUFFERS * STEPS + (step)) * STAGE_PIECES)
+#define SIDE_AT(turn, step) \
+  (BUFFERS * STEPS * STAGE_PIECES + ((uint)(turn) % 2 * STEPS + (step)) * SIDE_PIECES)
+#define PART (PARTS > 1 ? (uint)get_group_id(1) : 0)
+#define STAGE_OF(turn, step) (PART * (STAGES_OF(TAPS) / PARTS) + (turn) * STEPS + (step))
+#define FOR_STEPS UNROLL for (uint step = 0; step < STEPS; step++)
 #define SUMS (TILE_ROWS / 2)
 
 INLINE void fetch_inputs(CONTEXT_PARAMETERS, local uint4 *to, const Place *origins, uint stage) {
@@ -29,35 +34,40 @@ INLINE void fetch_inputs(CONTEXT_PARAMETERS, local uint4 *to, const Place *origi
   }
 }
 
-// Tensor cores read the leading 11 bits of a float, and these are the rest. It is zero only for a
-// zero, and has the float's sign, so that the three products with an infinity add up to one.
-INLINE uint4 rest_of(uint4 bits) {
-  const float4 whole = as_float4(bits), leading = as_float4(bits & 0xffffe000);
-  return as_uint4(whole == leading ? leading * 0x1p-30f : whole - leading);
-}
-
 // A thread reads only the pieces that it has fetched itself, so no barrier comes first.
-INLINE void prepare(CONTEXT_PARAMETERS, local uint4 *memory, uint first_column, uint stage) {
-  local const uint4 *inputs = memory + RING_AT(stage), *weights = inputs + INPUT_PIECES;
-  local uint4 *to = memory + SIDE_AT(stage);
+INLINE void prepare(CONTEXT_PARAMETERS, local uint4 *memory, uint first_column, uint turn) {
+  FOR_STEPS {
+    local const uint4 *inputs = memory + RING_AT(turn, step), *weights = inputs + INPUT_PIECES;
+    local uint4 *to = memory + SIDE_AT(turn, step);
 #if FLOATS
-  FOR_MY_PIECES(i, INPUT_PIECES) to[i] = rest_of(inputs[i]);
-  FOR_MY_PIECES(i, 8 * GROUP_COLUMNS) to[INPUT_PIECES + i] = rest_of(weights[i]);
+    FOR_MY_PIECES(i, INPUT_PIECES) to[i] = as_uint4(rest_of(as_float4(inputs[i])));
+    FOR_MY_PIECES(i, 8 * GROUP_COLUMNS)
+      to[INPUT_PIECES + i] = as_uint4(rest_of(as_float4(weights[i])));
 #elif WEIGHT_PIECES < 8
-  unpack_weights(CONTEXT, to, weights, first_column, stage);
+    unpack_weights(CONTEXT, to, weights, first_column, STAGE_OF(turn, step));
 #endif
+  }
 }
 
-#define FETCH(stage)                                                                   \
-  if ((stage) < stages) {                                                              \
-    local uint4 *to = memory + RING_AT(stage);                                         \
-    fetch_inputs(CONTEXT, to, origins, stage);                                         \
-    fetch_weights(CONTEXT, to + INPUT_PIECES, first_column, stage);                    \
+#define FETCH(turn)                                                                   \
+  if ((turn) < turns) FOR_STEPS {                                                    \
+    local uint4 *to = memory + RING_AT(turn, step);                                   \
+    fetch_inputs(CONTEXT, to, origins, STAGE_OF(turn, step));                         \
+    fetch_weights(CONTEXT, to + INPUT_PIECES, first_column, STAGE_OF(turn, step));    \
   }                                                                                    \
   COMMIT_COPIES
+#define INPUTS (OPERAND(memory) + RING_AT(turn, step))
+#define BESIDE (OPERAND(memory) + SIDE_AT(turn, step))
 #define MULTIPLY(left, right, adds)                                                    \
-  UNROLL for (int piece = 0; piece < 8 / SPLITS; piece += 2)                           \
-    multiply(sums, (left) + my_weights + piece, (right) + my_inputs + piece, (adds) || piece)
+  FOR_STEPS UNROLL for (int piece = 0; piece < 8 / SPLITS; piece += 2)                 \
+    multiply(sums, (left) + my_weights + piece, (right) + my_inputs + piece, adds || step || piece)
+
+#if PARTS > 1
+#define finish(p, c, sums) (sums)
+#define write(p, c, sums)                                                                      \
+  ((global FINISHED *)PARTIAL)[(PART * ROWS + row_of(p, DST_H, DST_W)) * ((OUTPUTS + 3) / 4) + \
+                               (c) / 4] = (sums)
+#endif
 
 KERNEL(THREADS) ENTRY(PARAMETERS) {
   LARGE_LOCAL(memory, LOCAL_BYTES);
@@ -69,33 +79,31 @@ KERNEL(THREADS) ENTRY(PARAMETERS) {
   const uint my_weights = 8 * team_column + split * 8 / SPLITS;
   const uint first_row = get_group_id(0) / COLUMN_TILES * GROUP_ROWS;
   const uint first_column = get_group_id(0) % COLUMN_TILES * GROUP_COLUMNS;
-  const uint stages = STAGES_OF(tap_count(PHASE));
+  const uint turns = STAGES_OF(tap_count(PHASE)) / (PARTS * STEPS);
 
   Place origins[(INPUT_PIECES + THREADS - 1) / THREADS];
   UNROLL for (uint done = 0; done < INPUT_PIECES; done += THREADS)
     origins[done / THREADS] = row_origin(first_row + (done + thread) / 8);
-  _Pragma("unroll 1") for (uint stage = 0; stage < BUFFERS - 1; stage++) { FETCH(stage); }
+  _Pragma("unroll 1") for (uint turn = 0; turn < BUFFERS - 1; turn++) { FETCH(turn); }
   AWAIT_COPIES(BUFFERS - 2);
   prepare(CONTEXT, memory, first_column, 0);
 
   float sums[SUMS] = {0}, totals[SUMS] = {0};
-  _Pragma("unroll 1") for (uint stage = 0; stage < stages; stage++) {
-    const Operand inputs = OPERAND(memory) + RING_AT(stage), weights = inputs + INPUT_PIECES;
-    const Operand beside = OPERAND(memory) + SIDE_AT(stage);
+  _Pragma("unroll 1") for (uint turn = 0; turn < turns; turn++) {
     SHOW_TO_PRODUCTS;
     barrier(CLK_LOCAL_MEM_FENCE);
     START_PRODUCTS(sums);
 #if FLOATS
-    MULTIPLY(weights, beside, false);
-    MULTIPLY(beside + INPUT_PIECES, inputs, true);
+    MULTIPLY(INPUTS + INPUT_PIECES, BESIDE, false);
+    MULTIPLY(BESIDE + INPUT_PIECES, INPUTS, true);
 #endif
-    MULTIPLY(WEIGHT_PIECES < 8 ? beside : weights, inputs, true);
+    MULTIPLY(WEIGHT_PIECES < 8 ? BESIDE : INPUTS + INPUT_PIECES, INPUTS, true);
     COMMIT_PRODUCTS;
-    FETCH(stage + BUFFERS - 1);
+    FETCH(turn + BUFFERS - 1);
     AWAIT_COPIES(BUFFERS - 2);
-    if (stage + 1 < stages) prepare(CONTEXT, memory, first_column, stage + 1);
+    if (turn + 1 < turns) prepare(CONTEXT, memory, first_column, turn + 1);
     AWAIT_PRODUCTS(sums);
-    // Tensor cores round their sums toward zero, which over a long one would show in floats.
+    // Tensor cores turn their sums toward zero, which over a long one would show in floats.
     if (FLOATS) UNROLL for (int i = 0; i < SUMS; i++) totals[i] += sums[i];
   }
 

@@ -1,0 +1,80 @@
+"""Times each dispatch as a call runs it: as a step of a joint kernel, or with the queue kept full.
+
+Steps are timed by an NVIDIA GPU's own clock.
+"""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyopencl as cl
+
+from tflgpu.api.tuning import sample_inputs
+from tflgpu.runtime.devices import Device
+from tflgpu.runtime.executable import Executable
+from tflgpu.runtime.inspection import launch, microseconds, timed_queue, upload
+from tflgpu.runtime.program import Join, Memory, Program
+
+_RUNS, _MOST_STEPS = 4, 1024
+_MEETING = re.compile(r"if \(!meet\(meeting, (\d+), verdict\)\) return;")
+_STAMP = """
+if (real_thread() == 0 && real_group() == 0)
+  asm volatile("{ .reg .u32 t; mov.u32 t, %%%%clock; st.global.u32 [%%0], t; }" :: "l"(stamps + %s));
+"""
+_DELAY = """kernel void delay(global float *x) {
+  float v = *x;
+  for (int i = 0; i < 700000; i++) v = v * v + 0.1f;
+  *x = v;
+}"""
+
+
+def _stamped(join: Join, memory: int) -> Join:
+    """It reads the clock at its start, after each meeting, and after one more at its end."""
+    steps, main = join.kernel.source.rsplit("void resident(", 1)
+    last = f"if (!meet(meeting, {len(_MEETING.findall(main)) + 1}, verdict)) return;"
+    main = _MEETING.sub(lambda m: m[0] + _STAMP % m[1], main.replace("leave(", f"{last} leave("))
+    source = f"{steps}void resident(global uint *stamps, {main.replace('{', '{' + _STAMP % 0, 1)}"
+    kernel = replace(join.kernel, source=source)
+    return replace(join, kernel=kernel, arguments=(memory, *join.arguments))
+
+
+def _steps(join: Join) -> list[list[int]]:
+    """The dispatches between each two stamps."""
+    texts = _MEETING.split(join.kernel.source)[:-1:2]
+    return [[join.first + int(n) for n in re.findall(r"// dispatch (\d+)", t)] for t in texts]
+
+
+def with_clocks(program: Program, device: Device) -> Executable:
+    count, stamps = len(program.memories), Memory("arena", 4 * _MOST_STEPS)
+    joins = tuple(_stamped(join, count + i) for i, join in enumerate(program.joins))
+    memories = (*program.memories, *[stamps] * len(joins))
+    return Executable(replace(program, joins=joins, memories=memories), device)
+
+
+def step_times(executable: Executable) -> list[tuple[list[int], float]]:
+    """The dispatches of each step or launch, and its microseconds. See `with_clocks`."""
+    queue, program = timed_queue(executable), executable.program
+    delay = cl.Kernel(cl.Program(queue.context, _DELAY).build(), "delay")
+    scratch = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
+    launches, runs = executable.launcher.launches(), list[list[float]]()
+    upload(executable, sample_inputs(program))
+    for _ in range(_RUNS):
+        # An idle GPU would add microseconds to each launch.
+        delay(queue, (1,), (1,), scratch)
+        events = [
+            launch(queue, kernel, program.dispatches[each])
+            if isinstance(each, int)
+            else cl.enqueue_nd_range_kernel(queue, kernel, (each.groups * each.threads,), (each.threads,))
+            for each, kernel in launches
+        ]
+        queue.finish()
+        runs.append([])
+        for (each, _), event in zip(launches, events, strict=True):
+            if isinstance(each, int):
+                runs[-1].append(microseconds(event))
+                continue
+            stamps = np.empty(len(_steps(each)) + 1, np.uint32)
+            cl.enqueue_copy(queue, stamps, executable.memories[each.arguments[0]])
+            runs[-1] += list(np.diff(stamps) / executable.device.handle.max_clock_frequency)
+    steps = [s for each, _ in launches for s in ([[each]] if isinstance(each, int) else _steps(each))]
+    return list(zip(steps, np.median(runs[1:], axis=0).tolist(), strict=True))

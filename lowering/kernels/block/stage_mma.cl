@@ -1,0 +1,42 @@
+// On the tensor cores. A warp sums $rows by $columns blocks of 16 pixels and 16 channels, over one
+// in $splits of the steps. A step is four input vectors, of which lane 4 * g + t reads number t.
+INLINE void $name(CONTEXT_PARAMETERS) {
+  const uint row_groups = ($pixels + 16 * $rows - 1) / (16 * $rows);
+  const uint column_groups = ($slices + 4 * $columns - 1) / (4 * $columns);
+  const uint lane = get_local_id(0) % 32, t = lane % 4;
+  FOR_MY_ITEMS(thread_item, 32 * row_groups * $splits * column_groups) {
+    const uint item = thread_item / 32, column = item % column_groups;
+    const uint split = item / column_groups % $splits;
+    // Pixels that are read together lie four apart, and so in other banks.
+    const uint first = item / (column_groups * $splits) * 16 * $rows + lane / 8 + lane / 4 % 2 * 4;
+    if (${name}_channel(4 * $columns * column) >= $channels) continue;
+    Place origins[$own_pixels];
+    UNROLL for (int r = 0; r < $own_pixels; r++) origins[r] = ${name}_origin(first + 8 * r);
+    const uint share = (uint)$first_channel / (4 * $slices);
+    global const uint4 *panel = (global const uint4 *)$weights + lane +
+        ((share * column_groups + column) * $padded_steps + split) * $columns * FRAGMENT_PITCH;
+    float sums[$rows][$columns][16] = {{{0}}};
+    _Pragma("unroll 1") for (int done = 0; done < $padded_steps; done += $batch_steps * $splits) {
+      Weights w[$batch_steps][$columns];
+      float4 v[$batch_steps][2 * $rows] = {{0}};
+      UNROLL for (int i = 0; i < $batch_steps; i++) {
+        UNROLL for (int j = 0; j < $columns; j++)
+          w[i][j] = load_weights(panel + ((done + i * $splits) * $columns + j) * FRAGMENT_PITCH);
+        const uint step = 4 * (done + i * $splits + split) + t;
+        UNROLL for (int r = 0; r < $own_pixels; r++)
+          v[i][r] = ${name}_read(origins[r], step, $steps == 4 * $padded_steps || step < $steps);
+      }
+      UNROLL for (int i = 0; i < $batch_steps; i++)
+        UNROLL for (int r = 0; r < $rows; r++)
+          UNROLL for (int j = 0; j < $columns; j++)
+            multiply_block(sums[r][j], v[i][2 * r], v[i][2 * r + 1], w[i][j]);
+    }
+    UNROLL for (int r = 0; r < $own_pixels; r++)
+      UNROLL for (int j = 0; j < $columns; j++) {
+        const uint pixel = first + 8 * r, slice = 4 * ($columns * column + j) + t;
+        if (($pixels % (16 * $rows) == 0 || pixel < $pixels) &&
+            ($slices % (4 * $columns) == 0 || slice < $slices))
+          ${name}_put(pixel, split, slice, vector_of(sums[r / 2][j], r % 2));
+      }
+  }
+}
