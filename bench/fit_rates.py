@@ -119,6 +119,12 @@ def fit(rows: list[dict[str, Any]]) -> Work:
     return Work(*(float(f"{rate:.3g}") for rate in rates))
 
 
+def damped(fitted: Work, present: Work) -> Work:
+    """The samples are of choices that the present rates favour, and say little of the others."""
+    pairs = zip(fitted, present, strict=True)
+    return Work(*(float(f"{0.7 * new + 0.3 * old:.3g}") for new, old in pairs))
+
+
 def errors(rows: list[dict[str, Any]], rates: Work) -> list[float]:
     return np.abs(_shares(rows) @ rates - 1).tolist()
 
@@ -162,7 +168,7 @@ def main() -> None:
     for name in H200_RATES:
         if own := [row for row in rows if row["kernel"] == name]:
             rates = fit(own)
-            print(f'"{name}": Work{tuple(rates)},  # {len(own)} samples')
+            print(f'"{name}": {damped(rates, H200_RATES[name])},  # {len(own)} samples')
             print(f"# error on the fitted layers: {summary(errors(own, rates))}")
             print(f"# error on other layers: {summary(unseen_errors(own))}")
 

@@ -31,7 +31,7 @@ _DELAY = """kernel void delay(global float *x) {
 def _stamped(join: Join, memory: int) -> Join:
     """It reads the clock at its start, after each meeting, and after one more at its end."""
     steps, main = join.kernel.source.rsplit("void resident(", 1)
-    last = f"if (!meet(meeting, {len(_MEETING.findall(main)) + 1}, verdict)) return;"
+    last = f"arrive(meeting); if (!meet(meeting, {len(_MEETING.findall(main)) + 1}, verdict)) return;"
     main = _MEETING.sub(lambda m: m[0] + _STAMP % m[1], main.replace("leave(", f"{last} leave("))
     source = f"{steps}void resident(global uint *stamps, {main.replace('{', '{' + _STAMP % 0, 1)}"
     kernel = replace(join.kernel, source=source)

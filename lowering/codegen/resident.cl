@@ -19,19 +19,25 @@ static inline __attribute__((always_inline)) void team_barrier(uint threads) {
   real_barrier();
 }
 
-// Waits until every group has come here `times` times. OpenCL does not promise that groups run side
-// by side, so the wait is bounded: one that runs out tells all others, and the host, to give up.
-__attribute__((noinline)) bool meet(global Meeting *meeting, uint times, local uint *verdict) {
+// Says that this group has finished a step.
+static inline void arrive(global Meeting *meeting) {
   real_barrier();
-  if (RESIDENT_GROUPS == 1) return true;
-  uint seen = 0;
-  if (real_thread() == 0) {
+  if (RESIDENT_GROUPS > 1 && real_thread() == 0) {
 #if RESIDENT_PTX
     asm volatile("red.release.gpu.global.add.u32 [%0], 1;" :: "l"(meeting) : "memory");
 #else
     mem_fence(CLK_GLOBAL_MEM_FENCE);
     atomic_inc(&meeting->arrived);
 #endif
+  }
+}
+
+// Waits until every group has arrived `times` times. OpenCL does not promise that groups run side
+// by side, so the wait is bounded: one that runs out tells all others, and the host, to give up.
+__attribute__((noinline)) bool meet(global Meeting *meeting, uint times, local uint *verdict) {
+  if (RESIDENT_GROUPS == 1) return true;
+  uint seen = 0;
+  if (real_thread() == 0) {
     for (int tries = 0; tries < MOST_TRIES && seen < times * RESIDENT_GROUPS; tries++)
 #if RESIDENT_PTX
       asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(meeting) : "memory");
@@ -60,10 +66,10 @@ static inline void leave(global Meeting *meeting) {
 }
 
 #if RESIDENT_PTX
-// Starts the next step's weights on their way into the second-level cache.
+// Starts the next step's weights on their way into the second-level cache. The first warp waits.
 __attribute__((noinline)) void fetch_ahead(global const uchar *from, uint bytes) {
-  const uint first = 128 * (real_thread() * RESIDENT_GROUPS + real_group());
-  const uint stride = 128 * RESIDENT_THREADS * RESIDENT_GROUPS;
+  const uint first = 128 * ((real_thread() - 32) * RESIDENT_GROUPS + real_group());
+  const uint stride = 128 * (RESIDENT_THREADS - 32) * RESIDENT_GROUPS;
   _Pragma("unroll 1") for (uint at = first; at < bytes; at += stride)
     asm volatile("prefetch.global.L2 [%0];" :: "l"(from + at));
 }

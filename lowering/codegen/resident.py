@@ -123,10 +123,12 @@ class Resident:
         lines = [f"LARGE_LOCAL(pool, {room});" if self.hopper else plain]
         lines += ["local uint *verdict = 0;" if self.ptx else "local uint verdict[1];"]
         for index, (step, following) in enumerate(zip(steps, [*steps[1:], []], strict=True)):
-            if index or meets_first:
-                lines.append(f"if (!meet(meeting, {index + meets_first}, verdict)) return;")
-            ahead = [weights for call in following for weights in call.weights]
-            lines += [f"fetch_ahead({pointer}, {size});" for pointer, size in ahead * self.ptx]
+            meets = index > 0 or meets_first
+            lines += ["arrive(meeting);"] * meets
+            if self.ptx and (ahead := [each for call in following for each in call.weights]):
+                fetches = " ".join(f"fetch_ahead({pointer}, {size});" for pointer, size in ahead)
+                lines.append(f"if (real_thread() >= 32) {{ {fetches} }}")
+            lines += [f"if (!meet(meeting, {index + meets_first}, verdict)) return;"] * meets
             first = 0
             for position, call in enumerate(step):
                 arguments = ", ".join(call.arguments)

@@ -26,7 +26,7 @@ from ..vendors.options import SetTargetPass
 
 _MOST_TEAMS = 15
 """PTX has 16 barriers, and the whole group takes one."""
-_MOST_SOURCE = 100_000
+_MOST_SOURCE = 160_000
 """Characters that compile in about three seconds. Several joint kernels compile side by side, so
 only a kernel that serves many dispatches is worth a longer wait."""
 _FIRST_POINTERS, _GROWTH = 32, 3

@@ -26,6 +26,12 @@ def _is_large(site: Site) -> bool:
     return is_product and site.flops >= _REPAYS_TILING and site.bhwc.channels > _THIN
 
 
+def _is_short_depthwise(site: Site) -> bool:
+    """As a step, it is bound by its waits for memory, and a block asks for all at once."""
+    is_depthwise = isinstance(site.anchor, d.DepthwiseConv2DOp)
+    return is_depthwise and site.target.joins and site.flops < _REPAYS_TILING // 5
+
+
 TARGET = Target(
     "nvidia",
     keywords=("nvidia", "geforce"),
@@ -37,6 +43,7 @@ TARGET = Target(
         Prefer("winograd", {"lanes": 1, "by_row": 0}),
         *all_tconvs(staged=1),
         Quickest(["block", "conv_wgmma", "conv_mma", "conv_tiled"], when=is_convolution),
+        Quickest(["block"], when=_is_short_depthwise),
         Prefer("conv_tiled", when=is_convolution),
     ),
     winograd=_WINOGRAD,

@@ -131,6 +131,7 @@ static uint64_t amount_of(const model_instance *m, const char *need) {
       /* NVIDIA's compiler takes half arithmetic without listing the extension. */
       {"half", device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_fp16") || capability >= 6},
       {"ptx", capability >= 8},
+      {"hopper", capability == 9 && NUMBER(COMPUTE_CAPABILITY_MINOR_NV) == 0},
       {"wide_vectors", !(is_mistaken && NUMBER(NATIVE_VECTOR_WIDTH_FLOAT) == 16)},
       {"wide_functions", !(is_mistaken && NUMBER(NATIVE_VECTOR_WIDTH_FLOAT) == 16)},
       {"subgroups", subgroup_language(m) != NULL},

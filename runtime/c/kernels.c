@@ -91,12 +91,51 @@ static model_status explain_build(model_instance *m, cl_program program, const c
   return status;
 }
 
+static const char HOPPER_PREFIX[] = "trap; // sm_90a: ";
+
+/* Frees `text`, and gives a copy with `to` for each `from`. NULL stays NULL. */
+static char *replaced(char *text, const char *from, const char *to) {
+  size_t count = 0;
+  for (const char *at = text; at && (at = strstr(at, from)); at += strlen(from)) count++;
+  char *copy = text ? malloc(strlen(text) + count * strlen(to) + 1) : NULL, *end = copy;
+  for (const char *rest = text, *at = text; copy && at; rest = at ? at + strlen(from) : rest) {
+    at = strstr(rest, from);
+    end += sprintf(end, "%.*s%s", (int)(at ? (size_t)(at - rest) : strlen(rest)), rest, at ? to : "");
+  }
+  free(text);
+  return copy;
+}
+
+/* Releases a built program, and gives it with the lines that it hides for Hopper put in. */
+static cl_program completed(model_instance *m, cl_program program, int32_t *error) {
+  size_t size = 0;
+  m->cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
+  char *ptx = calloc(size + 1, 1);
+  if (ptx) m->cl.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof ptx, &ptx, NULL);
+  m->cl.ReleaseProgram(program);
+  ptx = replaced(replaced(ptx, HOPPER_PREFIX, ""), ".target sm_90", ".target sm_90a");
+  /* Or the assembler may spill registers, to make room for groups that never come. */
+  if (ptx && strstr(ptx, ".entry resident("))
+    ptx = replaced(ptx, ".reqntid", ".minnctapersm 1 .reqntid");
+  const unsigned char *binary = (const unsigned char *)ptx;
+  size = ptx ? strlen(ptx) + 1 : 0;
+  program = m->cl.CreateProgramWithBinary(m->context, 1, &m->device.id, &size, &binary, NULL, error);
+  free(ptx);
+  return program;
+}
+
 static model_status build_source(model_instance *m, size_t index, const char *options) {
   const char *source = TABLES.kernels[index].source;
   int32_t error;
   cl_program program = m->cl.CreateProgramWithSource(m->context, 1, &source, NULL, &error);
   TRY_CL(m, error);
-  if (m->cl.BuildProgram(program, 1, &m->device.id, options, NULL, NULL) != 0) {
+  bool is_built = m->cl.BuildProgram(program, 1, &m->device.id, options, NULL, NULL) == 0;
+  if (is_built && strstr(source, HOPPER_PREFIX)) {
+    program = completed(m, program, &error);
+    TRY_CL(m, error);
+    is_built = m->cl.BuildProgram(program, 1, &m->device.id, options, NULL, NULL) == 0;
+  }
+  if (!is_built) {
     model_status status = explain_build(m, program, TABLES.kernels[index].entry);
     m->cl.ReleaseProgram(program);
     return status;

@@ -55,7 +55,15 @@ def test_tensor_cores(layout, time, keys, depth):
     require_feature("ptx")
     g = attention(time, keys, depth, axes=LAYOUTS[layout], cached_at=11, batch=2)
     assert "attention_mma" in kernel_names(g.check("f16"))
+    assert ("attention_mma" in kernel_names(g.check())) == (depth <= 128)
     attention(1, keys, depth, axes=LAYOUTS[layout], cached_at=29).check("f16")
+
+
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+@pytest.mark.parametrize(("keys", "depth", "at"), [(1280, 64, 700), (4000, 128, 3999), (600, 24, 0)])
+def test_a_token_in_a_long_cache_on_nvidia(keys, depth, at, precision):
+    require_feature("ptx")
+    attention(1, keys, depth, cached_at=at).check(precision)
 
 
 @pytest.mark.parametrize("target", ["cpu", "mali", "nvidia"])

@@ -1,17 +1,26 @@
 // Joins what SPLITS work groups found for one query and head: sums of values, under their own
 // highest score and total weight.
+#define BATCHED (SPLITS < 16 ? SPLITS : 16)  // reads that are in flight together
+
 KERNEL(THREADS) attention_combine(PARAMETERS) {
   const uint row = get_global_id(0) / DST_C, d = get_global_id(0) % DST_C;
   if (row >= DST_B * DST_H * DST_W) return;
-  global const float *first = PARTIAL + row * SPLITS * (DST_C + 2);
   float highest = -INFINITY, mixed = 0, sum = 0;
-  for (int split = 0; split < SPLITS; split++)
-    highest = fmax(highest, first[split * (DST_C + 2) + DST_C]);
-  for (int split = 0; split < SPLITS; split++) {
-    global const float *part = first + split * (DST_C + 2);
-    const float weight = exp(part[DST_C] - highest);
-    mixed += weight * part[d];
-    sum += weight * part[DST_C + 1];
+  for (int done = 0; done < SPLITS; done += BATCHED) {
+    float4 parts[BATCHED];
+    float now = highest;
+    UNROLL for (int i = 0; i < BATCHED; i++) {
+      global const float *part = PARTIAL + (row * SPLITS + done + i) * (DST_C + 2);
+      parts[i] = done + i < SPLITS ? (float4)(part[DST_C], part[DST_C + 1], part[d], 0)
+                                   : (float4)(-INFINITY, 0, 0, 0);
+      now = fmax(now, parts[i].x);
+    }
+    const float shift = now == -INFINITY ? 0 : now, fading = exp(highest - shift);
+    highest = now, mixed *= fading, sum *= fading;
+    UNROLL for (int i = 0; i < BATCHED; i++) {
+      const float weight = exp(parts[i].x - shift);
+      sum += weight * parts[i].y, mixed += weight * parts[i].z;
+    }
   }
   store(place_of(row, DST_H, DST_W), d, mixed / sum);
 }

@@ -1,56 +1,24 @@
 // Attention on NVIDIA's tensor cores. A warp takes 16 queries of one head, and keeps their scores,
-// their running softmax and their sums in registers. The group fetches the next tile of keys and
-// values meanwhile, in the layout that they have, and ldmatrix transposes where it must.
-// SPLITS teams of WARPS warps take turns at the tiles, and join their results at the end.
-#define TEAM_SIZE (32 * WARPS)
+// their running softmax and their sums in registers, while its team fetches the next tile of keys
+// and values. SPLITS teams of WARPS warps take turns at the tiles, and join their results at the end.
 #define GROUP_ROWS (16 * WARPS)
 #define ROW_GROUPS ((TIME + GROUP_ROWS - 1) / GROUP_ROWS)
-#define PADDED(n) (((n) + 15) / 16 * 16)
-#define LINES(by_time, depth) ((by_time) ? PADDED(depth) : TILE_KEYS)
-#define PIECES(by_time, depth) (((by_time) ? TILE_KEYS : PADDED(depth)) / 8)
-// The spare piece of each line keeps ldmatrix off shared banks.
-#define TILE_SIZE(by_time, depth) (LINES(by_time, depth) * (PIECES(by_time, depth) + 1))
-#define KEY_SIZE TILE_SIZE(KEY_BY_TIME, DEPTH)
-#define STAGE_SIZE (KEY_SIZE + TILE_SIZE(VALUE_BY_TIME, VALUE_DEPTH))
-#define FOUR(array) (float4)((array)[0], (array)[1], (array)[2], (array)[3])
 
-INLINE uint4 pack_half8(float8 v) { return (uint4)(pack_half4(v.lo), pack_half4(v.hi)); }
-
-#ifdef KEY_ADDRESS
-#define FETCH_KEY(to) copy_async(to, KEY_ADDRESS(b, key, h, d), exists)
-#else
-#define FETCH_KEY(to) *(to) = pack_half8(exists ? key8(b, key, h, d) : (float8)(0))
-#endif
-#ifdef VALUE_ADDRESS
-#define FETCH_VALUE(to) copy_async(to, VALUE_ADDRESS(b, key, h, d), exists)
-#else
-#define FETCH_VALUE(to) *(to) = pack_half8(exists ? value8(b, key, h, d) : (float8)(0))
-#endif
 #define FETCH_TILE(fetch, to, by_time, depth)                                                  \
-  _Pragma("unroll 4") for (uint done = 0; done < LINES(by_time, depth) * PIECES(by_time, depth); \
+  _Pragma("unroll 4") for (uint done = 0; done < LINES(by_time, depth) * RUNS(by_time, depth); \
                            done += TEAM_SIZE) {                                                \
     const uint i = done + get_local_id(0) % TEAM_SIZE;                                         \
-    if (LINES(by_time, depth) * PIECES(by_time, depth) % TEAM_SIZE &&                          \
-        i >= LINES(by_time, depth) * PIECES(by_time, depth))                                   \
+    const int line = i / RUNS(by_time, depth), run = i % RUNS(by_time, depth);                 \
+    if (LINES(by_time, depth) * RUNS(by_time, depth) % TEAM_SIZE && line >= LINES(by_time, depth)) \
       break;                                                                                   \
-    const int line = i / PIECES(by_time, depth), piece = i % PIECES(by_time, depth);           \
-    const int key = first + ((by_time) ? 8 * piece : line), d = (by_time) ? line : 8 * piece;  \
+    const int key = first + ((by_time) ? 8 * run : line), d = (by_time) ? line : 8 * run;      \
     const bool exists = key < KEYS && d < (depth);                                             \
-    fetch(to + line * (PIECES(by_time, depth) + 1) + piece);                                   \
+    fetch(to + line * PITCH(by_time, depth) + run * RUN_PIECES);                               \
   }
 
 INLINE void fetch_stage(CONTEXT_PARAMETERS, local uint4 *to, int b, int h, int first) {
   FETCH_TILE(FETCH_KEY, to, KEY_BY_TIME, DEPTH)
   FETCH_TILE(FETCH_VALUE, to + KEY_SIZE, VALUE_BY_TIME, VALUE_DEPTH)
-}
-
-// The right operands of two products: 16 terms from `k` on, for 16 columns from `n` on.
-INLINE void load_right(uint *to, local uint4 *tile, uint pieces, bool lines_are_terms, int n, int k) {
-  const uint lane = get_local_id(0) % 32, across = n + lane / 16 * 8, along = k + lane / 8 % 2 * 8;
-  if (lines_are_terms)
-    load_transposed_fragment(to, SHARED_ADDRESS(tile + (along + lane % 8) * (pieces + 1) + across / 8));
-  else
-    load_fragment(to, SHARED_ADDRESS(tile + (across + lane % 8) * (pieces + 1) + along / 8));
 }
 
 INLINE float quick_exp(float x) {
@@ -88,14 +56,12 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
   local uint4 *staged = memory + SPLITS * STAGE_SIZE;
   _Pragma("unroll 4") for (int i = thread; i < GROUP_ROWS * PADDED(DEPTH) / 4; i += THREADS) {
     const int row = i / (PADDED(DEPTH) / 4), d = i % (PADDED(DEPTH) / 4) * 4;
-    ((local uint2 *)(staged + row * (PADDED(DEPTH) / 8 + 1)))[d / 4] =
-        pack_half4(d < DEPTH ? query4(b, min(t + row, TIME - 1), h, d) : (float4)(0));
+    STAGE_QUERY(staged + row * QUERY_PITCH, d,
+                d < DEPTH ? query4(b, min(t + row, TIME - 1), h, d) : (float4)(0));
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  uint queries[PADDED(DEPTH) / 16][4];
-  UNROLL for (int k = 0; k < PADDED(DEPTH) / 16; k++)
-    load_fragment(queries[k], SHARED_ADDRESS(staged + (16 * warp + lane % 16) * (PADDED(DEPTH) / 8 + 1) +
-                                             2 * k + lane / 16));
+  Queries queries;
+  load_queries(&queries, staged + 16 * warp * QUERY_PITCH);
 
   float highest[2] = {-INFINITY, -INFINITY}, sums[2] = {0, 0};
   float mixed[PADDED(VALUE_DEPTH) / 8][4] = {{0}};
@@ -114,13 +80,7 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
     if (SPLITS > 1 && first >= end) continue;
 
     local uint4 *keys = own + side * SPLITS * STAGE_SIZE, *values = keys + KEY_SIZE;
-    uint right[4];
-    UNROLL for (int k = 0; k < PADDED(DEPTH) / 16; k++)
-      UNROLL for (int j = 0; j < TILE_KEYS / 8; j += 2) {
-        load_right(right, keys, PIECES(KEY_BY_TIME, DEPTH), KEY_BY_TIME, 8 * j, 16 * k);
-        mma(scores[j], queries[k], right[0], right[1]);
-        mma(scores[j + 1], queries[k], right[2], right[3]);
-      }
+    add_scores(scores, &queries, keys);
     UNROLL for (int r = 0; r < 2; r++) {
       float now = highest[r];
       UNROLL for (int j = 0; j < TILE_KEYS / 8; j++)
@@ -135,16 +95,7 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
           sums[r] += scores[j][i] = quick_exp(scores[j][i] - shift);
       }
     }
-    UNROLL for (int k = 0; k < TILE_KEYS / 16; k++) {
-      const uint2 near = pack_half4(FOUR(scores[2 * k]));
-      const uint2 far = pack_half4(FOUR(scores[2 * k + 1]));
-      const uint weights[4] = {near.x, near.y, far.x, far.y};
-      UNROLL for (int j = 0; j < PADDED(VALUE_DEPTH) / 8; j += 2) {
-        load_right(right, values, PIECES(VALUE_BY_TIME, VALUE_DEPTH), !VALUE_BY_TIME, 8 * j, 16 * k);
-        mma(mixed[j], weights, right[0], right[1]);
-        mma(mixed[j + 1], weights, right[2], right[3]);
-      }
-    }
+    add_values(mixed, scores, values);
   }
 
   // Each row of each team leaves its sums in local memory, and then its highest score and weight.

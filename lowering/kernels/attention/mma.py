@@ -1,4 +1,4 @@
-"""Attention on NVIDIA's tensor cores, in the half precisions."""
+"""Attention on NVIDIA's tensor cores."""
 
 from collections.abc import Iterable
 from typing import ClassVar
@@ -13,9 +13,13 @@ from ..base import Launch, Sizes
 from ..teams import include_teams
 from .heads import AttentionKernel, attention_of, emit_heads, update_caches_first
 
-_DEEPEST = 256
-"""A warp's queries and sums then take 192 of a thread's registers."""
+_DEEPEST = 512
+"""Bytes of a query. A warp's queries and sums then take up to 192 of a thread's registers."""
 _USUAL_WARPS = 4
+
+
+def _bytes(site: Site) -> int:
+    return 2 if site.target.stores_half else 4
 
 
 def _most_warps(op: AttendingOp) -> int:
@@ -43,7 +47,7 @@ class AttentionMma(AttentionKernel):
         most = _most_warps(op) // warps if _groups(site, warps) <= target.compute_units else 1
         tiles = ceil_div(op.key_shape.time, 32)
         splits = ceil_div(tiles, ceil_div(tiles, max(most, 1)))
-        sizes = {"warps": warps, "keys": 32 if splits > 1 else 64, "splits": splits}
+        sizes = {"warps": warps, "keys": 32 if splits > 1 or _bytes(site) > 2 else 64, "splits": splits}
         while sizes["splits"] > 1 and self.local_bytes(site, sizes) > target.large_local_bytes:
             sizes["splits"] -= 1
         for name, least in (("keys", 16), ("warps", 1)):
@@ -56,10 +60,10 @@ class AttentionMma(AttentionKernel):
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         op = attention_of(site)
-        if not (site.target.ptx and site.target.stores_half):
-            return "it needs halves, and tensor cores that inline PTX reaches"
-        if max(op.query_shape.depth, op.value_shape.depth) > _DEEPEST:
-            return f"its heads are deeper than {_DEEPEST}"
+        if not site.target.ptx:
+            return "it needs tensor cores that inline PTX reaches"
+        if max(op.query_shape.depth, op.value_shape.depth) > (deepest := _DEEPEST // _bytes(site)):
+            return f"its heads are deeper than {deepest}"
         if sizes["warps"] * sizes["splits"] > _most_warps(op):
             return "its warps need more registers than a compute unit has"
         return None
@@ -67,20 +71,21 @@ class AttentionMma(AttentionKernel):
     def local_bytes(self, site: Site, sizes: Sizes) -> int:
         op, keys = attention_of(site), sizes["keys"]
         depth, value_depth = round_up(op.query_shape.depth, 16), round_up(op.value_shape.depth, 16)
-        stage = sum(
-            n * (keys + 8) if axes.data[-1] == "t" else keys * (n + 8)
+        size, rows, splits = _bytes(site), 16 * sizes["warps"], sizes["splits"]
+        stages = splits * sum(
+            n * (size * keys + 16) if axes.data[-1] == "t" else keys * (size * n + 16)
             for n, axes in ((depth, op.key_axes), (value_depth, op.value_axes))
         )
-        rows, stages = 16 * sizes["warps"], sizes["splits"] * stage
-        second = stages if op.key_shape.time > sizes["splits"] * keys else 0
-        results = 4 * sizes["splits"] * rows * (value_depth + 8)
-        return max(2 * (stages + max(second, rows * (depth + 8))), results)
+        second = max(stages * (op.key_shape.time > splits * keys), rows * (size * depth + 16))
+        return max(stages + second, 4 * splits * rows * (value_depth + 8))
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         update_caches_first(site, code)
         include_teams(code, self.threads(sizes))
-        code.include(cl_file("kernels/tensor_cores"))
-        emit_heads(site, code, halves=True)
+        emit_heads(site, code, halves=site.target.stores_half)
+        products = "attention/mma_halves" if site.target.stores_half else "attention/mma_floats"
+        for file in ("tensor_cores", "split_floats", "attention/mma_tiles", products):
+            code.include(cl_file(f"kernels/{file}"))
         code.define(WARPS=sizes["warps"], TILE_KEYS=sizes["keys"], store=code.store(site, 4))
         code.define(SPLITS=sizes["splits"], LOCAL_BYTES=self.local_bytes(site, sizes))
         if self.local_bytes(site, sizes) > site.target.local_bytes:

@@ -3,14 +3,16 @@
 // their producers, and one of the groups that share them writes them to the caches.
 #define VALUE_ITEMS (VALUE_BY_TIME ? VALUE_DEPTH : VALUE_DEPTH8)
 #define PARTS (THREADS > VALUE_ITEMS ? THREADS / VALUE_ITEMS : 1)
+#define QUERIES (BATCH * TIME * HEADS)
 #define BATCHED 5  // reads that are in flight together
 
 KERNEL(THREADS) attention_split(PARAMETERS) {
   local float8 queries[DEPTH8], weights8[SPAN / 8], partial8[PARTS][VALUE_DEPTH8];
   local float parts[THREADS], newest_weight;
   local float *weights = (local float *)weights8;
-  const int thread = get_local_id(0), split = get_group_id(0) % SPLITS, first = split * SPAN;
-  const uint row = get_group_id(0) / SPLITS;
+  // The groups of the first keys, which a mask is the last to hide, are spread over the device.
+  const int thread = get_local_id(0), split = get_group_id(0) / QUERIES, first = split * SPAN;
+  const uint row = get_group_id(0) % QUERIES;
   const int b = row / HEADS / TIME, t = row / HEADS % TIME, h = row % HEADS, g = KEY_HEAD(h);
 
   _Pragma("unroll 4") for (int i = thread; i < SPAN; i += THREADS)
@@ -42,6 +44,28 @@ KERNEL(THREADS) attention_split(PARAMETERS) {
   barrier(CLK_LOCAL_MEM_FENCE);
 
   float highest = -INFINITY;
+#if SHUFFLES && !KEY_BY_TIME && 32 % DEPTH8 == 0
+  // Neighbouring lanes share a key, so that a warp reads whole lines.
+  const float8 query = queries[thread % DEPTH8];
+  for (int done = 0; done < SPAN; done += BATCHED * THREADS / DEPTH8) {
+    float8 keys[BATCHED];
+    float scores[BATCHED];
+    UNROLL for (int j = 0; j < BATCHED && j * THREADS / DEPTH8 < SPAN; j++) {
+      const int i = done + (j * THREADS + thread) / DEPTH8;
+      scores[j] = i < SPAN ? weights[i] : -INFINITY;
+      const bool is_stored = !(scores[j] <= HIDDEN) && first + i != key_at;
+      keys[j] = is_stored ? key8(b, first + i, g, thread % DEPTH8 * 8) : newest_key[thread % DEPTH8];
+    }
+    UNROLL for (int j = 0; j < BATCHED && j * THREADS / DEPTH8 < SPAN; j++) {
+      const int i = done + (j * THREADS + thread) / DEPTH8;
+      const float dot = across_lanes(total8(query * keys[j]), DEPTH8, false);
+      if (!(scores[j] <= HIDDEN)) scores[j] += SCORE(dot);
+      if (i < SPAN && thread % DEPTH8 == 0) weights[i] = scores[j];
+      highest = fmax(highest, scores[j]);
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+#else
   for (int i = thread; i < SPAN; i += THREADS) {
     const int key = first + i;
     if (!(weights[i] <= HIDDEN)) {
@@ -58,6 +82,7 @@ KERNEL(THREADS) attention_split(PARAMETERS) {
     }
     highest = fmax(highest, weights[i]);
   }
+#endif
   highest = team_max(parts, highest, THREADS);
   float sum = 0;
   for (int i = thread; i < SPAN; i += THREADS) {
@@ -105,7 +130,7 @@ KERNEL(THREADS) attention_split(PARAMETERS) {
 #if SPLITS == 1
     store(at(b, t, h), d, mixed / sum);
 #else
-    global float *mine = PARTIAL + get_group_id(0) * (VALUE_DEPTH + 2);
+    global float *mine = PARTIAL + (row * SPLITS + split) * (VALUE_DEPTH + 2);
     mine[d] = mixed;
     if (d == 0) mine[VALUE_DEPTH] = highest, mine[VALUE_DEPTH + 1] = sum;
 #endif

@@ -25,7 +25,9 @@ from .heads import (
 _LONGEST_SPAN = 2048
 """Keys for one group. Fewer are done before a launch that joins several groups would be."""
 _SPLIT_SPAN = 256
-"""A key for each thread, once that launch is paid for or is only a step of a joint kernel."""
+"""A key for each thread, once that launch is paid for."""
+_JOINED_SPAN = 96
+"""Where it is only a step of a joint kernel. With fewer keys, that step has too much to join."""
 
 
 def _span(site: Site, sizes: Sizes) -> int:
@@ -68,7 +70,8 @@ class AttentionSplit(AttentionKernel):
         sizes = {"splits": 1, "threads": largest_team(site, min(max(power_of_two(keys), 32), 256))}
         if keys > (2 * _SPLIT_SPAN if target.joins else _LONGEST_SPAN) and not target.is_serial:
             room = max(2 * target.compute_units // site.bhwc.rows, ceil_div(keys, _LONGEST_SPAN))
-            sizes["splits"] = min(ceil_div(keys, _SPLIT_SPAN), room, self.SIZES["splits"][-1])
+            span = _JOINED_SPAN if target.joins else _SPLIT_SPAN
+            sizes["splits"] = min(ceil_div(keys, span), room, self.SIZES["splits"][-1])
         while self.local_bytes(site, sizes) > site.target.local_bytes:
             if 4 * _span(site, sizes) > site.target.local_bytes // 4 and _span(site, sizes) > 8:
                 sizes["splits"] *= 2

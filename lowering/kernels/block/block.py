@@ -22,7 +22,7 @@ from ..reduce.reduce import reduced_count
 from .block_plan import SINK_VECTORS, BlockPlan, Planned, Tile, can_be_stage, origin_of, tiles_for
 from .footprints import Span
 from .prefetch import emit_prefetches
-from .stages import batches, own_pixels, reduced_extents
+from .stages import batches, is_rolled, own_pixels, reduced_extents
 
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 
@@ -96,7 +96,8 @@ def _reduction(planned: Planned, code: Prelude) -> dict[str, object]:
 
 
 def _depthwise(planned: Planned, code: Prelude) -> dict[str, object]:
-    return {"strip": emit_strip(planned.site, planned.schedule.rows, 4, code)}
+    columns = planned.schedule.rows
+    return {"strip": emit_strip(planned.site, columns, 4, code, is_rolled(planned.stage, columns))}
 
 
 def _map(planned: Planned, code: Prelude) -> dict[str, object]:
@@ -114,8 +115,8 @@ def _emit_stage(
     (down, across, _), name = plan.tile.counts(plan.bhwc), code.fresh_name(f"{kind}_stage")
     if is_mma := planned.schedule.columns > 0:
         code.needs.add("ptx")
-        code.include(cl_file("kernels/split_floats"))
-        code.include(cl_file("kernels/block/blocks_of_floats"))
+        for file in ("tensor_cores", "split_floats", "block/blocks_of_floats"):
+            code.include(cl_file(f"kernels/{file}"))
     values = {
         **dict(
             zip(

@@ -6,6 +6,6 @@ KERNEL(THREADS) block(PARAMETERS) {
 #endif
   STAGES
 #ifdef PREFETCHES
-  asm volatile("cp.async.wait_all;");
+  AWAIT_TOUCHES;
 #endif
 }

@@ -1,13 +1,5 @@
 // Blocks of 16x16x16 on the tensor cores, from inputs that are floats. They read the leading 11 bits
 // of each. That is as much as a half has, and in f32 two more products supply the rest.
-INLINE void mma_floats(float *sums, float2 upper, float2 lower, float2 weights) {
-  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
-      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(as_uint(upper.x)), "r"(as_uint(lower.x)), "r"(as_uint(upper.y)), "r"(as_uint(lower.y)),
-        "r"(as_uint(weights.x)), "r"(as_uint(weights.y)));
-}
-
 INLINE void mma_vectors(float *sums, float4 upper, float4 lower, float4 left, float4 right) {
   mma_floats(sums, upper.lo, lower.lo, left.lo);
   mma_floats(sums + 4, upper.lo, lower.lo, right.lo);

@@ -44,5 +44,6 @@ def emit_prefetches(
             room -= size
             calls.append(call)
     code.needs.add("ptx")
+    code.include(cl_file("kernels/touch"))
     code.include(cl_file("kernels/block/prefetch"))
     code.define(PREFETCHES="".join(f"\\\n  {call} " for call in calls))

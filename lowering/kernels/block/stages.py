@@ -102,6 +102,11 @@ def describe(site: Site) -> Stage | None:
     return None
 
 
+def is_rolled(stage: Stage, columns: int) -> bool:
+    """Unrolled, a long strip of a large depthwise window would spill registers."""
+    return stage.steps * columns > 72
+
+
 def own_pixels(rows: int, pixels: int) -> int:
     """Those of one lane, in a warp's blocks on the tensor cores."""
     return min(2 * rows, ceil_div(pixels, 8))
@@ -212,8 +217,9 @@ def _schedules(
         for rows in (n for n in range(1, 9) if width % n == 0):
             reads = down * min(rows * across, (rows - 1) * stage.stride + across)
             chain = 4 * rows * stage.steps + 7 * reads + stage.steps + rows * stage.finish + 20
+            chain += (4 * stage.steps + 2 * reads) * (stage.weight_bytes == 2)
             lines = 4 * (reads + rows * stage.finish_reads) + stage.weight_bytes * stage.steps
-            waits = 1 + (reads + stage.steps) / 16
+            waits = 1 + max((reads + stage.steps) / 16, down * is_rolled(stage, rows))
             work = _phase(pixels // rows * slices, threads, chain, chain, waits, lines)
             yield Schedule(
                 rows, 1, work._replace(bytes=4 * stage.weight_bytes * stage.steps * slices)

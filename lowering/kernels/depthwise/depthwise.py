@@ -24,7 +24,8 @@ def has_strips(op: d.GraphOp | None) -> bool:
     )
 
 
-def emit_strip(site: Site, columns: int, lanes: int, code: Prelude) -> str:
+def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool = False) -> str:
+    """`rolls` asks for a loop over the rows of the window."""
     op = site.anchor
     assert isinstance(op, d.DepthwiseConv2DOp)
 
@@ -32,7 +33,7 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude) -> str:
         return padded(weights, 1, 1, 1, lanes)
 
     name, floatn, is_real = code.fresh_name("strip"), vector("float", lanes), lanes == 4
-    unrolls = op.window[0] * op.window[1] <= site.target.unrolled_taps
+    unrolls = op.window[0] * op.window[1] <= site.target.unrolled_taps and not rolls
     reach = (columns - 1) * op.strides.data[1] + (op.window[1] - 1) * op.dilations.data[1] + 1
     text = instantiate(
         "kernels/depthwise/depthwise_strip",

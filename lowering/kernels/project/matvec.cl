@@ -13,11 +13,8 @@
 #define GAINED(x, c) (x)
 #endif
 
-INLINE void fetch(CONTEXT_PARAMETERS, Chunk to[STEPS][TILE][MATRICES], uint output, uint chunk) {
-  UNROLL for (int s = 0; s < STEPS; s++)
-    FOR_MY_SUMS to[s][o][m] = load_chunk(CONTEXT, m, min(output + o, OUTPUTS - 1u),
-                                         min(chunk + s * SPLITS, CHUNKS - 1u));
-}
+#define FETCH(s, chunk) \
+  FOR_MY_SUMS chunks[s][o][m] = load_chunk(CONTEXT, m, min(output + o, OUTPUTS - 1u), min(chunk, CHUNKS - 1u))
 
 KERNEL(THREADS) project_matvec(PARAMETERS) {
   local float parts[THREADS];
@@ -25,7 +22,12 @@ KERNEL(THREADS) project_matvec(PARAMETERS) {
   const uint output = (get_group_id(0) % OUTPUT_GROUPS * TEAMS + thread / SPLITS) * TILE;
   const Place p = place_of(get_group_id(0) / OUTPUT_GROUPS, DST_H, DST_W);
   Chunk chunks[STEPS][TILE][MATRICES];
-  fetch(CONTEXT, chunks, output, split);
+  UNROLL for (uint s = 0; s < STEPS; s++) FETCH(s, s * SPLITS + split);
+#ifdef TOUCHES
+  local uint sink[32];
+  const uint c = min(output + split, OUTPUTS - 1u);
+  if (split < TILE) { TOUCHES }
+#endif
 
   float4 squares = 0;
 #if STAGED
@@ -40,15 +42,18 @@ KERNEL(THREADS) project_matvec(PARAMETERS) {
 #endif
     }
   barrier(CLK_LOCAL_MEM_FENCE);
+  const float factor =
+      NORMALIZES ? rsqrt(team_sum(parts, total4(squares), THREADS) / DEPTH + EPSILON) : 1;
 
   float sums[TILE][MATRICES] = {{0}};
   _Pragma("unroll 1") for (uint done = 0; done < CHUNKS; done += STEPS * SPLITS) {
-    if (done) fetch(CONTEXT, chunks, output, done + split);
     UNROLL for (int s = 0; s < STEPS; s++) {
       const uint chunk = done + s * SPLITS + split;
       if (CHUNKS % (STEPS * SPLITS) && chunk >= CHUNKS) break;
+      Chunk now[TILE][MATRICES];
       float2 dots[TILE][MATRICES];
-      FOR_MY_SUMS dots[o][m] = 0;
+      FOR_MY_SUMS now[o][m] = chunks[s][o][m], dots[o][m] = 0;
+      if (done + STEPS * SPLITS < CHUNKS) FETCH(s, chunk + STEPS * SPLITS);
       UNROLL for (int i = 0; i < VECTORS; i++) {
 #if STAGED
         const float4 x = HELD(chunk, i);
@@ -56,23 +61,24 @@ KERNEL(THREADS) project_matvec(PARAMETERS) {
         const float4 x = GAINED(input(p, chunk * CHUNK + 4 * i), chunk * CHUNK + 4 * i);
 #endif
         FOR_MY_SUMS {
-          const float4 w = unpacked4(&chunks[s][o][m], i);
+          const float4 w = unpacked4(&now[o][m], i);
           dots[o][m] += w.lo * x.lo;
           dots[o][m] += w.hi * x.hi;
         }
       }
-      FOR_MY_SUMS sums[o][m] += (dots[o][m].x + dots[o][m].y) * chunks[s][o][m].scale;
+      FOR_MY_SUMS sums[o][m] += (dots[o][m].x + dots[o][m].y) * now[o][m].scale;
     }
   }
 
-  const float factor =
-      NORMALIZES ? rsqrt(team_sum(parts, total4(squares), THREADS) / DEPTH + EPSILON) : 1;
   // Each output goes to a thread of its own, so that their stores run side by side.
   float mine[MATRICES] = {0};
   FOR_MY_SUMS {
     const float sum = team_sum(parts, sums[o][m], SPLITS);
     if (split == o) mine[m] = sum * factor;
   }
+#ifdef TOUCHES
+  AWAIT_TOUCHES;
+#endif
   if (split < TILE && output + split < OUTPUTS)
     store(p, output + split, JOINED(float2, mine[0], mine[MATRICES - 1]));
 }

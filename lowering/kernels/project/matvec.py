@@ -2,11 +2,12 @@
 
 from typing import ClassVar
 
-from ....dialects.layout import ceil_div, power_of_two
+from ....dialects import is_constant
+from ....dialects.layout import bhwc_of, ceil_div, power_of_two
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from ...selection.cost import WARP
-from ...selection.site import Site
+from ...selection.site import Site, aligned_operands
 from ..base import SWITCH, Launch, Sizes
 from ..teams import TEAM_SIZES, include_teams, largest_team
 from .product import Product, ProjectKernel, product_of
@@ -15,6 +16,7 @@ _CHUNKS_IN_FLIGHT = 8
 """Of 16 bytes each, for one thread: with their scales they take 40 registers."""
 _GROUPS_A_UNIT = 1.4
 """Larger tiles read the input less often, but with fewer groups than this some units idle."""
+_SINK_BYTES = 128
 
 
 def _chunk(product: Product) -> int:
@@ -23,6 +25,20 @@ def _chunk(product: Product) -> int:
 
 def _held_bytes(product: Product) -> int:
     return 4 * _chunk(product) * (product.depth // _chunk(product) | 1)
+
+
+def _touch_addends(site: Site, code: Prelude) -> None:
+    """Such as a residual, which the store would otherwise be the first to ask for."""
+    alike = dict.fromkeys(
+        value
+        for op in site.members
+        for value in aligned_operands(op)
+        if not is_constant(value) and bhwc_of(value) == site.bhwc
+    )
+    if sources := [source for value in alike if (source := code.buffer(value))]:
+        code.include(cl_file("kernels/touch"))
+        calls = (f"touch(sink, (global const uchar *)({source.address}));" for source in sources)
+        code.define(TOUCHES=" ".join(calls))
 
 
 class ProjectMatvec(ProjectKernel):
@@ -45,7 +61,11 @@ class ProjectMatvec(ProjectKernel):
                 splits *= 2
             else:
                 tile //= 2
-        staged = _held_bytes(product) + 4 * threads <= target.local_bytes
+        # A joint kernel runs so many groups at a time, and each further round starts from nothing.
+        at_once = target.joins * target.compute_units * target.resident_threads // splits * tile
+        if at_once < product.outputs <= 2 * at_once and 2 * tile <= splits:
+            tile *= 2
+        staged = _held_bytes(product) + 4 * threads + _SINK_BYTES <= target.local_bytes
         return {"tile": tile, "splits": splits, "staged": int(staged), "threads": threads}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
@@ -53,7 +73,7 @@ class ProjectMatvec(ProjectKernel):
         return None if is_ordered else "it needs tile <= splits <= threads"
 
     def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return sizes["staged"] * _held_bytes(product_of(site)) + 4 * sizes["threads"]
+        return sizes["staged"] * _held_bytes(product_of(site)) + 4 * sizes["threads"] + _SINK_BYTES
 
     def store_lanes(self, site: Site, sizes: Sizes) -> int:
         return 1
@@ -69,6 +89,8 @@ class ProjectMatvec(ProjectKernel):
         most = max(_CHUNKS_IN_FLIGHT // (tile * len(product.layers)), 1)
         product.emit(site, code, _chunk(product))
         include_teams(code, threads)
+        if site.target.ptx:
+            _touch_addends(site, code)
         code.define(TILE=tile, SPLITS=splits, STAGED=sizes["staged"])
         code.define(STEPS=ceil_div(steps, ceil_div(steps, most)))
         code.define(input=code.reader(product.input, 4), store=code.store(site, 1))

@@ -51,9 +51,11 @@ class Product:
             HAS_ZERO_POINTS=self.format.has_zero_points,
             CHUNK=chunk,
             SERIAL=serial,
+            PTX=site.target.ptx,
             NORMALIZES=self.norm is not None,
             EPSILON=float_literal(self.norm.epsilon.value if self.norm else 0),
         )
+        code.needs.update(["ptx"] * site.target.ptx)
         if self.norm:
             code.define(gain=code.reader(self.norm.scale, 4))
         code.include(cl_file("kernels/project/table"))

@@ -56,7 +56,14 @@ INLINE float unpacked(const Chunk *chunk, int i) {
   // Under the exponent that gives its lowest bit the value 1, a field is an exact float.
   const uint low = shift % 16, sign = 1 << (BITS - 1) << low, field = ((1 << BITS) - 1) << low;
   const uint zero = (150 - low) << 23 | sign;
-  const float whole = as_float((word >> (shift - low) & field) ^ zero) - as_float(zero);
+  uint bits = word >> (shift - low);
+#if PTX
+  // Left to itself, the assembler takes two instructions of its slower kind.
+  asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(bits) : "r"(field), "r"(zero));
+#else
+  bits = (bits & field) ^ zero;
+#endif
+  const float whole = as_float(bits) - as_float(zero);
   return HAS_ZERO_POINTS ? whole - chunk->zero_point : whole;
 #endif
 }
