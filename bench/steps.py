@@ -19,7 +19,8 @@ _RUNS, _MOST_STEPS = 4, 1024
 _MEETING = re.compile(r"if \(!meet\(meeting, (\d+), verdict\)\) return;")
 _STAMP = """
 if (real_thread() == 0 && real_group() == 0)
-  asm volatile("{ .reg .u32 t; mov.u32 t, %%%%clock; st.global.u32 [%%0], t; }" :: "l"(stamps + %s));
+  asm volatile("{ .reg .u32 t; mov.u32 t, %%%%clock; st.global.u32 [%%0], t; }"
+               :: "l"(stamps + %s));
 """
 _DELAY = """kernel void delay(global float *x) {
   float v = *x;
@@ -31,7 +32,9 @@ _DELAY = """kernel void delay(global float *x) {
 def _stamped(join: Join, memory: int) -> Join:
     """It reads the clock at its start, after each meeting, and after one more at its end."""
     steps, main = join.kernel.source.rsplit("void resident(", 1)
-    last = f"arrive(meeting); if (!meet(meeting, {len(_MEETING.findall(main)) + 1}, verdict)) return;"
+    last = (
+        f"arrive(meeting); if (!meet(meeting, {len(_MEETING.findall(main)) + 1}, verdict)) return;"
+    )
     main = _MEETING.sub(lambda m: m[0] + _STAMP % m[1], main.replace("leave(", f"{last} leave("))
     source = f"{steps}void resident(global uint *stamps, {main.replace('{', '{' + _STAMP % 0, 1)}"
     kernel = replace(join.kernel, source=source)
@@ -64,7 +67,9 @@ def step_times(executable: Executable) -> list[tuple[list[int], float]]:
         events = [
             launch(queue, kernel, program.dispatches[each])
             if isinstance(each, int)
-            else cl.enqueue_nd_range_kernel(queue, kernel, (each.groups * each.threads,), (each.threads,))
+            else cl.enqueue_nd_range_kernel(
+                queue, kernel, (each.groups * each.threads,), (each.threads,)
+            )
             for each, kernel in launches
         ]
         queue.finish()
@@ -76,5 +81,7 @@ def step_times(executable: Executable) -> list[tuple[list[int], float]]:
             stamps = np.empty(len(_steps(each)) + 1, np.uint32)
             cl.enqueue_copy(queue, stamps, executable.memories[each.arguments[0]])
             runs[-1] += list(np.diff(stamps) / executable.device.handle.max_clock_frequency)
-    steps = [s for each, _ in launches for s in ([[each]] if isinstance(each, int) else _steps(each))]
+    steps = [
+        s for each, _ in launches for s in ([[each]] if isinstance(each, int) else _steps(each))
+    ]
     return list(zip(steps, np.median(runs[1:], axis=0).tolist(), strict=True))

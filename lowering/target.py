@@ -98,7 +98,7 @@ class Target:
         return self.ptx and 0 < self.resident_threads <= self.max_threads
 
     def load(self, groups: int, threads: int, resident: int, is_short: bool) -> Load:
-        """Of a kernel that alone has so many groups `resident`, and may be joined if it is short."""
+        """Of a kernel that alone has so many groups `resident`. A short one may be joined."""
         share, teams = -(-groups // self.compute_units), self.resident_threads // threads
         if self.joins and is_short and share <= MOST_JOINED_WAVES * teams:
             return Load(share, min(resident, teams), True)

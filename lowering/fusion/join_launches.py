@@ -129,7 +129,9 @@ def _body(op: opencl.DispatchOp, resident: Resident, target: Target) -> Body | N
     count = math.prod(op.groups.data)
     teams = min(resident.threads // threads, free // max(room, 1), _MOST_TEAMS)
     teams = min(teams, math.ceil(count / resident.groups))
-    is_long = count > MOST_JOINED_WAVES * teams * resident.groups or op.flops.data > MOST_JOINED_FLOPS
+    is_long = (
+        count > MOST_JOINED_WAVES * teams * resident.groups or op.flops.data > MOST_JOINED_FLOPS
+    )
     if is_long and resident.groups > 1 and not _writes_state(op):
         return None
     return Body(kernel.source.data, op.groups.data, threads, room, teams)

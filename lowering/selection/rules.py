@@ -60,10 +60,11 @@ class Prefer(Rule):
 def _form(site: Site) -> tuple[object, ...]:
     """All that an estimate depends on. Most models repeat a few layers many times."""
 
+    makers: dict[object, int] = {op: index for index, op in enumerate(site.members)}
+
     def described(value: SSAValue) -> object:
-        packed, owner = quantized_constant(value), value.owner
-        source = site.members.index(owner) if owner in site.members else is_constant(value)
-        return value.type, source, packed and packed.bits
+        packed = quantized_constant(value)
+        return value.type, makers.get(value.owner), is_constant(value), packed and packed.bits
 
     ops = (
         (op.name, *op.result_types, *op.properties.values(), *map(described, op.operands))

@@ -60,7 +60,9 @@ def test_tensor_cores(layout, time, keys, depth):
 
 
 @pytest.mark.parametrize("precision", ["f32", "f16"])
-@pytest.mark.parametrize(("keys", "depth", "at"), [(1280, 64, 700), (4000, 128, 3999), (600, 24, 0)])
+@pytest.mark.parametrize(
+    ("keys", "depth", "at"), [(1280, 64, 700), (4000, 128, 3999), (600, 24, 0)]
+)
 def test_a_token_in_a_long_cache_on_nvidia(keys, depth, at, precision):
     require_feature("ptx")
     attention(1, keys, depth, cached_at=at).check(precision)

@@ -47,7 +47,11 @@ class AttentionMma(AttentionKernel):
         most = _most_warps(op) // warps if _groups(site, warps) <= target.compute_units else 1
         tiles = ceil_div(op.key_shape.time, 32)
         splits = ceil_div(tiles, ceil_div(tiles, max(most, 1)))
-        sizes = {"warps": warps, "keys": 32 if splits > 1 or _bytes(site) > 2 else 64, "splits": splits}
+        sizes = {
+            "warps": warps,
+            "keys": 32 if splits > 1 or _bytes(site) > 2 else 64,
+            "splits": splits,
+        }
         while sizes["splits"] > 1 and self.local_bytes(site, sizes) > target.large_local_bytes:
             sizes["splits"] -= 1
         for name, least in (("keys", 16), ("warps", 1)):
