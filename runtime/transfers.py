@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, cast
@@ -22,9 +22,11 @@ _WORTH_HALVING = 400 << 10
 """From here on, the first half of an input travels while the second is copied."""
 _LARGE = 6 << 20
 """Only for more than this do other threads wake soon enough to help with the copy."""
-_PIECES, _COPY_THREADS = 8, 4
+_PIECES, _HELPERS = 8, 3
 _WORTH_LENDING = 32 << 10
 _MOST_LENT = 3
+
+_Piece = tuple[Array, slice, enqueue.Call]
 
 
 def _pinned(device: Device, size: int) -> Array:
@@ -36,7 +38,14 @@ def _pinned(device: Device, size: int) -> Array:
 
 @cache
 def _copiers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_COPY_THREADS, "tflgpu-copy")
+    return ThreadPoolExecutor(_HELPERS, "tflgpu-copy")
+
+
+def _send(raw: Array, pieces: Iterator[_Piece]) -> None:
+    """Threads that share `pieces` each enqueue their own, since waking another is slow."""
+    for part, span, write in pieces:
+        part[:] = raw[span]
+        enqueue.perform([write])
 
 
 class Upload:
@@ -45,7 +54,7 @@ class Upload:
     def __init__(self, device: Device, buffer: cl.Buffer, tensor: Tensor) -> None:
         size, self._source = tensor.nbytes, ctypes.c_void_p()
         self._whole = [enqueue.write(device.queue, buffer, 0, size, self._source)] if size else []
-        self._pieces: list[tuple[Array, slice, enqueue.Call]] = []
+        self._pieces: list[_Piece] = []
         self._is_large = size > _LARGE
         if not device.is_cpu and (self._is_large or (size > _WORTH_STAGING and device.is_card)):
             pieces = _PIECES if self._is_large else 1 + (size > _WORTH_HALVING)
@@ -63,16 +72,13 @@ class Upload:
             self._source.value = array.ctypes.data
             enqueue.perform(self._whole)
             return array
-        raw = array.reshape(-1).view(np.uint8)
-        if not self._is_large:
-            for part, span, write in self._pieces:
-                part[:] = raw[span]
-                enqueue.perform([write])
-            return array
-        copies = [_copiers().submit(np.copyto, part, raw[span]) for part, span, _ in self._pieces]
-        for copied, (_, _, write) in zip(copies, self._pieces, strict=True):
-            copied.result()
-            enqueue.perform([write])
+        raw, pieces = array.reshape(-1).view(np.uint8), iter(self._pieces)
+        helpers = [_copiers().submit(_send, raw, pieces) for _ in range(_HELPERS * self._is_large)]
+        try:
+            _send(raw, pieces)
+        finally:
+            for helper in helpers:
+                helper.result()
         return array
 
 
