@@ -112,4 +112,4 @@ H200_RATES = {
         results=0.0193,
     ),
 }
-"""By kernel, as bench/fit_rates.py fitted them to timings on an NVIDIA H200."""
+"""By kernel, as bench/fit_rates.py fitted them on an H100, which has the H200's chip."""

@@ -1,4 +1,4 @@
-"""NVIDIA GPUs. Tile sizes come from the kernels' cost models, which were fitted on an H200."""
+"""NVIDIA GPUs. Tile sizes come from the kernels' cost models, which were fitted on an H100."""
 
 from ... import dialects as d
 from ..selection.cost import H200_RATES

@@ -17,9 +17,9 @@ INLINE void copy_async(local void *to, global const void *from, bool exists) {
 }
 
 INLINE uint2 pack_half4(float4 v) {
-  uint2 bits;
-  vstore_half4(v, 0, (half *)&bits);
-  return bits;
+  ushort4 bits;
+  vstorea_half4(v, 0, (half *)&bits);
+  return as_uint2(bits);
 }
 
 // The hardware finds a piece by flipping bits 4 to 6 of its address with bits 7 to 9.

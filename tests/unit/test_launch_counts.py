@@ -16,23 +16,26 @@ MOST_LAUNCHES = {
     "mp_pose_landmark_full": 36,
     "mp_selfie_segmentation": 22,
 }
+MOST_JOINED_LAUNCHES = 4
 
 
-def launches_on_an_h200(source):
-    module, compiler = (
-        load_module(source),
-        CompilePass(target="nvidia", compute_units=132, ptx=True),
-    )
+def launches(source, **features):
+    module = load_module(source)
+    compiler = CompilePass(target="nvidia", compute_units=132, **features)
     configure(module, compiler)
-    return len(lower(module, compiler).dispatches)
+    program = lower(module, compiler)
+    return len(program.dispatches) - sum(join.count - 1 for join in program.joins)
 
 
 @needs_shared
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "count"), MOST_LAUNCHES.items())
 def test_mediapipe_models(name, count):
-    assert launches_on_an_h200(SHARED / "models" / f"{name}.tflite") <= count
+    path = SHARED / "models" / f"{name}.tflite"
+    assert launches(path) <= count
+    assert launches(path, ptx=True, hopper=True) <= MOST_JOINED_LAUNCHES
 
 
 def test_mobilenet_v2():
-    assert launches_on_an_h200(mobilenet_v2(1)) <= 21
+    assert launches(mobilenet_v2(1)) <= 21
+    assert launches(mobilenet_v2(1), ptx=True, hopper=True) <= MOST_JOINED_LAUNCHES
