@@ -34,7 +34,7 @@ pytestmark = [
 ]
 
 RUNNER = Path(__file__).parents[1] / "support" / "oclgrind_runner.py"
-NEEDS_PTX = {"conv_mma", "project_mma", "attention_mma"}
+NEEDS_PTX = {"conv_mma", "project_mma", "attention_mma", "conv_wgmma", "project_wgmma"}
 EARLIER_LAUNCHES = {"repack", "sort_chunks", "merge_lists", "visible_keys", "update_caches"}
 LIMITS = {"max_threads": 256, "local_bytes": 32768}
 NOISE = re.compile(r"\d+ warnings? generated\.|Oclgrind - .*\s+Function: clGetDeviceInfo\n.*\n.*")

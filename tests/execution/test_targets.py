@@ -34,6 +34,7 @@ def test_target(target):
 
 OWN_TESTS = (
     "conv_mma",
+    "conv_wgmma",
     "separable_cpu",
     "project_",
     "attention_",
