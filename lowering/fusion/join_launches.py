@@ -29,9 +29,9 @@ _MOST_TEAMS = 15
 _MOST_SOURCE = 160_000
 """Characters that compile in about three seconds. Several joint kernels compile side by side, so
 only a kernel that serves many dispatches is worth a longer wait."""
-_FIRST_POINTERS, _GROWTH = 32, 3
+_FIRST_POINTERS, _MOST_POINTERS = 32, 128
 """The driver takes 12 µs to launch a kernel with 32 buffers, and 300 µs with 450. So a call starts
-with few, and the device works on each joint kernel while the host launches a larger one."""
+with few, and the device works on each joint kernel while the host launches one twice as large."""
 _FETCHED_BYTES = range(1 << 10, 4 << 20)
 """Weights and state worth fetching ahead. More would slow the step that runs meanwhile."""
 
@@ -140,17 +140,17 @@ def _body(op: opencl.DispatchOp, resident: Resident, target: Target) -> Body | N
 def _runs(program: opencl.ProgramOp, resident: Resident, target: Target) -> Iterator[_Run]:
     ops = [op for op in program.body.ops if isinstance(op, opencl.DispatchOp | opencl.ControlOp)]
     run, uses = _Run(), Counter(op.kernel for op in ops if isinstance(op, opencl.DispatchOp))
-    pointers = _FIRST_POINTERS if resident.groups > 1 else target.pointers
+    most = min(_MOST_POINTERS, target.pointers) if resident.groups > 1 else target.pointers
+    pointers = min(_FIRST_POINTERS, most) if resident.groups > 1 else most
     for op in ops:
         if not isinstance(op, opencl.DispatchOp) or not (body := _body(op, resident, target)):
             yield run
             run = _Run()
             continue
         share = len(body.source) / uses[op.kernel]
-        is_full = len(run.pointers) + len(op.arguments) >= min(pointers, target.pointers)
-        if is_full or run.source > _MOST_SOURCE:
+        if len(run.pointers) + len(op.arguments) >= pointers or run.source > _MOST_SOURCE:
             yield run
-            run, pointers = _Run(), pointers * _GROWTH
+            run, pointers = _Run(), min(2 * pointers, most)
         run.add(op, body, share)
     yield run
 
