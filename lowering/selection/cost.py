@@ -1,5 +1,6 @@
 """A model of a kernel's run time on a GPU: counted work, times the target's rates."""
 
+from functools import cache
 from operator import add, mul
 from typing import NamedTuple
 
@@ -20,6 +21,13 @@ class Load(NamedTuple):
     resident: int
     """Those that it runs at once, and whose waits overlap."""
     is_joined: bool
+
+
+@cache
+def _repeats(load: Load) -> tuple[int, ...]:
+    """How often each field of `Work` counts."""
+    waves = ceil_div(load.share, max(load.resident, 1))
+    return (1 if load.is_joined else 3, 1, *[waves] * 4, *[load.share] * 4)
 
 
 class Work(NamedTuple):
@@ -47,19 +55,16 @@ class Work(NamedTuple):
 
     def scaled(self, groups: int, resident: int, compute_units: int) -> "Work":
         """For the busiest compute unit, which overlaps the waits of `resident` groups."""
-        share = ceil_div(groups, compute_units)
-        waves = ceil_div(share, max(resident, 1))
-        return Work(*map(mul, self, (1, 1, *[waves] * 4, *[share] * 4)))
+        return self.under(Load(ceil_div(groups, compute_units), resident, True))
 
     def under(self, load: Load) -> "Work":
-        work = self.scaled(load.share, load.resident, 1)
-        return work if load.is_joined else work._replace(launches=3 * self.launches)
+        return Work._make(map(mul, self, _repeats(load)))
 
     def microseconds(self, rates: "Work") -> float:
         return sum(map(mul, self, rates)) / 1000
 
     def plus(self, other: "Work") -> "Work":
-        return Work(*map(add, self, other))
+        return Work._make(map(add, self, other))
 
 
 H200_RATES = {

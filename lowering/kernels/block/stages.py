@@ -241,8 +241,6 @@ def schedule(
     stage: Stage, height: int, width: int, slices: int, threads: int, load: Load, rates: Work
 ) -> Schedule:
     """The quickest way to compute a footprint."""
-    options = (
-        option._replace(work=option.work.under(load))
-        for option in _schedules(stage, height, width, slices, threads)
-    )
-    return min(options, key=lambda option: option.work.microseconds(rates))
+    options = _schedules(stage, height, width, slices, threads)
+    best = min(options, key=lambda option: option.work.under(load).microseconds(rates))
+    return best._replace(work=best.work.under(load))
