@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ..dialects import Choice
+from ..dialects.layout import ceil_div
 from .selection.cost import H200_RATES, MOST_JOINED_WAVES, Load, Work
 
 PRECISIONS = ("f32", "f16", "f16-fast")
@@ -99,7 +100,7 @@ class Target:
 
     def load(self, groups: int, threads: int, resident: int, is_short: bool) -> Load:
         """Of a kernel that alone has so many groups `resident`. A short one may be joined."""
-        share, teams = -(-groups // self.compute_units), self.resident_threads // threads
+        share, teams = ceil_div(groups, self.compute_units), self.resident_threads // threads
         if self.joins and is_short and share <= MOST_JOINED_WAVES * teams:
             return Load(share, min(resident, teams), True)
         return Load(share, resident, False)

@@ -54,10 +54,11 @@ class Work(NamedTuple):
     """Bytes of whole tensors: a block's inputs and result, or what an epilogue moves."""
 
     def scaled(self, groups: int, resident: int, compute_units: int) -> "Work":
-        """For the busiest compute unit, which overlaps the waits of `resident` groups."""
+        """`under`, as 0.1 offered it. A launch counts once."""
         return self.under(Load(ceil_div(groups, compute_units), resident, True))
 
     def under(self, load: Load) -> "Work":
+        """For the busiest compute unit, which overlaps the waits of its resident groups."""
         return Work._make(map(mul, self, _repeats(load)))
 
     def microseconds(self, rates: "Work") -> float:

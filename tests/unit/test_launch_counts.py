@@ -33,9 +33,11 @@ def launches(source, **features):
 def test_mediapipe_models(name, count):
     path = SHARED / "models" / f"{name}.tflite"
     assert launches(path) <= count
+    assert launches(path, ptx=True) <= MOST_JOINED_LAUNCHES
     assert launches(path, ptx=True, hopper=True) <= MOST_JOINED_LAUNCHES
 
 
 def test_mobilenet_v2():
     assert launches(mobilenet_v2(1)) <= 21
+    assert launches(mobilenet_v2(1), ptx=True) <= MOST_JOINED_LAUNCHES
     assert launches(mobilenet_v2(1), ptx=True, hopper=True) <= MOST_JOINED_LAUNCHES
