@@ -18,6 +18,13 @@ _IDS = """\
 #define get_group_id(axis) ((size_t)own_group[axis])
 #define get_global_id(axis) get_group_id(axis)
 """
+_EXTREMES = """\
+#undef min
+#undef max
+#define min(a, b) ((b) < (a) ? (b) : (a))
+#define max(a, b) ((a) < (b) ? (b) : (a))
+"""
+"""PoCL would call its own, which spills every vector and hides the result's range."""
 _REAL_IDS = "#undef get_group_id\n"
 _GROUP = "(uint3)(get_group_id(0), get_group_id(1), get_group_id(2))"
 _WITH_AVX512 = """\
@@ -53,7 +60,7 @@ def outlined(source: str) -> tuple[str, str] | None:
     declared = ", ".join(["PARAMETERS", *arrays])
     call = f"one_group({', '.join([_GROUP, *names])});"
     return (
-        f"{_IDS}{head}__attribute__((noinline)) void one_group({declared}) {{\n{body}",
+        f"{_IDS}{_EXTREMES}{head}__attribute__((noinline)) void one_group({declared}) {{\n{body}",
         f"{_REAL_IDS}KERNEL(1) {name}({parameters[1]}) {{\n{declarations}  {call}\n}}\n",
     )
 

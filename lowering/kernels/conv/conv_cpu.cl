@@ -4,9 +4,9 @@
 KERNEL(1) conv_cpu(PARAMETERS) {
   const uint first_tile = get_group_id(0) / PANEL_ITEMS * ITEM_TILES;
   const int first_panel = get_group_id(0) % PANEL_ITEMS * ITEM_PANELS;
-  const uint last_tile = min(first_tile + ITEM_TILES, (uint)(ROWS + TILE_ROWS - 1) / TILE_ROWS);
+  const uint last_tile = min(first_tile + ITEM_TILES, (uint)TILES_OF(ROWS));
   const int last_panel = min(first_panel + ITEM_PANELS, PANELS);
   _Pragma("unroll 1") for (int panel = first_panel; panel < last_panel; panel++)
     _Pragma("unroll 1") for (uint tile = first_tile; tile < last_tile; tile++)
-      multiply_tile(CONTEXT, tile * TILE_ROWS, ROWS, panel);
+      multiply_tile(CONTEXT, 0, ROWS, tile, panel);
 }

@@ -1,6 +1,6 @@
 """Convolutions and matrix products in the shape that a CPU wants."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,43 @@ from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Launch, Sizes, lanes_for
 from ..packing import panels
-from .gemm import GemmKernel, gemm_of
+from .gemm import Gemm, GemmKernel, gemm_of
 
 _CACHED_FLOATS = 32768
 """What fits in half of a small second-level cache."""
 _FETCHED_WEIGHTS = 32768
 """Fewer arrive too soon to be worth an instruction in the inner loop."""
+_CYCLES_TO_PLACE = 12
+"""The divisions that find a row's pixel, and the guards on it."""
+
+
+class Tiling(NamedTuple):
+    """Tiles of `rows` by `vectors`. Those `in_line` never cross the end of a line of the image."""
+
+    gemm: Gemm
+    rows: int
+    vectors: int
+    in_line: bool
+
+    @classmethod
+    def best(cls, gemm: Gemm, rows: int, vectors: int) -> "Tiling":
+        choices = (False, True) if rows <= gemm.row_shape[2] else (False,)
+        return min((cls(gemm, rows, vectors, each) for each in choices), key=cls.panel_cycles)
+
+    def count(self, rows: int) -> int:
+        line = self.gemm.row_shape[2] if self.in_line else rows
+        return rows // line * ceil_div(line, self.rows)
+
+    def panel_cycles(self) -> float:
+        gemm, rows, vectors, in_line = self
+        # Two multiply-adds or two loads issue in a cycle, and a sum takes five to come round.
+        step = max(rows * vectors / 2, (rows + vectors) / 2, 5) + 0.25 + rows / 100
+        placing = _CYCLES_TO_PLACE * gemm.window[0] * (1 if in_line else rows)
+        return self.count(gemm.rows) * (gemm.taps * gemm.depth * step + placing)
+
+
+def tiling_of(site: Site, sizes: Sizes) -> Tiling:
+    return Tiling.best(gemm_of(site), sizes["rows"], sizes["vectors"])
 
 
 def emit_tile(site: Site, sizes: Sizes, code: Prelude) -> None:
@@ -41,6 +72,7 @@ def emit_tile(site: Site, sizes: Sizes, code: Prelude) -> None:
         LANES=lanes,
         TILE_ROWS=sizes["rows"],
         TILE_VECTORS=vectors,
+        IN_LINE=tiling_of(site, sizes).in_line,
         PANELS=ceil_div(gemm.outputs, lanes * vectors),
         floatn=vector("float", lanes),
         weights=code.indexed(packed, lanes),
@@ -68,10 +100,8 @@ class ConvCpu(GemmKernel):
         registers = 32 if site.target.lanes == 16 else 16
 
         def cycles(tile: tuple[int, int]) -> float:
-            rows, vectors = tile
-            # Two multiply-adds or two loads issue in a cycle, and a sum takes five to come round.
-            step = max(rows * vectors / 2, (rows + vectors) / 2, 5) + 0.25 + rows / 100
-            return ceil_div(gemm.rows, rows) * ceil_div(gemm.outputs, vectors * lanes) * step
+            panel_count = ceil_div(gemm.outputs, tile[1] * lanes)
+            return panel_count * Tiling.best(gemm, *tile).panel_cycles()
 
         tiles = [(r, v) for r in self.SIZES["rows"] for v in self.SIZES["vectors"]]
         rows, vectors = min(
@@ -85,7 +115,8 @@ class ConvCpu(GemmKernel):
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         gemm, lanes, rows, vectors = gemm_of(site), sizes["lanes"], sizes["rows"], sizes["vectors"]
-        panel_count, tiles = ceil_div(gemm.outputs, lanes * vectors), ceil_div(gemm.rows, rows)
+        panel_count = ceil_div(gemm.outputs, lanes * vectors)
+        tiles = tiling_of(site, sizes).count(gemm.rows)
         # An item's inputs stay cached while the panels pass, and each core gets several items.
         items = ceil_div(8 * site.target.compute_units, gemm.phases)
         cached = _CACHED_FLOATS // (rows * (gemm.depth + gemm.outputs))

@@ -1,16 +1,42 @@
+// Tiles that stay IN_LINE, within one line of the image, need no division for each of their rows.
+// The last of a line then steps back, and sums again some rows that it does not store.
+#define LINE_TILES ((ROW_W + TILE_ROWS - 1) / TILE_ROWS)
+#define TILES_OF(rows) (IN_LINE ? (rows) / ROW_W * LINE_TILES : ((rows) + TILE_ROWS - 1) / TILE_ROWS)
+#define DST_STEP (KIND == TRANSPOSED ? STRIDE_X : 1)
+#define SRC_STEP (KIND == TRANSPOSED ? 1 : STRIDE_X)
+
+INLINE Place further(Place p, int columns) { return at(p.b, p.y, p.x + columns); }
+
+INLINE void store_row(CONTEXT_PARAMETERS, uint first_row, uint r, int panel, const floatn *sums) {
+  const Place to = IN_LINE ? further(destination(first_row, PHASE), r * DST_STEP)
+                           : destination(first_row + r, PHASE);
+  if (OVERHANGS && !inside(to, DST_H, DST_W)) return;
+  UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+    const int c = (panel * TILE_VECTORS + v) * LANES;
+    if (OUTPUTS % (LANES * TILE_VECTORS) == 0 || c < OUTPUTS)
+      store(to, GROUP * OUTPUTS + c, sums[v]);
+  }
+}
+
 // Sums TILE_ROWS pixels by TILE_VECTORS wide vectors, which fill a CPU's registers.
-// Rows from `end_row` on repeat the one before it, and are not stored.
-INLINE void multiply_tile(CONTEXT_PARAMETERS, uint first_row, uint end_row, int panel) {
+// `tile` counts from `start_row`. Rows from `end_row` on repeat the one before, and are not stored.
+INLINE void multiply_tile(CONTEXT_PARAMETERS, uint start_row, uint end_row, uint tile, int panel) {
+  const uint column = tile % LINE_TILES * TILE_ROWS;
+  const uint repeated = IN_LINE && ROW_W % TILE_ROWS && column + TILE_ROWS > ROW_W
+                            ? TILE_ROWS - ROW_W % TILE_ROWS : 0;
+  const uint first_row =
+      start_row + (IN_LINE ? tile / LINE_TILES * ROW_W + column - repeated : tile * TILE_ROWS);
   floatn sums[TILE_ROWS][TILE_VECTORS];
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
     UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] = 0;
   Place origins[TILE_ROWS];
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
-    origins[r] = row_origin(min(first_row + r, end_row - 1));
+    origins[r] = IN_LINE ? further(origin_of(first_row, PHASE), r * SRC_STEP)
+                         : origin_of(min(first_row + r, end_row - 1), PHASE);
 
   long step = (PHASE * PANELS + panel) * (TAPS * DEPTH * TILE_VECTORS);
   // Each tile fetches a part of the next panel, so that its first tile need not wait for memory.
-  long ahead = step + TAPS * DEPTH * (TILE_VECTORS + first_row / TILE_ROWS % TILE_VECTORS);
+  long ahead = step + TAPS * DEPTH * (TILE_VECTORS + tile % TILE_VECTORS);
   // Away from the padding, a row of the window is one unbroken run of the input.
   bool is_unbroken = JOINS_TAPS;
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
@@ -41,19 +67,16 @@ INLINE void multiply_tile(CONTEXT_PARAMETERS, uint first_row, uint end_row, int 
       }
     }
   }
-  const bool whole = OUTPUTS % (LANES * TILE_VECTORS) == 0;
+  const uint rows = IN_LINE ? TILE_ROWS : min((uint)TILE_ROWS, end_row - first_row);
 #if TAPS * DEPTH < 96
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
-    UNROLL for (int v = 0; v < TILE_VECTORS; v++)
-      if (first_row + r < end_row)
-        STORE_ROW(first_row + r, (panel * TILE_VECTORS + v) * LANES, sums[r][v]);
+    if (r >= repeated && r < rows) store_row(CONTEXT, first_row, r, panel, sums[r]);
 #else
   // After so long a sum a trip through memory is cheap, and the fused ops are built for one row.
   floatn done[TILE_ROWS][TILE_VECTORS];
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
     UNROLL for (int v = 0; v < TILE_VECTORS; v++) done[r][v] = sums[r][v];
-  _Pragma("unroll 1") for (uint r = 0; r < min((uint)TILE_ROWS, end_row - first_row); r++)
-    UNROLL for (int v = 0; v < TILE_VECTORS; v++)
-      STORE_ROW(first_row + r, (panel * TILE_VECTORS + v) * LANES, done[r][v]);
+  _Pragma("unroll 1") for (uint r = repeated; r < rows; r++)
+    store_row(CONTEXT, first_row, r, panel, done[r]);
 #endif
 }

@@ -7,6 +7,6 @@ KERNEL(1) separable_cpu(PARAMETERS) {
   _Pragma("unroll 1") for (uint line = first; line < end; line++)
     convolve_span(CONTEXT, at(line / DST_H, line % DST_H, 0), 0);
   _Pragma("unroll 1") for (int panel = 0; panel < PANELS; panel++)
-    _Pragma("unroll 1") for (uint row = first * DST_W; row < end * DST_W; row += TILE_ROWS)
-      multiply_tile(CONTEXT, row, end * DST_W, panel);
+    _Pragma("unroll 1") for (uint tile = 0; tile < TILES_OF((end - first) * DST_W); tile++)
+      multiply_tile(CONTEXT, first * DST_W, end * DST_W, tile, panel);
 }

@@ -12,7 +12,7 @@ from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes, lanes_for
 from ..depthwise.depthwise import emit_span, has_strips
-from .conv_cpu import ConvCpu, emit_tile
+from .conv_cpu import ConvCpu, emit_tile, tiling_of
 
 _CACHED_BYTES = 128 * 1024
 _COLUMNS = 4
@@ -61,12 +61,13 @@ class SeparableCpu(Kernel):
     def defaults(self, site: Site) -> Sizes:
         (depthwise, pointwise), bhwc, target = site.stages, site.bhwc, site.target
         tile = ConvCpu().defaults(pointwise)
+        tiling = tiling_of(pointwise, tile)
         most = max(min(target.local_bytes, _CACHED_BYTES) // _line_bytes(depthwise), 1)
 
         def busiest_core(band: int) -> float:
             turns = ceil_div(ceil_div(bhwc.batch * bhwc.height, band), target.compute_units)
             # Cores start at different times, which smaller items even out.
-            return (turns + 0.25) * (round_up(band * bhwc.width, tile["rows"]) + 1)
+            return (turns + 0.25) * (tiling.count(band * bhwc.width) * tiling.rows + 1)
 
         return {**tile, "band": min(self.SIZES["band"][:most], key=busiest_core)}
 
