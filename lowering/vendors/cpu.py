@@ -40,5 +40,5 @@ TARGET = Target(
         "project_matvec",
         "attention_tiled",
     ),
-    unrolled_taps=9,
+    unrolled_taps=0,
 )

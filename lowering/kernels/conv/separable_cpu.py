@@ -11,11 +11,10 @@ from ...codegen.ctext import cl_file, vector
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes, lanes_for
-from ..depthwise.depthwise import emit_span, has_strips
+from ..depthwise.depthwise import emit_span, has_strips, serial_columns
 from .conv_cpu import ConvCpu, emit_tile, tiling_of
 
 _CACHED_BYTES = 128 * 1024
-_COLUMNS = 4
 
 
 def _lanes(depthwise: Site) -> int:
@@ -88,7 +87,7 @@ class SeparableCpu(Kernel):
             space="local",
             first_row=f"(int)get_group_id(0) * {band * bhwc.width}",
         )
-        strips = {"lanes": lanes, "columns": min(_COLUMNS, bhwc.width), "threads": 1}
+        strips = {"lanes": lanes, "columns": serial_columns(bhwc.width), "threads": 1}
         emit_span(depthwise, strips, ceil_div(bhwc.width, strips["columns"]), code)
         emit_tile(pointwise, sizes, code)
         code.define(BAND=band, STRIP_VECTOR=vector("float", lanes))

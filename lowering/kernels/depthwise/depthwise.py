@@ -14,14 +14,21 @@ from ..packing import padded
 
 WIDEST_WINDOW = 32
 """A row of the window is unrolled."""
-_KEPT_PIXELS = 12
-"""The most of an input row that a CPU keeps in registers beside its sums."""
+_LONGEST_REACH = 32
+"""A CPU unrolls a loop over the input pixels of a strip, of which a dilated window skips most."""
+_WIDEST_STRIP = 8
+"""So many sums keep a CPU's multipliers busy, and leave registers for a row of weights."""
 
 
 def has_strips(op: d.GraphOp | None) -> bool:
     return (
         isinstance(op, d.DepthwiseConv2DOp) and op.multiplier == 1 and op.window[1] <= WIDEST_WINDOW
     )
+
+
+def serial_columns(width: int) -> int:
+    """Cuts a line into few strips, as equal as can be."""
+    return ceil_div(width, ceil_div(width, _WIDEST_STRIP))
 
 
 def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool = False) -> str:
@@ -43,7 +50,7 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool 
         slices=site.bhwc.slices(lanes),
         output_width=site.bhwc.width,
         unroll_rows="UNROLL" if unrolls else '_Pragma("unroll 1")',
-        kept_pixels=reach if site.target.is_serial and reach <= _KEPT_PIXELS else 0,
+        pixels_in_turn=reach if site.target.is_serial and reach <= _LONGEST_REACH else 0,
         floatn=floatn,
         real="real" if is_real else floatn,
         to_real="to_real" * is_real,
@@ -72,6 +79,11 @@ def emit_span(site: Site, sizes: Sizes, span: int, code: Prelude) -> None:
     op, lanes, columns = site.anchor, sizes["lanes"], sizes["columns"]
     assert isinstance(op, d.DepthwiseConv2DOp)
     (top, bottom), (left, right) = _interior(op, 0), _interior(op, 1)
+    strips = range(0, site.bhwc.width, columns)
+    unguarded = sum(left <= x <= right - columns for x in strips)
+    if sizes["threads"] == 1 and 2 * unguarded < len(strips):
+        # A second copy of the strip for so few would only take time to build.
+        bottom = top
     code.define(INTERIOR_TOP=top, INTERIOR_BOTTOM=bottom, INTERIOR_LEFT=left, INTERIOR_RIGHT=right)
     code.define(STRIP_C=site.bhwc.channels, STRIP_LANES=lanes, COLUMNS=columns, SPAN=span)
     code.define(THREADS=sizes["threads"], SLICE_THREADS=_slice_threads(site, sizes))
@@ -81,7 +93,7 @@ def emit_span(site: Site, sizes: Sizes, span: int, code: Prelude) -> None:
 
 class Depthwise(Kernel):
     name = "depthwise"
-    SIZES: ClassVar = {"lanes": (4, 8, 16), "columns": (1, 2, 3, 4, 6, 8), "threads": GROUP_SIZES}
+    SIZES: ClassVar = {"lanes": (4, 8, 16), "columns": range(1, 9), "threads": GROUP_SIZES}
 
     def takes(self, site: Site) -> bool:
         return isinstance(site.anchor, d.DepthwiseConv2DOp)
@@ -89,7 +101,8 @@ class Depthwise(Kernel):
     def defaults(self, site: Site) -> Sizes:
         bhwc, target = site.bhwc, site.target
         spare = bhwc.rows * bhwc.slices() // (512 * target.compute_units)
-        columns = min(4 if target.is_serial or spare >= 4 else 2 if spare >= 2 else 1, bhwc.width)
+        columns = min(4 if spare >= 4 else 2 if spare >= 2 else 1, bhwc.width)
+        columns = serial_columns(bhwc.width) if target.is_serial else columns
         return {"lanes": lanes_for(site), "columns": columns, "threads": group_size_for(site)}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:

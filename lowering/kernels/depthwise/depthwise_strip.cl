@@ -9,19 +9,25 @@ INLINE void $name(CONTEXT_PARAMETERS, Place p, int c, bool near_edge) {
   $to_real(!near_edge || inside(${name}_PIXEL(dx), $height, $width) \
            ? $input(${name}_PIXEL(dx), c) : ($floatn)(0))
   $unroll_rows for (int ky = 0; ky < $window_y; ky++) {
-#if $kept_pixels
+#if $pixels_in_turn
     // A CPU's compiler would repeat a guarded read, and its branch, for each tap that needs it.
-    $real kept[$kept_pixels];
-    UNROLL for (int dx = 0; dx < $kept_pixels; dx++) kept[dx] = ${name}_READ(dx);
-#undef ${name}_READ
-#define ${name}_READ(dx) kept[dx]
-#endif
+    if (near_edge && (uint)(top + ky * $dilation_y) >= $height) continue;
+    UNROLL for (int dx = 0; dx < $pixels_in_turn; dx++) {
+      const $real pixel = ${name}_READ(dx);
+      UNROLL for (int kx = 0; kx < $window_x; kx++) {
+        const int ahead = dx - kx * $dilation_x, tap = ky * $window_x + kx;
+        if (ahead >= 0 && ahead % $stride_x == 0 && ahead / $stride_x < $columns)
+          sums[ahead / $stride_x] += pixel * $to_real($weights(tap * $slices + (uint)c / $lanes));
+      }
+    }
+#else
     UNROLL for (int kx = 0; kx < $window_x; kx++) {
       const int tap = ky * $window_x + kx;
       const $real weight = $to_real($weights(tap * $slices + (uint)c / $lanes));
       UNROLL for (int i = 0; i < $columns; i++)
         sums[i] += ${name}_READ(i * $stride_x + kx * $dilation_x) * weight;
     }
+#endif
   }
   UNROLL for (int i = 0; i < $columns; i++)
     if (!near_edge || (uint)(p.x + i) < $output_width)
