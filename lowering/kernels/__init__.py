@@ -13,6 +13,7 @@ from .conv.conv_direct import ConvDirect
 from .conv.conv_mma import ConvMma
 from .conv.conv_tiled import ConvTiled
 from .conv.separable_cpu import SeparableCpu
+from .conv.thin_cpu import ConvThinCpu
 from .conv.winograd import Winograd
 from .depthwise.depthwise import Depthwise
 from .loop.loop import LoopKernel
@@ -52,6 +53,7 @@ KERNELS: dict[str, Kernel] = {
         ConvMma,
         ConvWgmma,
         ConvCpu,
+        ConvThinCpu,
         SeparableCpu,
         Winograd,
         BlockKernel,

@@ -115,11 +115,11 @@ class Kernel(ABC):
         return None
 
 
-def lanes_for(site: Site, is_outlined: bool = False) -> int:
-    """The target's vector width, or less where most lanes would be empty."""
+def lanes_for(site: Site, is_outlined: bool = False, channels: int | None = None) -> int:
+    """The target's vector width, or less where `channels`, or the result's, leave most empty."""
     may_be_wide = site.target.wide_vectors or (is_outlined and site.lane_bytes == 4)
     floats = min(site.target.lanes, 16 if may_be_wide else 8)
-    channels, lanes = site.bhwc.channels, max(4, 4 * floats // site.lane_bytes)
+    channels, lanes = channels or site.bhwc.channels, max(4, 4 * floats // site.lane_bytes)
     while lanes > 4 and channels <= lanes // 2:
         lanes //= 2
     return lanes

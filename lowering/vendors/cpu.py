@@ -1,14 +1,16 @@
 """CPUs, through PoCL or a vendor's runtime: wide vectors, and few, large work items."""
 
-from ... import dialects as d
+from ..kernels.conv.gemm import gemm_of
 from ..selection.rules import Prefer
 from ..selection.site import Site
 from ..target import Target
 from .common import has_many_tokens
 
 
-def _fills_vectors(site: Site) -> bool:
-    return not isinstance(site.anchor, d.TransposeConv2DOp) or site.bhwc.channels > 4
+def _has_long_sums(site: Site) -> bool:
+    """Long enough to pay for adding up each output's lanes."""
+    gemm = gemm_of(site)
+    return gemm.taps * gemm.depth >= 8 * gemm.outputs
 
 
 TARGET = Target(
@@ -18,10 +20,7 @@ TARGET = Target(
         Prefer("attention_cpu", when=has_many_tokens),
         Prefer("attention_token_cpu"),
         Prefer("separable_cpu"),
-        Prefer("conv_cpu", when=_fills_vectors),
-        # Their work items are small, so the driver's loop over a group makes them large.
-        Prefer("tconv_thin", {"threads": 64}),
-        Prefer("tconv_3x3_thin", {"threads": 64}),
+        Prefer("conv_thin_cpu", when=_has_long_sums),
         Prefer("conv_cpu"),
     ),
     threads=1,

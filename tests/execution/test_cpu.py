@@ -38,6 +38,35 @@ def test_built_ins_in_a_layers_widest_vectors(precision):
     assert "conv_cpu" in kernel_names(g.check(precision, "cpu"))
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda g, x, kernel: g.conv(x, 11, kernel=kernel),
+        lambda g, x, kernel: g.conv(
+            x, 11, (3, 3), strides=(1, 2), pads=(1, 1, 1, 1), kernel=kernel
+        ),
+        lambda g, x, kernel: g.conv(x, 11, (5, 5), pads=(2, 2, 2, 2), kernel=kernel),
+        lambda g, x, kernel: g.tconv(x, 11, (3, 3), (2, 2), kernel=kernel),
+    ],
+)
+@pytest.mark.parametrize("width", [72, 81])
+def test_tiles_that_stay_within_a_line(layer, width):
+    g = Graph()
+    y = layer(g, g.input(2, 3, width, 4), d.Choice.of("conv_cpu", lanes=8, rows=6, vectors=2))
+    (kernel,) = g.returning(g(d.AddOp, y, g.input(*d.shape_of(y)))).check(target="cpu").kernels
+    assert "#define IN_LINE 1\n" in kernel.source
+
+
+@pytest.mark.parametrize(
+    ("depth", "outputs", "groups", "expected"),
+    [(16, 2, 1, "conv_thin_cpu"), (8, 2, 1, "conv_cpu"), (64, 5, 1, "conv_cpu"), (64, 4, 2, "map")],
+)
+def test_long_sums_to_few_outputs_are_dot_products(depth, outputs, groups, expected):
+    g = Graph()
+    g.returning(g.conv(g.input(1, 3, 5, depth), outputs, groups=groups))
+    assert kernel_names(g.check(target="cpu")) == [expected]
+
+
 def test_exponentials_keep_their_digits_over_the_whole_range():
     x = np.linspace(-87, 88.7, 4001, dtype=np.float32)
     edges = np.array([-np.inf, -200, 89, 200, np.inf, np.nan], np.float32)

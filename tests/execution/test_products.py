@@ -50,6 +50,7 @@ CASES = [
             Choice.of("conv_cpu", lanes=8, rows=2, vectors=1),
         ],
     ),
+    *in_turn(products.THIN, [Choice.of("conv_thin_cpu", lanes=n) for n in (8, 16, 4)]),
     *in_turn(products.BATCHED, [Choice.of("matmul", lanes=8), Choice.of("matmul", rows=2)]),
 ]
 
@@ -84,6 +85,12 @@ def test_groups_and_multipliers_that_no_vector_lines_up_with():
     [
         ({"lanes": 4, "columns": 3, "threads": 32}, (3, 3), {"pads": (1, 1, 1, 1)}),
         ({"lanes": 8, "columns": 2, "threads": 1}, (3, 3), {"pads": (1, 2, 1, 0)}),
+        ({"lanes": 8, "columns": 7, "threads": 1}, (5, 5), {"pads": (2, 2, 2, 2)}),
+        (
+            {"lanes": 4, "columns": 5, "threads": 1},
+            (2, 3),
+            {"strides": (1, 2), "dilations": (2, 2)},
+        ),
         ({"lanes": 16, "columns": 1, "threads": 1}, (5, 2), {"strides": (2, 3)}),
         ({"lanes": 4, "columns": 4, "threads": 16}, (2, 3), {"dilations": (3, 2), "runtime": True}),
     ],

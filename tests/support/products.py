@@ -64,6 +64,30 @@ BATCHED = [batched, batched_with_fused_reads]
 ALL = FORWARD + TRANSPOSED + BATCHED
 
 
+def thin(g, kernel):
+    """Its lines are longer than one work item takes."""
+    steps = {"strides": (2, 2), "pads": (1, 0, 1, 2)}
+    y = g.conv(g(d.TanhOp, g.input(2, 3, 519, 11)), 3, (3, 3), kernel=kernel, **steps)
+    return g(d.AddOp, y, g.input(*d.shape_of(y)))
+
+
+def thin_wide_window(g, kernel):
+    steps = {"dilations": (1, 2), "pads": (2, 1, 0, 3)}
+    return g.conv(g.stored(g.input(2, 5, 9, 24)), 4, (4, 3), kernel=kernel, **steps)
+
+
+def thin_transposed(g, kernel):
+    shape = {"strides": (2, 3), "pads": (1, 2, 0, 1), "output_padding": (1, -1)}
+    return g(d.SigmoidOp, g.tconv(g.input(2, 5, 7, 19), 1, (3, 2), kernel=kernel, **shape))
+
+
+def thin_batched(g, kernel):
+    return g(d.MatMulOp, g.input(2, 3, 19, 37), g.input(3, 37, 2), kernel=kernel)
+
+
+THIN = [thin, thin_wide_window, thin_transposed, thin_batched]
+
+
 def winograd(g, tile, channels, **sizes):
     """Both transforms, of an image whose tiles hang over its edges."""
     kernel = d.Choice.of("winograd", **sizes)

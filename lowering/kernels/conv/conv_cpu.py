@@ -79,6 +79,7 @@ def emit_tile(site: Site, sizes: Sizes, code: Prelude) -> None:
         store=code.store(site, lanes),
     )
     code.include(cl_file("kernels/fetch"))
+    code.include(cl_file("kernels/conv/lines"))
     code.include(cl_file("kernels/conv/cpu_tile"))
 
 

@@ -1,14 +1,11 @@
 // Tiles that stay IN_LINE, within one line of the image, need no division for each of their rows.
 // The last of a line then steps back, and sums again some rows that it does not store.
 #define LINE_TILES ((ROW_W + TILE_ROWS - 1) / TILE_ROWS)
-#define TILES_OF(rows) (IN_LINE ? (rows) / ROW_W * LINE_TILES : ((rows) + TILE_ROWS - 1) / TILE_ROWS)
-#define DST_STEP (KIND == TRANSPOSED ? STRIDE_X : 1)
-#define SRC_STEP (KIND == TRANSPOSED ? 1 : STRIDE_X)
-
-INLINE Place further(Place p, int columns) { return at(p.b, p.y, p.x + columns); }
+#define TILES_OF(rows) \
+  (IN_LINE ? (rows) / ROW_W * LINE_TILES : ((rows) + TILE_ROWS - 1) / TILE_ROWS)
 
 INLINE void store_row(CONTEXT_PARAMETERS, uint first_row, uint r, int panel, const floatn *sums) {
-  const Place to = IN_LINE ? further(destination(first_row, PHASE), r * DST_STEP)
+  const Place to = IN_LINE ? destination_after(destination(first_row, PHASE), r)
                            : destination(first_row + r, PHASE);
   if (OVERHANGS && !inside(to, DST_H, DST_W)) return;
   UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
@@ -31,7 +28,7 @@ INLINE void multiply_tile(CONTEXT_PARAMETERS, uint start_row, uint end_row, uint
     UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] = 0;
   Place origins[TILE_ROWS];
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
-    origins[r] = IN_LINE ? further(origin_of(first_row, PHASE), r * SRC_STEP)
+    origins[r] = IN_LINE ? origin_after(origin_of(first_row, PHASE), r)
                          : origin_of(min(first_row + r, end_row - 1), PHASE);
 
   long step = (PHASE * PANELS + panel) * (TAPS * DEPTH * TILE_VECTORS);

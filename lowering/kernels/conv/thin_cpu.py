@@ -1,0 +1,59 @@
+"""Convolutions and matrix products with very few outputs, such as a mask's, on a CPU."""
+
+from typing import ClassVar
+
+from ....dialects.layout import ceil_div
+from ....dialects.tensors import Array
+from ...codegen.ctext import cl_file, vector
+from ...codegen.prelude import Prelude
+from ...selection.site import Site
+from ..base import Launch, Sizes, lanes_for
+from ..packing import padded
+from .gemm import GemmKernel, gemm_of
+
+_MOST_OUTPUTS = 4
+_SPAN = 256
+_UNROLLED_TAPS = 9
+
+
+class ConvThinCpu(GemmKernel):
+    name = "conv_thin_cpu"
+    IS_OUTLINED = True
+    SIZES: ClassVar = {"lanes": (4, 8, 16)}
+
+    def threads(self, sizes: Sizes) -> int:
+        return 1
+
+    def store_lanes(self, site: Site, sizes: Sizes) -> int:
+        return 1
+
+    def defaults(self, site: Site) -> Sizes:
+        return {"lanes": lanes_for(site, is_outlined=True, channels=gemm_of(site).depth)}
+
+    def declines(self, site: Site, sizes: Sizes) -> str | None:
+        if not gemm_of(site).outputs == site.bhwc.channels <= _MOST_OUTPUTS:
+            return f"it needs at most {_MOST_OUTPUTS} outputs, in one group"
+        return None
+
+    def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
+        gemm, lanes = gemm_of(site), sizes["lanes"]
+
+        def pack(weights: Array) -> Array:
+            """[phases by taps by input vectors, output, lane]"""
+            whole = padded(gemm.arrange(weights), 1, 1, lanes, 1)
+            return whole.reshape(-1, lanes, gemm.outputs).swapaxes(1, 2)
+
+        gemm.emit(site, code)
+        code.include(cl_file("kernels/conv/lines"))
+        code.define(
+            LANES=lanes,
+            SPAN=_SPAN,
+            UNROLL_TAPS="UNROLL" if gemm.taps <= _UNROLLED_TAPS else '_Pragma("unroll 1")',
+            floatn=vector("float", lanes),
+            input=code.clean_reader(gemm.input, lanes),
+            weights=code.weights(gemm.weights, pack, lanes),
+            store=code.store(site, 1),
+        )
+        batch, height, width = gemm.row_shape
+        groups = (batch * height * ceil_div(width, _SPAN), 1, gemm.phases)
+        return Launch(cl_file("kernels/conv/thin_cpu"), groups, 1)
