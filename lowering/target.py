@@ -87,7 +87,12 @@ class Target:
     """The group of a joint kernel, where one for each compute unit is known to run at once."""
     pointers: int = 128
     """The most that one kernel may take as arguments. OpenCL promises 1024 bytes of them."""
-    never_tunes_to: tuple[str, ...] = ("conv_cpu", "separable_cpu", "attention_token_cpu")
+    never_tunes_to: tuple[str, ...] = (
+        "conv_cpu",
+        "conv_thin_cpu",
+        "separable_cpu",
+        "attention_token_cpu",
+    )
     """Kernels made for another kind of device, which the tuner need not try."""
     hopper: bool = False
     """Compute capability 9.0 exactly: warp-group products, and `LARGE_LOCAL` in a kernel."""
