@@ -34,7 +34,7 @@ class Tiling(NamedTuple):
         choices = (False, True) if rows <= gemm.row_shape[2] else (False,)
         return min((cls(gemm, rows, vectors, each) for each in choices), key=cls.panel_cycles)
 
-    def count(self, rows: int) -> int:
+    def tiles_of(self, rows: int) -> int:
         line = self.gemm.row_shape[2] if self.in_line else rows
         return rows // line * ceil_div(line, self.rows)
 
@@ -43,7 +43,7 @@ class Tiling(NamedTuple):
         # Two multiply-adds or two loads issue in a cycle, and a sum takes five to come round.
         step = max(rows * vectors / 2, (rows + vectors) / 2, 5) + 0.25 + rows / 100
         placing = _CYCLES_TO_PLACE * gemm.window[0] * (1 if in_line else rows)
-        return self.count(gemm.rows) * (gemm.taps * gemm.depth * step + placing)
+        return self.tiles_of(gemm.rows) * (gemm.taps * gemm.depth * step + placing)
 
 
 def tiling_of(site: Site, sizes: Sizes) -> Tiling:
@@ -117,7 +117,7 @@ class ConvCpu(GemmKernel):
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         gemm, lanes, rows, vectors = gemm_of(site), sizes["lanes"], sizes["rows"], sizes["vectors"]
         panel_count = ceil_div(gemm.outputs, lanes * vectors)
-        tiles = tiling_of(site, sizes).count(gemm.rows)
+        tiles = tiling_of(site, sizes).tiles_of(gemm.rows)
         # An item's inputs stay cached while the panels pass, and each core gets several items.
         items = ceil_div(8 * site.target.compute_units, gemm.phases)
         cached = _CACHED_FLOATS // (rows * (gemm.depth + gemm.outputs))

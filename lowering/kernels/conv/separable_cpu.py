@@ -66,7 +66,7 @@ class SeparableCpu(Kernel):
         def busiest_core(band: int) -> float:
             turns = ceil_div(ceil_div(bhwc.batch * bhwc.height, band), target.compute_units)
             # Cores start at different times, which smaller items even out.
-            return (turns + 0.25) * (tiling.count(band * bhwc.width) * tiling.rows + 1)
+            return (turns + 0.25) * (tiling.tiles_of(band * bhwc.width) * tiling.rows + 1)
 
         return {**tile, "band": min(self.SIZES["band"][:most], key=busiest_core)}
 
@@ -87,7 +87,7 @@ class SeparableCpu(Kernel):
             space="local",
             first_row=f"(int)get_group_id(0) * {band * bhwc.width}",
         )
-        strips = {"lanes": lanes, "columns": serial_columns(bhwc.width), "threads": 1}
+        strips = {"lanes": lanes, "columns": serial_columns(depthwise), "threads": 1}
         emit_span(depthwise, strips, ceil_div(bhwc.width, strips["columns"]), code)
         emit_tile(pointwise, sizes, code)
         code.define(BAND=band, STRIP_VECTOR=vector("float", lanes))

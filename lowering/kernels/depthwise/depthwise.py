@@ -26,9 +26,16 @@ def has_strips(op: d.GraphOp | None) -> bool:
     )
 
 
-def serial_columns(width: int) -> int:
-    """Cuts a line into few strips, as equal as can be."""
-    return ceil_div(width, ceil_div(width, _WIDEST_STRIP))
+def _reach(op: d.DepthwiseConv2DOp, columns: int) -> int:
+    return (columns - 1) * op.strides.data[1] + (op.window[1] - 1) * op.dilations.data[1] + 1
+
+
+def serial_columns(site: Site) -> int:
+    """Cuts a line into few strips, as equal as can be. Those that share few reads are narrower."""
+    op, width = site.anchor, site.bhwc.width
+    assert isinstance(op, d.DepthwiseConv2DOp)
+    shares = op.dilations.data[1] == 1 and _reach(op, _WIDEST_STRIP) <= _LONGEST_REACH
+    return ceil_div(width, ceil_div(width, _WIDEST_STRIP if shares else _WIDEST_STRIP // 2))
 
 
 def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool = False) -> str:
@@ -41,7 +48,7 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool 
 
     name, floatn, is_real = code.fresh_name("strip"), vector("float", lanes), lanes == 4
     unrolls = op.window[0] * op.window[1] <= site.target.unrolled_taps and not rolls
-    reach = (columns - 1) * op.strides.data[1] + (op.window[1] - 1) * op.dilations.data[1] + 1
+    reach = _reach(op, columns)
     text = instantiate(
         "kernels/depthwise/depthwise_strip",
         name=name,
@@ -102,7 +109,7 @@ class Depthwise(Kernel):
         bhwc, target = site.bhwc, site.target
         spare = bhwc.rows * bhwc.slices() // (512 * target.compute_units)
         columns = min(4 if spare >= 4 else 2 if spare >= 2 else 1, bhwc.width)
-        columns = serial_columns(bhwc.width) if target.is_serial else columns
+        columns = serial_columns(site) if target.is_serial else columns
         return {"lanes": lanes_for(site), "columns": columns, "threads": group_size_for(site)}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
