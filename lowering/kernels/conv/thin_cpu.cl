@@ -3,18 +3,6 @@
 #define LINE_ITEMS ((ROW_W + SPAN - 1) / SPAN)
 #define STEPS ((DEPTH + LANES - 1) / LANES)
 
-INLINE float total(floatn v) {
-#if LANES == 16
-  const float4 four = (v.lo + v.hi).lo + (v.lo + v.hi).hi;
-#elif LANES == 8
-  const float4 four = v.lo + v.hi;
-#else
-  const float4 four = v;
-#endif
-  const float2 two = four.lo + four.hi;
-  return two.x + two.y;
-}
-
 KERNEL(1) conv_thin_cpu(PARAMETERS) {
   const uint column = get_group_id(0) % LINE_ITEMS * SPAN;
   const uint first_row = get_group_id(0) / LINE_ITEMS * ROW_W + column;

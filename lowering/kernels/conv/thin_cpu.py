@@ -9,6 +9,7 @@ from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Launch, Sizes, lanes_for
 from ..packing import padded
+from ..teams import include_teams
 from .gemm import GemmKernel, gemm_of
 
 _MOST_OUTPUTS = 4
@@ -44,12 +45,14 @@ class ConvThinCpu(GemmKernel):
             return whole.reshape(-1, lanes, gemm.outputs).swapaxes(1, 2)
 
         gemm.emit(site, code)
+        include_teams(code, 1)
         code.include(cl_file("kernels/conv/lines"))
         code.define(
             LANES=lanes,
             SPAN=_SPAN,
             UNROLL_TAPS="UNROLL" if gemm.taps <= _UNROLLED_TAPS else '_Pragma("unroll 1")',
             floatn=vector("float", lanes),
+            total=f"total{lanes}",
             input=code.clean_reader(gemm.input, lanes),
             weights=code.weights(gemm.weights, pack, lanes),
             store=code.store(site, 1),
