@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..dialects.tensors import Array, Shape
-from ..frontend.importer import import_subgraph
+from ..frontend.idioms.row_updates import row_updates
+from ..frontend.importing.importer import import_subgraph
+from ..frontend.importing.variables import tensors_of
 from ..frontend.loading import read_file
-from ..frontend.model import RESOURCE, Model, Signature, Subgraph
-from ..frontend.reader import read_model
-from ..frontend.row_updates import row_updates
-from ..frontend.variables import tensors_of
-from ..runtime.state import State
+from ..frontend.tflite.model import RESOURCE, Model, Signature, Subgraph
+from ..frontend.tflite.reader import read_model
+from ..runtime.execution.state import State
 from .interpreter_details import Details, op_details
 from .interpreter_session import Session
 from .model import CompiledModel

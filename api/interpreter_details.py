@@ -7,8 +7,8 @@ from xdsl.utils.exceptions import VerifyException
 
 from ..dialects.tensors import Array, Shape
 from ..errors import ModelError
-from ..frontend.model import ABSENT, Level, Operator, Subgraph, Tensor
-from ..frontend.weights import stored_array
+from ..frontend.tflite.model import ABSENT, Level, Operator, Subgraph, Tensor
+from ..frontend.tflite.weights import stored_array
 
 Details = dict[str, Any]
 

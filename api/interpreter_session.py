@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..dialects.tensors import Array, Shape
 from ..errors import ModelError
-from ..frontend.model import Subgraph, Tensor
+from ..frontend.tflite.model import Subgraph, Tensor
 from .interpreter_details import Details, constant_array, scalar_type, tensor_details
 from .model import CompiledModel
 

@@ -7,12 +7,12 @@ from itertools import count
 from typing import Any
 
 from ..errors import DeviceError, PrecisionWarning
-from ..runtime.devices import is_forked, select_device
-from ..runtime.executable import Executable, OnDevice, checked_inputs
-from ..runtime.flags import AlarmError
-from ..runtime.program import Program, Tensor
-from ..runtime.remote import RemoteExecutable
-from ..runtime.state import State
+from ..runtime.drivers.devices import is_forked, select_device
+from ..runtime.execution.executable import Executable, OnDevice, checked_inputs
+from ..runtime.execution.flags import AlarmError
+from ..runtime.execution.remote import RemoteExecutable
+from ..runtime.execution.state import State
+from ..runtime.programs.program import Program, Tensor
 from .repair import sites_to_repair, unrepaired
 
 Recompile = Callable[[tuple[int, ...], State], "CompiledModel | None"]

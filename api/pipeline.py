@@ -14,20 +14,20 @@ from ..dialects import main_function
 from ..dialects.opencl import find_program
 from ..dialects.verification import verify_module
 from ..errors import CompileError
+from ..frontend.importing.signatures import keep_signature
 from ..frontend.loading import InputShapes, check_fixed_shapes, parse_module, read_file
-from ..frontend.signatures import keep_signature
 from ..lowering import CompilePass
 from ..lowering.selection.layouts import Layout, keep_layouts
 from ..lowering.vendors import TARGETS, detect_target
 from ..passes.carry_state import carry_state
 from ..plugins import load_plugins
 from ..runtime import cache
-from ..runtime.blobs import digest_of
-from ..runtime.devices import Device, device_to_compile_for, select_device
-from ..runtime.loading import GroupTooLargeError
-from ..runtime.program import Program
-from ..runtime.program_cache import load_program, store_program
-from ..runtime.state import State
+from ..runtime.drivers.devices import Device, device_to_compile_for, select_device
+from ..runtime.execution.loading import GroupTooLargeError
+from ..runtime.execution.state import State
+from ..runtime.programs.blobs import digest_of
+from ..runtime.programs.program import Program
+from ..runtime.programs.program_cache import load_program, store_program
 from .fingerprint import fingerprint
 from .model import CompiledModel
 from .repair import repair

@@ -10,8 +10,8 @@ from ..dialects.target import computes_floats
 from ..errors import PrecisionError
 from ..lowering import SelectKernelsPass
 from ..lowering.memory.keep_floats import keep_floats, numbered_ops
-from ..runtime.flags import Alarm
-from ..runtime.program import Program
+from ..runtime.execution.flags import Alarm
+from ..runtime.programs.program import Program
 
 _PRECISE_ROUNDS = 2
 """An overflow hides those after it, and each round is a compilation. After this many in one call,

@@ -6,7 +6,7 @@ from xdsl.ir import Operation
 
 from ..dialects.opencl import find_program
 from ..lowering import CompilePass, PlanMemoryPass
-from ..runtime.program import Program, from_ir
+from ..runtime.programs.program import Program, from_ir
 
 
 def configure(module: ModuleOp, compiler: CompilePass) -> set[Operation]:

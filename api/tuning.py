@@ -18,10 +18,10 @@ from ..lowering.kernels import KERNELS
 from ..lowering.selection.rules import ranked
 from ..lowering.selection.site import Site, chosen_kernel, is_one_kernel, launched_sites
 from ..runtime import cache
-from ..runtime.devices import Device
-from ..runtime.executable import Executable
-from ..runtime.program import Program
-from ..runtime.trials import try_variant
+from ..runtime.drivers.devices import Device
+from ..runtime.execution.executable import Executable
+from ..runtime.profiling.trials import try_variant
+from ..runtime.programs.program import Program
 from .stages import lower
 
 DEFAULT_SECONDS = 60.0

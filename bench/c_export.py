@@ -23,10 +23,10 @@ from tflgpu.api import CompiledModel, load_module
 from tflgpu.api.pipeline import compiler_for
 from tflgpu.dialects.opencl import programs_of
 from tflgpu.dialects.tensors import Array
-from tflgpu.runtime.c import export_c
 from tflgpu.runtime.c.__main__ import bundled_environment
-from tflgpu.runtime.devices import select_device
-from tflgpu.runtime.program import Program, Tensor, from_ir
+from tflgpu.runtime.c_export import export_c
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.programs.program import Program, Tensor, from_ir
 
 
 def sample(tensor: Tensor, random: np.random.Generator) -> Array:

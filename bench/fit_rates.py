@@ -32,8 +32,8 @@ from tflgpu.lowering.selection.cost import H200_RATES, Work
 from tflgpu.lowering.selection.rules import ranked
 from tflgpu.lowering.selection.site import Site, chosen_kernel, launched_sites
 from tflgpu.lowering.vendors import TARGETS
-from tflgpu.runtime.devices import select_device
-from tflgpu.runtime.executable import Executable
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.execution.executable import Executable
 
 ROUNDS_FOR_EACH_FUSION = 2
 FOLDS = 5

@@ -10,10 +10,10 @@ import numpy as np
 import pyopencl as cl
 
 from tflgpu.api.tuning import sample_inputs
-from tflgpu.runtime.devices import Device
-from tflgpu.runtime.executable import Executable
-from tflgpu.runtime.inspection import launch, microseconds, timed_queue, upload
-from tflgpu.runtime.program import Join, Memory, Program
+from tflgpu.runtime.drivers.devices import Device
+from tflgpu.runtime.execution.executable import Executable
+from tflgpu.runtime.profiling.inspection import launch, microseconds, timed_queue, upload
+from tflgpu.runtime.programs.program import Join, Memory, Program
 
 _RUNS, _MOST_STEPS = 4, 1024
 _MEETING = re.compile(r"if \(!meet\(meeting, (\d+), verdict\)\) return;")

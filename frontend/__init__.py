@@ -1,5 +1,5 @@
 """Reads .tflite files into the graph dialect."""
 
-from .importer import import_tflite
+from .importing.importer import import_tflite
 
 __all__ = ["import_tflite"]

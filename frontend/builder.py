@@ -17,8 +17,8 @@ from ..dialects.control import nested_ops
 from ..dialects.empty import EmptyOp
 from ..dialects.tensors import Array
 from ..reference import evaluate
-from .empty import filling, is_empty
-from .model import Unsupported
+from .importing.empty import filling, is_empty
+from .tflite.model import Unsupported
 
 _SMALL_CONSTANT = 4096
 """Folding may make a constant this long, even from shorter ones."""

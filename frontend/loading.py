@@ -11,10 +11,10 @@ from ..dialects import main_function, shape_of
 from ..dialects.opencl import InputOp, find_program
 from ..dialects.verification import verify_signature
 from ..errors import ModelError
-from .bundle import is_bundle
-from .importer import import_tflite
-from .signatures import import_signatures, keep_signature
-from .text import parse_mlir
+from .importing.importer import import_tflite
+from .importing.signatures import import_signatures, keep_signature
+from .mlir.text import parse_mlir
+from .tflite.bundle import is_bundle
 
 InputShapes = Sequence[Sequence[int]]
 

@@ -8,10 +8,10 @@ from xdsl.ir import SSAValue
 
 from .. import dialects as d
 from ..dialects.tensors import Array, DType, Shape, require
-from .model import ABSENT, DTYPES, Operator, Subgraph, Tensor, Unsupported
+from .importing.scope import Operand, Scope
+from .importing.variables import Handle
 from .schema import Table
-from .scope import Operand, Scope
-from .variables import Handle
+from .tflite.model import ABSENT, DTYPES, Operator, Subgraph, Tensor, Unsupported
 
 _LONGEST_PARAMETER = 2**16
 

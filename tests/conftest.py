@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tflgpu.runtime.devices import select_device
+from tflgpu.runtime.drivers.devices import select_device
 
 
 def pytest_collection_finish():

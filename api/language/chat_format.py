@@ -10,8 +10,8 @@ from typing import Any
 
 from ...errors import ModelError
 from ...extras import import_llm_extra
-from ...frontend.bundle import Bundle
 from ...frontend.loading import read_file
+from ...frontend.tflite.bundle import Bundle
 from .template import Message, affix_template, render
 from .tokenizer import HuggingFaceTokenizer, SentencePieceTokenizer, Tokenizer
 

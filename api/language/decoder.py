@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...dialects.tensors import Array, DType
 from ...errors import InputError, UnsupportedModelError
-from ...runtime.state import State
+from ...runtime.execution.state import State
 from ..model import CompiledModel
 from ..pipeline import compile_signature
 from .signatures import Signature, find_steps, read_signatures

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...dialects.tensors import Array
 from ...errors import InputError, ModelError
-from ...frontend.bundle import is_bundle, read_bundle
 from ...frontend.loading import read_file
+from ...frontend.tflite.bundle import is_bundle, read_bundle
 from .chat_format import ChatFormat, load_chat_format
 from .decoder import ContextFullError, Decoder, Progress
 from .sampling import Sampler, check_count

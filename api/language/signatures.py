@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ...dialects.tensors import Shape
 from ...errors import UnsupportedModelError
-from ...frontend.model import Source
-from ...frontend.reader import read_model
+from ...frontend.tflite.model import Source
+from ...frontend.tflite.reader import read_model
 
 _CACHE = re.compile(r"(?:kv_cache_([kv])|([kv])_cache)_\d+")
 _STEP_INPUTS = {"tokens", "embeddings", "input_pos", "mask", "param_tensor"}

@@ -11,11 +11,11 @@ from typing import Any, TypedDict, TypeVar, Unpack
 from ...dialects.tensors import Shape
 from ...errors import ModelError
 from ...frontend.loading import read_file
-from ...frontend.model import Signature
-from ...frontend.reader import read_model
-from ...runtime.buffers import DeviceBuffer
-from ...runtime.devices import select_device
-from ...runtime.state import State
+from ...frontend.tflite.model import Signature
+from ...frontend.tflite.reader import read_model
+from ...runtime.drivers.devices import select_device
+from ...runtime.execution.buffers import DeviceBuffer
+from ...runtime.execution.state import State
 from ..model import CompiledModel as Compiled
 from ..pipeline import compile_signature
 from .entry_point import EntryPoint, Slot, slots

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...dialects.tensors import DType, Shape
 from ...errors import ModelError
-from ...frontend.model import Subgraph
-from ...frontend.ports import named_ports
+from ...frontend.importing.ports import named_ports
+from ...frontend.tflite.model import Subgraph
 from ..interpreter_details import scalar_type
 from ..model import CompiledModel as Compiled
 

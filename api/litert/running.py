@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...runtime.buffers import DeviceBuffer, HostBuffer
-from ...runtime.devices import Device
+from ...runtime.drivers.devices import Device
+from ...runtime.execution.buffers import DeviceBuffer, HostBuffer
 from .entry_point import EntryPoint, Slot
 from .tensor_buffer import TensorBuffer
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...dialects.tensors import Array, DType, Shape
-from ...runtime.buffers import DeviceBuffer, HostBuffer
+from ...runtime.execution.buffers import DeviceBuffer, HostBuffer
 
 _ELEMENTS = (
     *("bool", "int8", "uint8", "int32", "int64"),

@@ -14,7 +14,7 @@ from ...dialects.interface import input_ports, output_ports
 from ...dialects.model_file import ModelFile
 from ...dialects.tensors import DType
 from ...errors import CompileError
-from ..model import Grid, Unsupported
+from ..tflite.model import Grid, Unsupported
 from .operator import OperatorOp, made_by
 from .writer import WRITERS, Writer
 

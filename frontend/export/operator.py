@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from xdsl.ir import Attribute, Block, Operation, OpTraits, Region, SSAValue
 
-from ..model import Grid
 from ..schema.packing import Fields
+from ..tflite.model import Grid
 
 
 class OperatorOp(Operation):

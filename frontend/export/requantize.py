@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...dialects.tensors import Array
-from ..model import Quantization
+from ..tflite.model import Quantization
 
 _ROUNDING = 2.0**-21
 """Relative: what a few products in f32 lose, as when a pass has folded a scale into the weights."""

@@ -9,7 +9,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ... import dialects as d
 from ...dialects.model_file import ModelFile
-from ..variables import tensors_of
+from ..importing.variables import tensors_of
 from .operator import DECLARATION, SETUP
 from .tables import TYPE_CODES
 from .writer import Writer, writes

@@ -9,10 +9,10 @@ import numpy as np
 from ... import dialects as d
 from ...dialects.attributes import Bytes
 from ...dialects.tensors import Array, DType, Shape
-from ..file_notes import SPARSE
-from ..model import Quantization
-from ..packed import pack_bits
+from ..importing.file_notes import SPARSE
+from ..importing.packed import pack_bits
 from ..schema.packing import Fields
+from ..tflite.model import Quantization
 from .operator import OperatorOp
 from .requantize import requantize
 

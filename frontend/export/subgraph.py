@@ -6,9 +6,9 @@ import numpy as np
 from xdsl.ir import Block, SSAValue
 
 from ... import dialects as d
-from ..file_notes import ASYMMETRIC, hybrid
-from ..model import ABSENT, Grid, Quantization
+from ..importing.file_notes import ASYMMETRIC, hybrid
 from ..schema.packing import Fields
+from ..tflite.model import ABSENT, Grid, Quantization
 from .conversion import grid_of, results_of
 from .operator import DECLARATION, SETUP, OperatorOp
 from .storage import Stored, as_read_by, plain, stored_form, type_name, without_blocks

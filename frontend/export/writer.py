@@ -11,8 +11,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ... import dialects as d
 from ...dialects.model_file import ModelFile
 from ..builder import Builder
-from ..model import Grid, Unsupported
 from ..schema.packing import Fields
+from ..tflite.model import Grid, Unsupported
 from .operator import OperatorOp
 
 Input: TypeAlias = SSAValue | Sequence[int] | int | None

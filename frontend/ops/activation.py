@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.tensors import require
 from ..builder import Builder
-from ..model import Unsupported
+from ..tflite.model import Unsupported
 
 _NONE, _TANH, _SIGN_BIT, _SIGMOID = 0, 4, 5, 6
 _RANGES = {1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}

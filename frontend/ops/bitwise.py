@@ -7,8 +7,8 @@ from ... import dialects as d
 from ...dialects import bitwise
 from ...dialects.tensors import DType, require
 from ..builder import Builder
-from ..model import Unsupported
 from ..node import Node
+from ..tflite.model import Unsupported
 from .registry import translates
 
 _BINARY: dict[str, type[d.BinaryOp]] = {

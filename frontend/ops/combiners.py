@@ -1,8 +1,8 @@
 """How a window or a scatter combines two elements, which StableHLO says with a subgraph."""
 
 from ... import dialects as d
-from ..model import Unsupported
 from ..node import Node
+from ..tflite.model import Unsupported
 
 COMBINERS: dict[str, tuple[type[d.BinaryOp], type[d.ReductionOp]]] = {
     "add": (d.AddOp, d.SumOp),

@@ -10,9 +10,9 @@ from ... import dialects as d
 from ...dialects.control import condition_of
 from ...dialects.tensors import require, spec_of
 from ..builder import Builder
-from ..model import Unsupported
+from ..importing.scope import Operand, Value
 from ..node import Node
-from ..scope import Operand, Value
+from ..tflite.model import Unsupported
 from .registry import Kind, translates
 
 Branch = Callable[[], Sequence[Operand | SSAValue]]

@@ -10,7 +10,7 @@ from ... import dialects as d
 from ...dialects.tensors import Array, Shape, require
 from ..builder import Builder
 from ..node import Node
-from ..weights import check_generated
+from ..tflite.weights import check_generated
 from . import parameters
 from .activation import activate
 from .dilation import spread

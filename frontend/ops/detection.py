@@ -14,8 +14,8 @@ from ... import dialects as d
 from ...dialects.ranking import NonMaxSuppressionOp, TopKOp
 from ...dialects.tensors import require
 from ..builder import Builder
+from ..importing.scope import Value
 from ..node import Node
-from ..scope import Value
 from .registry import translates
 
 _flexbuffers: Any = importlib.import_module("flatbuffers.flexbuffers")

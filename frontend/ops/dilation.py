@@ -9,7 +9,7 @@ from ... import dialects as d
 from ...dialects.tensors import require
 from ..builder import Builder
 from ..node import Node
-from ..weights import check_generated
+from ..tflite.weights import check_generated
 from .registry import Kind, translates
 
 

@@ -8,8 +8,8 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.tensors import Array, require
 from ..builder import Builder
+from ..importing.scope import Value
 from ..node import Node
-from ..scope import Value
 from .activation import activate, clamp
 from .registry import Kind, translates
 

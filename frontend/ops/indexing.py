@@ -9,7 +9,7 @@ from ... import dialects as d
 from ...dialects.tensors import Shape, require
 from ..builder import Builder
 from ..node import Node, wrap_axis
-from ..weights import check_generated
+from ..tflite.weights import check_generated
 from . import parameters
 from .registry import Kind, translates
 

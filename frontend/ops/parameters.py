@@ -11,10 +11,10 @@ from xdsl.utils.exceptions import VerifyException
 from ... import dialects as d
 from ...dialects.tensors import require
 from ..builder import Builder
-from ..model import Quantization, Tensor, Unsupported
+from ..importing.packed import packed_constant, packed_rows
 from ..node import Node
-from ..packed import packed_constant, packed_rows
-from ..weights import dequantize, real_array, stored_array
+from ..tflite.model import Quantization, Tensor, Unsupported
+from ..tflite.weights import dequantize, real_array, stored_array
 
 
 def float_input(node: Node, position: int) -> SSAValue:

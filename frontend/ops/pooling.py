@@ -5,8 +5,8 @@ from xdsl.ir import SSAValue
 
 from ... import dialects as d
 from ..builder import Builder
+from ..importing.scope import Value
 from ..node import Node
-from ..scope import Value
 from .activation import activate
 from .padding import CUSTOM_SAME, custom_integers, image_size, is_same, window_pads
 from .parameters import float_input

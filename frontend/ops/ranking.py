@@ -5,8 +5,8 @@ import numpy as np
 from ...dialects.ranking import NonMaxSuppressionOp, TopKOp
 from ...dialects.tensors import require
 from ..builder import Builder
+from ..importing.scope import Value
 from ..node import Node
-from ..scope import Value
 from .registry import Kind, translates
 
 

@@ -8,12 +8,12 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.tensors import require
 from ..builder import Builder
-from ..model import Unsupported
+from ..importing.scope import Value
 from ..node import Node
 from ..recurrent.layer import Layer
 from ..recurrent.lstm import Lstm, Options, Places
 from ..recurrent.sequence import scan, time_first
-from ..scope import Value
+from ..tflite.model import Unsupported
 from .activation import activate
 from .registry import translates
 

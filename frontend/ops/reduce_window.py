@@ -9,9 +9,9 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.tensors import require
 from ..builder import Builder
-from ..model import Unsupported
 from ..node import Node
-from ..weights import check_generated
+from ..tflite.model import Unsupported
+from ..tflite.weights import check_generated
 from . import combiners
 from .dilation import spread
 from .parameters import float_input

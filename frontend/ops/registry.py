@@ -7,10 +7,10 @@ from typing import TypeAlias, TypeVar
 
 from ...dialects.tensors import require
 from ..builder import Builder
-from ..model import RESOURCE, Operator, Unsupported
+from ..importing.refused_ops import why_refused
+from ..importing.scope import Value
 from ..node import Node
-from ..refused_ops import why_refused
-from ..scope import Value
+from ..tflite.model import RESOURCE, Operator, Unsupported
 
 Translate: TypeAlias = Callable[[Node, Builder], Value | list[Value]]
 F = TypeVar("F", bound=Translate)

@@ -10,8 +10,8 @@ from ... import dialects as d
 from ...dialects.scatter import ScatterOp
 from ...dialects.tensors import require
 from ..builder import Builder
-from ..model import Unsupported
 from ..node import Node
+from ..tflite.model import Unsupported
 from .combiners import ON_BOOLEANS
 from .indexing import flat_indices
 from .registry import Kind, translates

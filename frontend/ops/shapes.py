@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue
 from ...dialects.tensors import MAX_RANK, Array, broadcast_shapes, require
 from ..builder import Builder
 from ..node import Node, wrap_axis
-from ..weights import check_generated
+from ..tflite.weights import check_generated
 from .registry import Kind, translates
 
 

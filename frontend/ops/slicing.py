@@ -10,11 +10,11 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.tensors import MAX_RANK, Shape, require
 from ..builder import Builder
-from ..model import Unsupported
+from ..idioms.varying_slices import gather_varying
+from ..importing.scope import Value
 from ..node import Node, wrap_axis
-from ..scope import Value
-from ..varying_slices import gather_varying
-from ..weights import check_generated
+from ..tflite.model import Unsupported
+from ..tflite.weights import check_generated
 from .registry import Kind, translates
 
 

@@ -4,10 +4,10 @@ from xdsl.ir import SSAValue
 
 from ...dialects.tensors import Spec, spec_of
 from ..builder import Builder
-from ..model import Model, Unsupported
+from ..importing.scope import Value
+from ..importing.variables import Handle
 from ..node import Node, options_of
-from ..scope import Value
-from ..variables import Handle
+from ..tflite.model import Model, Unsupported
 from .registry import Kind, translates
 
 

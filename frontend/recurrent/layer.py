@@ -9,10 +9,10 @@ from xdsl.utils.exceptions import VerifyException
 from ... import dialects as d
 from ...dialects.tensors import Shape, require
 from ..builder import Builder
-from ..model import DTYPES, Grid, Tensor, Unsupported
+from ..importing.quantization import check_grid
 from ..node import Node
 from ..ops import parameters
-from ..quantization import check_grid
+from ..tflite.model import DTYPES, Grid, Tensor, Unsupported
 
 
 def grid_of(tensor: Tensor) -> Grid:

@@ -12,9 +12,9 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.tensors import require
 from ..builder import Builder
-from ..model import Grid, Unsupported
 from ..node import Node
 from ..ops.activation import activate
+from ..tflite.model import Grid, Unsupported
 from .layer import Layer, grid_of
 from .sequence import scan
 

@@ -1,5 +1,1 @@
-"""A second runtime, in C, and the export that gives it a program's tables. It needs no device."""
-
-from .export import DEFAULT_PREFIX, check_prefix, export_c
-
-__all__ = ["DEFAULT_PREFIX", "check_prefix", "export_c"]
+"""A second runtime, in C, which follows the tables that `runtime/c_export/` writes."""

@@ -13,8 +13,8 @@ from support.sample_files import SHAPE, classifier
 from tflgpu import dialects as d
 from tflgpu.api import compile_model
 from tflgpu.dialects.interface import set_ports
-from tflgpu.runtime.c import export_c
-from tflgpu.runtime.c.weights import MemoryTable
+from tflgpu.runtime.c_export import export_c
+from tflgpu.runtime.c_export.weights import MemoryTable
 from tflgpu.tools.gpu_opt import main
 
 FILES = {"model.h", "model.c", "model.bin", "main.c", "CMakeLists.txt"}

@@ -9,8 +9,9 @@ from xdsl.passes import PassPipeline
 
 from tflgpu.api import compile_model, pipeline
 from tflgpu.api.model import executable_of
-from tflgpu.runtime import building, cache
-from tflgpu.runtime.devices import select_device
+from tflgpu.runtime import cache
+from tflgpu.runtime.compiling import building
+from tflgpu.runtime.drivers.devices import select_device
 
 NEGATE = scripts.NEGATE.encode()
 X = np.arange(10, dtype=np.float32).reshape(1, 10)

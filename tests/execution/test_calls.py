@@ -15,8 +15,8 @@ from support.graphs import Graph
 
 from tflgpu import dialects as d
 from tflgpu.api import DeviceError, InputError, compile_model
-from tflgpu.runtime.devices import select_device
-from tflgpu.runtime.remote import RemoteExecutable
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.execution.remote import RemoteExecutable
 
 
 def two_layers(seed=0):

@@ -9,7 +9,7 @@ from support.layers import attention, projection
 
 from tflgpu import dialects as d
 from tflgpu.lowering.codegen.expressions import FLOAT_EXPRESSIONS
-from tflgpu.runtime.pocl_source import outlined
+from tflgpu.runtime.compiling.pocl_source import outlined
 
 UNARY = [
     op for op, text in FLOAT_EXPRESSIONS.items() if "{b}" not in text and op is not d.ReshapeOp

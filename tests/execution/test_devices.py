@@ -12,7 +12,8 @@ import pytest
 from support import scripts
 
 from tflgpu.api import DeviceError, compile_model
-from tflgpu.runtime import building, devices, pocl, self_test
+from tflgpu.runtime.compiling import building
+from tflgpu.runtime.drivers import devices, pocl, self_test
 
 AMD, NVIDIA, INTEL = "Advanced Micro Devices, Inc.", "NVIDIA Corporation", "Intel(R) Corporation"
 

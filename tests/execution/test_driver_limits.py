@@ -15,9 +15,9 @@ from tflgpu import reference
 from tflgpu.api import CompiledModel, DeviceError, compile_model, pipeline
 from tflgpu.api.model import executable_of
 from tflgpu.lowering import CompilePass
-from tflgpu.runtime.building import build_kernels
-from tflgpu.runtime.devices import select_device
-from tflgpu.runtime.program import KernelSource
+from tflgpu.runtime.compiling.building import build_kernels
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.programs.program import KernelSource
 from tflgpu.tools.checking.check import Checker
 
 

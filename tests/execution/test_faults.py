@@ -13,8 +13,9 @@ from support.graphs import Graph
 
 from tflgpu import dialects as d
 from tflgpu.api import CompileError, DeviceError, compile_model
-from tflgpu.runtime import building, enqueue
-from tflgpu.runtime.devices import select_device
+from tflgpu.runtime.compiling import building
+from tflgpu.runtime.drivers import enqueue
+from tflgpu.runtime.drivers.devices import select_device
 
 NEGATE = scripts.NEGATE.encode()
 
@@ -141,7 +142,7 @@ def test_workers_that_die_only_cost_time(empty_cache, monkeypatch):
 def test_ctrl_c_during_a_build_leaves_no_process_and_no_partial_entry(empty_cache, tmp_path):
     code = """
         from tflgpu.runtime import building, devices
-        from tflgpu.runtime.program import KernelSource
+        from tflgpu.runtime.programs.program import KernelSource
         building._worker_count = lambda kernels: 2
         source = "kernel void k(global int *x) {{ *x = {}; }}".format
         try:

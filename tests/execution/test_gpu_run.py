@@ -17,7 +17,7 @@ from tflgpu import reference
 from tflgpu.api import compile_model, load_module
 from tflgpu.api.model import executable_of
 from tflgpu.api.pipeline import target_of
-from tflgpu.runtime.devices import select_device
+from tflgpu.runtime.drivers.devices import select_device
 from tflgpu.tools import gpu_opt, gpu_run
 from tflgpu.tools.reports.report_graph import edges
 from tflgpu.tools.reports.report_memory import blocks

@@ -11,7 +11,7 @@ from tflgpu import dialects as d
 from tflgpu.api import CompiledModel, PrecisionError, PrecisionWarning, compile_model
 from tflgpu.api.model import executable_of
 from tflgpu.dialects.tensors import Spec
-from tflgpu.runtime.devices import select_device
+from tflgpu.runtime.drivers.devices import select_device
 
 T = "tensor<1x2x3x6xf32>"
 LAYERS = f"""func.func @main(%x: {T}) -> {T} {{

@@ -18,8 +18,8 @@ from tflgpu.api import CompiledModel, load_module
 from tflgpu.api.pipeline import compiler_for
 from tflgpu.dialects.opencl import find_program
 from tflgpu.lowering import CompilePass, JoinLaunchesPass
-from tflgpu.runtime.devices import select_device
-from tflgpu.runtime.program import from_ir
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.programs.program import from_ir
 
 
 def network():

@@ -11,7 +11,7 @@ from tflgpu.dialects.interface import input_ports
 from tflgpu.dialects.opencl import find_program
 from tflgpu.lowering import CompilePass
 from tflgpu.passes.carry_state import carry_state
-from tflgpu.runtime.program import from_ir
+from tflgpu.runtime.programs.program import from_ir
 
 TOKENS = np.random.default_rng(1).integers(0, 96, 32).tolist()
 

@@ -13,7 +13,7 @@ from support.tflite_control import assign, handle, read, starting_as
 
 from tflgpu.api import litert as ours
 from tflgpu.api.litert import compiled_model
-from tflgpu.runtime import buffers, executable, transfers
+from tflgpu.runtime.execution import buffers, executable, transfers
 
 F32 = np.float32
 ON_GPU = ours.HardwareAccelerator.GPU

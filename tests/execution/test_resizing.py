@@ -13,7 +13,8 @@ from tflgpu.lowering import CompilePass
 from tflgpu.lowering.kernels import KERNELS
 from tflgpu.lowering.selection.layouts import PACKED_BY, Layout, keep_layouts
 from tflgpu.lowering.selection.site import chosen_kernel, launched_sites
-from tflgpu.runtime import building, loading
+from tflgpu.runtime.compiling import building
+from tflgpu.runtime.execution import loading
 
 data = Data(seed=0)
 WINDOW = {"stride_h": 1, "stride_w": 1, "padding": SAME}

@@ -11,8 +11,8 @@ from tflgpu import reference
 from tflgpu.api import CompiledModel
 from tflgpu.api.model import executable_of
 from tflgpu.dialects.tensors import Spec
-from tflgpu.runtime.inspection import profile
-from tflgpu.runtime.state import State
+from tflgpu.runtime.execution.state import State
+from tflgpu.runtime.profiling.inspection import profile
 
 
 def state(g, name, *shape, initial=None):

@@ -6,8 +6,8 @@ from support.graphs import Graph
 
 from tflgpu import dialects as d
 from tflgpu.api import CompiledModel
-from tflgpu.runtime import transfers
-from tflgpu.runtime.devices import select_device
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.execution import transfers
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from tflgpu import dialects as d
 from tflgpu.api import CompileError, compile_model, tuning
 from tflgpu.api.model import executable_of
 from tflgpu.lowering.kernels import KERNELS
-from tflgpu.runtime import trials
+from tflgpu.runtime.profiling import trials
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

@@ -11,8 +11,8 @@ from support.layers import projection
 from tflgpu import dialects as d
 from tflgpu.dialects import Choice
 from tflgpu.lowering.kernels.wgmma import product
-from tflgpu.runtime import executable
-from tflgpu.runtime.devices import select_device
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.execution import executable
 
 SIZES = ("rows", "row_teams", "column_teams", "splits", "buffers", "steps", "parts")
 TILES = [(24, 2, 2, 1, 3), (8, 1, 1, 4, 8), (104, 1, 1, 1, 2), (40, 1, 2, 2, 4)]

@@ -13,11 +13,11 @@ from xdsl.context import Context
 from tflgpu.api import CompiledModel
 from tflgpu.api.pipeline import compiler_for
 from tflgpu.dialects.opencl import programs_of
-from tflgpu.runtime.c import export_c
 from tflgpu.runtime.c.__main__ import bundled_environment
-from tflgpu.runtime.devices import select_device
-from tflgpu.runtime.program import from_ir
-from tflgpu.runtime.state import State
+from tflgpu.runtime.c_export import export_c
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.execution.state import State
+from tflgpu.runtime.programs.program import from_ir
 
 HERE = Path(__file__).parent
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]

@@ -19,7 +19,7 @@ from tflgpu.api.stages import lower
 from tflgpu.lowering import CompilePass, FuseElementwisePass
 from tflgpu.lowering.fusion.grouping import FormGroups
 from tflgpu.lowering.selection.site import needs_kernel
-from tflgpu.runtime.devices import select_device
+from tflgpu.runtime.drivers.devices import select_device
 
 SHARED = Path(__file__).parents[3] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the folder ../shared is absent")

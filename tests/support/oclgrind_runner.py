@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from tflgpu.runtime.building import build_kernels
-from tflgpu.runtime.devices import select_device
-from tflgpu.runtime.inspection import launch
-from tflgpu.runtime.loading import allocate, bind
-from tflgpu.runtime.state import State
+from tflgpu.runtime.compiling.building import build_kernels
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.execution.loading import allocate, bind
+from tflgpu.runtime.execution.state import State
+from tflgpu.runtime.profiling.inspection import launch
 
 
 def run(program, inputs):

@@ -8,7 +8,7 @@ from xdsl.context import Context
 from tflgpu import reference
 from tflgpu.api import load_module
 from tflgpu.frontend.export import write_tflite
-from tflgpu.frontend.reader import read_model
+from tflgpu.frontend.tflite.reader import read_model
 from tflgpu.passes import OptimizePass
 
 from .tflite_runners import PLAIN, assert_same, run_litert

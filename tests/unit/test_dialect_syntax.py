@@ -16,7 +16,7 @@ from tflgpu.dialects import verification
 from tflgpu.dialects.tensors import ELEMENT_TYPES
 from tflgpu.dialects.verification import verify_module
 from tflgpu.errors import CompileError
-from tflgpu.frontend.text import parse_mlir
+from tflgpu.frontend.mlir.text import parse_mlir
 
 SAMPLES = Path(__file__).parents[1] / "filecheck" / "dialects"
 

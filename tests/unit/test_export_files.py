@@ -15,7 +15,7 @@ from support.tflite_runners import assert_same, run_litert
 from tflgpu import reference
 from tflgpu.api import CompileError, ModelError, compile_model, load_module, save_model
 from tflgpu.frontend.export import file as export_file
-from tflgpu.frontend.reader import read_model
+from tflgpu.frontend.tflite.reader import read_model
 from tflgpu.tools.gpu_opt import main
 
 data = Data(seed=0)

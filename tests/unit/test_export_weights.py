@@ -12,7 +12,7 @@ from tflgpu import dialects as d
 from tflgpu.dialects.attributes import Bytes
 from tflgpu.dialects.model_file import ModelFile, set_model_file
 from tflgpu.frontend.export.requantize import requantize
-from tflgpu.frontend.reader import read_model
+from tflgpu.frontend.tflite.reader import read_model
 
 data = Data(seed=0)
 WINDOW = {"stride_h": 1, "stride_w": 1, "padding": SAME}

@@ -6,7 +6,7 @@ import pytest
 from support.generated_docs import DOCS, PAGES
 
 from tflgpu.dialects import main_function
-from tflgpu.frontend.text import parse_mlir
+from tflgpu.frontend.mlir.text import parse_mlir
 
 
 @pytest.mark.parametrize("file", PAGES)

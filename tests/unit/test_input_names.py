@@ -8,7 +8,7 @@ from tflgpu import dialects as d
 from tflgpu.api import load_module
 from tflgpu.dialects.interface import input_ports, output_ports
 from tflgpu.errors import InputError
-from tflgpu.runtime.program import Tensor
+from tflgpu.runtime.programs.program import Tensor
 from tflgpu.tools.files.input_files import read_inputs
 
 

@@ -21,7 +21,7 @@ from tflgpu.api import (
     UnsupportedModelError,
 )
 from tflgpu.api.language.decoder import cheapest_cover
-from tflgpu.frontend.bundle import model_of, read_bundle
+from tflgpu.frontend.tflite.bundle import model_of, read_bundle
 
 TOKENS = np.random.default_rng(1).integers(0, 96, 32).tolist()
 

@@ -13,7 +13,7 @@ from tflgpu import passes, reference
 from tflgpu.dialects import GraphOp, tensor_name
 from tflgpu.dialects.verification import verify_module
 from tflgpu.frontend import import_tflite
-from tflgpu.frontend.text import make_context
+from tflgpu.frontend.mlir.text import make_context
 
 pytestmark = pytest.mark.slow
 

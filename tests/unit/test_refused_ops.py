@@ -10,8 +10,8 @@ from support.tflite_runners import run_litert
 
 from tflgpu.errors import UnsupportedModelError
 from tflgpu.frontend import import_tflite
+from tflgpu.frontend.importing.refused_ops import REFUSED_OPS
 from tflgpu.frontend.ops import COMPOSITE, TRANSLATORS
-from tflgpu.frontend.refused_ops import REFUSED_OPS
 
 X = given(np.float32([1]))
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from tflgpu.dialects import Port
 from tflgpu.errors import TflgpuError
-from tflgpu.runtime.program import Tensor
+from tflgpu.runtime.programs.program import Tensor
 from tflgpu.tools.files.input_files import read_inputs
 from tflgpu.tools.files.labels import read_labels, top_labels
 from tflgpu.tools.files.output_files import write_outputs

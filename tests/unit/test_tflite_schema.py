@@ -14,8 +14,8 @@ from support.tflite_runners import PLAIN, run_reference
 
 from tflgpu.errors import UnsupportedModelError
 from tflgpu.frontend import import_tflite, ops, schema
-from tflgpu.frontend.reader import read_model
-from tflgpu.frontend.unimplemented import REFUSED_OPTIONS
+from tflgpu.frontend.tflite.reader import read_model
+from tflgpu.frontend.tflite.unimplemented import REFUSED_OPTIONS
 
 X = given(np.float32([[5, 7]]))
 

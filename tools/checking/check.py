@@ -22,10 +22,10 @@ from ...dialects.opencl import find_program
 from ...dialects.tensors import Array
 from ...lowering.selection.site import launched_sites
 from ...passes import ConvertToTflgpuPass
-from ...runtime.devices import select_device
-from ...runtime.inspection import read_result, trace
-from ...runtime.program import Dispatch
-from ...runtime.state import State
+from ...runtime.drivers.devices import select_device
+from ...runtime.execution.state import State
+from ...runtime.profiling.inspection import read_result, trace
+from ...runtime.programs.program import Dispatch
 from ..common import UsageError
 from ..reports.wording import counted, ops_text, table_text, tensor_text
 from .rounding import (

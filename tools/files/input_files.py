@@ -12,7 +12,7 @@ import numpy as np
 from ...dialects.interface import find_port
 from ...dialects.tensors import Array
 from ...errors import InputError
-from ...runtime.program import Tensor
+from ...runtime.programs.program import Tensor
 from ..reports.wording import counted, tensor_text
 from .pictures import Range, open_picture, to_pixels
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...dialects.tensors import Array
 from ...errors import InputError
-from ...runtime.program import Tensor
+from ...runtime.programs.program import Tensor
 from ..reports.wording import counted, printable, tensor_text
 from .output_files import real_values
 

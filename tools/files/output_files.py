@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...dialects.tensors import Array
-from ...runtime.program import Tensor
+from ...runtime.programs.program import Tensor
 from ..common import UsageError
 from ..reports.wording import counted, tensor_text
 from .pictures import Range, picture_shape, to_picture

@@ -15,9 +15,9 @@ import numpy as np
 from ...api.model import executable_of
 from ...atomic import atomic_output
 from ...dialects.tensors import Array
-from ...runtime.devices import list_devices, select_device
-from ...runtime.inspection import Profile, profile
-from ...runtime.program import Program
+from ...runtime.drivers.devices import list_devices, select_device
+from ...runtime.profiling.inspection import Profile, profile
+from ...runtime.programs.program import Program
 from ..common import UsageError, check_outputs
 from ..gpu_run.driver import compile_as_asked
 from ..reports.profile_table import KernelRow, kernel_rows, profile_text

@@ -13,7 +13,7 @@ from ...dialects import Port, main_function, shape_of
 from ...dialects.interface import find_port, input_ports
 from ...dialects.opencl import InputOp
 from ...dialects.tensors import Array, Shape
-from ...runtime.program import Program, Tensor
+from ...runtime.programs.program import Program, Tensor
 from ..common import UsageError
 from ..reports.wording import counted, tensor_text
 

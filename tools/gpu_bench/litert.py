@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ...dialects.tensors import Array
-from ...frontend.bundle import is_bundle, model_of
 from ...frontend.loading import read_file
-from ...runtime.program import Tensor
+from ...frontend.tflite.bundle import is_bundle, model_of
+from ...runtime.programs.program import Tensor
 from ..common import UsageError
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ...api import ContextFullError, InputError, LanguageModel
-from ...frontend.bundle import is_bundle
 from ...frontend.loading import read_file
-from ...runtime.devices import device_to_compile_for
+from ...frontend.tflite.bundle import is_bundle
+from ...runtime.drivers.devices import device_to_compile_for
 from ..common import UsageError, error_line
 from ..gpu_run.driver import print_devices
 from .options import parse_arguments

@@ -20,11 +20,11 @@ from ...dialects.verification import verify_module
 from ...errors import CompileError, TflgpuError
 from ...frontend.export import write_tflite
 from ...frontend.loading import check_fixed_shapes, is_text, parse_module, read_file
-from ...frontend.text import make_context, parse_mlir
+from ...frontend.mlir.text import make_context, parse_mlir
 from ...passes import ConvertToTflgpuPass
 from ...passes.remarks import collect_remarks
 from ...plugins import PluginError, load_plugins
-from ...runtime.c import DEFAULT_PREFIX, check_prefix, export_c
+from ...runtime.c_export import DEFAULT_PREFIX, check_prefix, export_c
 from ..common import ArgumentParser, UsageError, add_model_arguments, check_outputs
 from .diagnostics import check_expectations
 from .dot import to_dot

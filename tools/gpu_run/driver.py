@@ -17,9 +17,9 @@ from ...api.tuning import sample_inputs
 from ...atomic import atomic_output
 from ...dialects.opencl import find_program
 from ...dialects.tensors import Array
-from ...runtime.devices import device_to_compile_for, list_devices, select_device
-from ...runtime.inspection import profile
-from ...runtime.program import Program, Tensor
+from ...runtime.drivers.devices import device_to_compile_for, list_devices, select_device
+from ...runtime.profiling.inspection import profile
+from ...runtime.programs.program import Program, Tensor
 from ..checking import reproducer
 from ..checking.check import Checker, Divergence
 from ..common import UsageError, check_outputs, file_identity

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from ...runtime.inspection import Profile
-from ...runtime.program import Program
+from ...runtime.profiling.inspection import Profile
+from ...runtime.programs.program import Program
 from .wording import ops_text, result_name, table_text
 
 HEADINGS = ("#", "us", "share", "GFLOP/s", "GB/s", "variant", "ops", "result", "tensor")

@@ -6,8 +6,8 @@ from html import escape
 from pathlib import Path
 from string import Template
 
-from ...runtime.inspection import Profile
-from ...runtime.program import Program
+from ...runtime.profiling.inspection import Profile
+from ...runtime.programs.program import Program
 from .profile_table import HEADINGS, NUMERIC_COLUMNS, KernelRow, kernel_rows, totals_text
 from .report_graph import graph_svg, heat
 from .report_memory import memory_svg

@@ -9,7 +9,7 @@ from html import escape
 from itertools import accumulate
 from typing import NamedTuple
 
-from ...runtime.program import Program
+from ...runtime.programs.program import Program
 from .profile_table import KernelRow
 from .wording import tensor_text
 

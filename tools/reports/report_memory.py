@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 
 from ...lowering.memory.arena import Lifetime, peak_live
-from ...runtime.program import Program
+from ...runtime.programs.program import Program
 from .wording import result_name, size_text
 
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 900, 320, 80, 10, 26

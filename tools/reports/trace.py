@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from ...runtime.inspection import Profile
-from ...runtime.program import Program
+from ...runtime.profiling.inspection import Profile
+from ...runtime.programs.program import Program
 from .wording import ops_text
 
 _TRANSFERS, _KERNELS = 0, 1

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from ...runtime.program import Dispatch, Program, Tensor
+from ...runtime.programs.program import Dispatch, Program, Tensor
 
 
 def printable(text: str) -> str:

@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from .... import dialects as d
 from ....dialects.elementwise import Atan2Op
-from ...model import Grid
+from ...tflite.model import Grid
 from ..conversion import ACTIVATION
 from ..writer import FLOATS, NUMBERS, Writer, refuses, writes
 

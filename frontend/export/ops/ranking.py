@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from .... import dialects as d
 from ....dialects.ranking import NonMaxSuppressionOp, TopKOp
 from ....dialects.scatter import ScatterOp
-from ...model import Unsupported
+from ...tflite.model import Unsupported
 from ..writer import NUMBERS, Writer, writes
 
 _flexbuffers: Any = importlib.import_module("flatbuffers.flexbuffers")

@@ -1,0 +1,1 @@
+"""Turns a model's plain data into functions of the graph dialect."""

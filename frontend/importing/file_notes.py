@@ -1,0 +1,108 @@
+"""Notes on a module what its .tflite file holds beside the graph, for `export` to write back."""
+
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects import main_function
+from ...dialects.attributes import Bytes, Text
+from ...dialects.model_file import ModelFile, SignatureNames, set_model_file
+from ...dialects.signatures import SIGNATURE
+from ..schema import Table
+from ..tflite.model import ABSENT, Model, Subgraph
+
+SPARSE = "sparse"
+ASYMMETRIC = "asymmetric inputs"
+LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+
+_ARCHIVE_END, _ARCHIVE_END_SIZE = b"PK\x05\x06", 22
+_ABOUT_TENSORS = ("OfflineMemoryAllocation",)
+"""Metadata that goes by the numbers of tensors, and so would be wrong for any other graph."""
+
+
+def hybrid(layer: str) -> str:
+    """Says that such layers read quantised weights themselves, and round their inputs to suit."""
+    return f"hybrid {layer}"
+
+
+def note_file(
+    module: ModuleOp, model: Model, index: int, signature: str | None, is_resized: bool
+) -> None:
+    """`module` holds subgraph `index`. With no `signature`, all the model's are noted."""
+    signatures = {key: s for key, s in model.signatures.items() if signature in (None, key)}
+    if (key := next((k for k, s in signatures.items() if s.subgraph == index), None)) is not None:
+        main_function(module).attributes[SIGNATURE] = Text(key)
+    subgraph = model.subgraphs[index]
+    inputs = [] if is_resized else [subgraph.tensors[i] for i in subgraph.inputs]
+    names = (SignatureNames(key, (*s.inputs,), (*s.outputs,)) for key, s in signatures.items())
+    file = ModelFile(
+        description=str(model.table["description"], "utf-8", "replace"),
+        signatures=tuple(names),
+        free=tuple(tensor.name for tensor in inputs if -1 in tensor.shape_signature),
+        uses=tuple(sorted(_uses(_reached(model, index)))),
+        metadata=tuple(_metadata(model.table)),
+        archive=_archive(model.table.file),
+    )
+    set_model_file(module, file)
+
+
+def _reached(model: Model, entry: int) -> Iterator[Subgraph]:
+    indices = [entry]
+    seen = {entry}
+    for index in indices:
+        yield (subgraph := model.subgraphs[index])
+        for options in filter(None, (operator.options for operator in subgraph.operators)):
+            called = {options[name] for name in options.fields if name.endswith("subgraph_index")}
+            indices += [i for i in called - seen if 0 <= i < len(model.subgraphs)]
+            seen |= called
+
+
+def _uses(subgraphs: Iterable[Subgraph]) -> set[str]:
+    found, exact = set[str](), set[str]()
+    for subgraph in subgraphs:
+        dequantized = set[int]()
+        for operator in subgraph.operators:
+            tensors = (subgraph.tensors[i] for i in operator.inputs if i != ABSENT)
+            constants = [tensor for tensor in tensors if tensor.data is not None]
+            packed = {tensor.type.removeprefix("U") for tensor in constants if tensor.is_quantized}
+            found |= packed | ({tensor.type for tensor in constants} & {"FLOAT16"})
+            found.update(SPARSE for tensor in constants if tensor.sparsity)
+            options = operator.options
+            # Matrix products and recurrent layers come back as fully connected ones.
+            layer = hybrid(operator.name if operator.name in LAYERS else "FULLY_CONNECTED")
+            if operator.is_custom:
+                found.add(operator.name)
+            elif packed and operator.name == "DEQUANTIZE":
+                dequantized.update(operator.outputs)
+            elif options and "asymmetric_quantize_inputs" in options.fields:
+                found.update([layer] * bool(packed))
+                found.update([ASYMMETRIC] * bool(options["asymmetric_quantize_inputs"]))
+            elif packed and operator.name in LAYERS:
+                found.add(layer)
+            if operator.name in (*LAYERS, "BATCH_MATMUL") and dequantized & {*operator.inputs[1:2]}:
+                exact.add(layer)
+    # Where a file has both forms of a layer, none of them may become less exact.
+    return found - exact
+
+
+def _metadata(root: Table) -> Iterator[tuple[str, Bytes]]:
+    buffers = root["buffers"]
+    for entry in root["metadata"]:
+        name = str(entry["name"], "utf-8", "replace")
+        if entry["buffer"] < len(buffers) and name not in _ABOUT_TENSORS:
+            buffer = buffers[entry["buffer"]]
+            start, size = buffer["offset"], buffer["size"]
+            yield name, Bytes(bytes(root.file[start:][:size] if start > 1 else buffer["data"]))
+
+
+def _archive(file: memoryview) -> Bytes | None:
+    if not bytes(file[-_ARCHIVE_END_SIZE:]).startswith(_ARCHIVE_END):
+        return None
+    try:
+        members = zipfile.ZipFile(io.BytesIO(file)).infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return None
+    start = min((member.header_offset for member in members), default=-_ARCHIVE_END_SIZE)
+    return Bytes(bytes(file[start:]))

@@ -1,0 +1,1 @@
+"""Reads .tflite files and .litertlm bundles as plain data."""

@@ -1,0 +1,98 @@
+"""Reads the table of contents of a .litertlm bundle. Its sections are views, not copies."""
+
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+from ...errors import ModelError, UnsupportedModelError
+from ...extras import import_llm_extra
+from .model import Source
+
+MAIN_MODEL = "tf_lite_prefill_decode"
+
+_MAGIC = b"LITERTLM"
+_PREAMBLE = struct.Struct("<8sIII4xQ")
+"""The magic, a version in three parts, and where the header that follows ends."""
+_MAJOR_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    kind: str
+    """A name of the schema's `AnySectionDataType`, such as `TFLiteModel` or `SP_Tokenizer`."""
+    model_type: str
+    """Which of the bundle's models it is, or belongs to."""
+    data: memoryview
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    sections: tuple[Section, ...]
+
+    def find(self, kind: str, model_type: str = MAIN_MODEL) -> memoryview | None:
+        wanted = (s.data for s in self.sections if (s.kind, s.model_type) == (kind, model_type))
+        return next(wanted, None)
+
+    def model(self, model_type: str = MAIN_MODEL) -> memoryview:
+        """A whole .tflite file, whose offsets count from the start of this view."""
+        if self.find("TFLiteWeights", model_type) is not None:
+            raise UnsupportedModelError(
+                f"the bundle keeps the weights of {model_type} in a TFLiteWeights section; "
+                "export it with the weights inside the model"
+            )
+        if (found := self.find("TFLiteModel", model_type)) is None:
+            held = ", ".join(s.model_type for s in self.sections if s.kind == "TFLiteModel")
+            raise UnsupportedModelError(
+                f"the bundle has no {model_type} model; it has {held or 'none'}"
+            )
+        return found
+
+
+def is_bundle(source: Source) -> bool:
+    return source[: len(_MAGIC)] == _MAGIC
+
+
+def model_of(source: Source) -> Source:
+    """A bundle's main model as a view of it, and any other file as it is."""
+    return read_bundle(source).model() if is_bundle(source) else source
+
+
+def read_bundle(source: Source) -> Bundle:
+    """Raises `ModelError` unless the header is whole and every section lies inside the file."""
+    file = memoryview(source).cast("B")
+    if len(file) < _PREAMBLE.size or not is_bundle(file):
+        raise ModelError("the bundle is truncated or damaged: it has no header")
+    _, major, minor, patch, header_end = _PREAMBLE.unpack_from(file)
+    if major != _MAJOR_VERSION:
+        raise UnsupportedModelError(
+            f"the bundle's format is version {major}.{minor}.{patch}, not {_MAJOR_VERSION}"
+        )
+    schema = import_llm_extra("litert_lm_builder.litertlm_header_schema_py_generated")
+    try:
+        header = schema.LiteRTLMMetaData.GetRootAs(file[_PREAMBLE.size : header_end])
+        table = header.SectionMetadata()
+        entries = (table.Objects(index) for index in range(table.ObjectsLength()))
+        return Bundle(tuple(_section(schema, entry, file) for entry in entries))
+    except ModelError:
+        raise
+    except (struct.error, AttributeError, TypeError, ValueError, OverflowError):
+        # These are how flatbuffers refuses an offset outside the header, or a missing table.
+        raise ModelError("the bundle is truncated or damaged: its header is unreadable") from None
+
+
+def _section(schema: Any, entry: Any, file: memoryview) -> Section:
+    kinds, code = schema.AnySectionDataType, entry.DataType()
+    kind = next((name for name in dir(kinds) if getattr(kinds, name) == code), "unknown")
+    begin, end = entry.BeginOffset(), entry.EndOffset()
+    if not begin <= end <= len(file):
+        raise ModelError(
+            f"the bundle is truncated or damaged: its {kind} section lies at bytes "
+            f"{begin:,} to {end:,}, and the file has {len(file):,}"
+        )
+    model_type = MAIN_MODEL
+    for item in map(entry.Items, range(entry.ItemsLength())):
+        if item.Key() == b"model_type" and item.ValueType() == schema.VData.StringValue:
+            text = schema.StringValue()
+            text.Init(item.Value().Bytes, item.Value().Pos)
+            model_type = str(text.Value(), "utf-8").lower()
+    return Section(kind, model_type, file[begin:end])

@@ -1,0 +1,222 @@
+"""Programs as the tables that program.h describes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..programs.needs import amounts_of, is_half_image
+from ..programs.program import (
+    Control,
+    Dispatch,
+    HostStep,
+    KernelSource,
+    Memory,
+    Program,
+    Step,
+    Tensor,
+)
+from .syntax import Definitions, array, braces, real, string, struct
+from .weights import MemoryTable, checksum, header_for
+
+_SUPPRESSION_RESULTS = 4
+
+
+def _tensor(tensor: Tensor) -> str:
+    return struct(
+        name=string(tensor.name),
+        signature_name=string(tensor.port.signature_name),
+        type=string(tensor.element),
+        rank=len(tensor.shape),
+        shape=array("size_t", tensor.shape),
+        bytes=tensor.nbytes,
+        scale=real(tensor.port.scale) if tensor.port.scale else 0,
+        zero_point=tensor.port.zero_point,
+    )
+
+
+def _label(dispatch: Dispatch, entry: str) -> str:
+    shape = f" {list(dispatch.shape)}" if dispatch.shape else ""
+    return string(f"{entry}{shape} {', '.join(dispatch.covers)}".rstrip())
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Those of one program. The two maps give rows of the tables that all programs share."""
+
+    program: Program
+    kernels: Mapping[KernelSource, int]
+    places: Mapping[int, int]
+
+    def _launch(
+        self,
+        kernel: KernelSource,
+        arguments: Sequence[int],
+        groups: Sequence[int],
+        threads: Sequence[int],
+        **more: str | int,
+    ) -> str:
+        return struct(
+            kernel=str(self.kernels[kernel]),
+            items=braces([count * size for count, size in zip(groups, threads, strict=True)]),
+            threads=braces(threads),
+            argument_count=len(arguments),
+            arguments=array("size_t", [self.places[index] for index in arguments]),
+            **more,
+        )
+
+    def dispatches(self) -> Iterator[str]:
+        program, interval = self.program, self.program.flush_interval
+        for index, each in enumerate(program.dispatches):
+            yield self._launch(
+                program.kernels[each.kernel],
+                each.arguments,
+                each.groups,
+                each.threads,
+                scalar_count=len(each.scalars),
+                scalars=array("int32_t", each.scalars),
+                flushes=interval > 0 and (index + 1) % interval == 0,
+                is_covered=any(0 <= index - join.first < join.count for join in program.joins),
+            )
+        for join in program.joins:
+            sizes = (join.groups, 1, 1), (join.threads, 1, 1)
+            yield self._launch(join.kernel, join.arguments, *sizes)
+
+    def steps(self, steps: Sequence[Step]) -> Iterator[str]:
+        for step in steps:
+            if isinstance(step, Control):
+                yield from self._control(step)
+                continue
+            for index, join in enumerate(self.program.joins, len(self.program.dispatches)):
+                if join.first == step:
+                    yield struct(kind="JOIN", dispatch=index, first=join.count)
+            yield struct(kind="LAUNCH", dispatch=str(step))
+
+    def _control(self, step: Control) -> list[str]:
+        first, second = list(self.steps(step.first)), list(self.steps(step.second))
+        own = struct(
+            kind=step.kind.upper(),
+            memory=self.places.get(step.memory, -1),
+            count=step.count,
+            first=len(first),
+            second=len(second),
+        )
+        return [own, *first, *second]
+
+    def origin(self, output: Tensor) -> str:
+        reads = self.program.reads
+        if not output.nbytes:
+            return struct(kind="NOWHERE")
+        if output.source < len(reads):
+            return struct(kind="FROM_VIEW", index=self.places[reads[output.source].source])
+        index, result = divmod(output.source - len(reads), _SUPPRESSION_RESULTS)
+        return struct(kind="FROM_SUPPRESSION", index=index, result=result)
+
+    def suppression(self, step: HostStep) -> str:
+        boxes, scores = self.program.reads[step.boxes], self.program.reads[step.scores]
+        return struct(
+            boxes=self.places[boxes.source],
+            scores=self.places[scores.source],
+            box_count=scores.shape[1],
+            class_count=scores.shape[2],
+            max_detections=step.options.max_detections,
+            classes_per_detection=step.options.classes_per_detection,
+            detections_per_class=step.options.detections_per_class,
+            score_threshold=real(step.options.score_threshold),
+            iou_threshold=real(step.options.iou_threshold),
+        )
+
+    def define(self, definitions: Definitions, number: int) -> str:
+        """Defines the program's own tables, and gives its row."""
+        program, places, flags = self.program, self.places, self.program.flags
+
+        def table(element: str, name: str, rows: Sequence[str]) -> str:
+            return definitions.array(element, f"{name}_{number}", rows)
+
+        labels = [_label(each, program.kernels[each.kernel].entry) for each in program.dispatches]
+        signature = struct(
+            name=string(program.signature),
+            input_count=len(program.inputs),
+            inputs=table("tensor_row", "INPUTS", [*map(_tensor, program.inputs)]),
+            output_count=len(program.outputs),
+            outputs=table("tensor_row", "OUTPUTS", [*map(_tensor, program.outputs)]),
+            kernel_count=len(labels),
+            kernels=table("const char *", "LABELS", labels),
+        )
+        dispatches, steps = [*self.dispatches()], [*self.steps(program.steps)]
+        suppressions = [*map(self.suppression, program.host_steps)]
+        watches = [
+            struct(tensor=string(name), is_sum=index in flags.sums)
+            for index, name in enumerate(flags.tensors if flags else ())
+            if flags
+        ]
+        outputs = (places[i] for i, each in enumerate(program.memories) if each.kind == "outputs")
+        return struct(
+            signature=signature,
+            input_views=array("size_t", [places[tensor.source] for tensor in program.inputs]),
+            origins=table("struct origin", "ORIGINS", [*map(self.origin, program.outputs)]),
+            outputs_buffer=next(outputs, -1),
+            dispatch_count=len(dispatches),
+            dispatches=table("struct dispatch", "DISPATCHES", dispatches),
+            step_count=len(steps),
+            steps=table("struct step", "STEPS", steps),
+            suppression_count=len(suppressions),
+            suppressions=table("struct suppression", "SUPPRESSIONS", suppressions),
+            meeting_view=places[program.joins[0].arguments[-1]] if program.joins else 0,
+            flags_view=places[flags.memory] if flags else 0,
+            watch_count=len(watches),
+            watches=table("struct watch", "WATCHES", watches),
+        )
+
+
+def _kind(memory: Memory) -> str:
+    if memory.kind == "image":
+        return "HALF_IMAGE" if is_half_image(memory) else "FLOAT_IMAGE"
+    return memory.kind.upper() if memory.kind in ("view", "data", "state") else "BUFFER"
+
+
+def _memories(table: MemoryTable) -> Iterator[str]:
+    for row, memory in enumerate(table.rows):
+        (width, height), content = memory.image or (0, 0), table.contents.get(row)
+        yield struct(
+            kind=_kind(memory),
+            bytes=memory.size,
+            parent=memory.parent,
+            offset=memory.offset,
+            width=width,
+            height=height,
+            is_stored=bool(content),
+            checksum=f"{checksum(content):#018x}u" if content else 0,
+        )
+
+
+def _needs(programs: Sequence[Program]) -> list[str]:
+    most: dict[str, int] = {}
+    for program in programs:
+        for name, amount in (dict.fromkeys(program.needs, 1) | amounts_of(program)).items():
+            most[name] = max(amount, most.get(name, 0))
+    return [struct(name=string(name), amount=amount) for name, amount in most.items() if amount]
+
+
+def tables_of(programs: Sequence[Program], memories: MemoryTable) -> tuple[str, str]:
+    """The C that defines `TABLES`, and the first line of the weights that go with it."""
+    sources = (k for p in programs for k in (*p.kernels, *(join.kernel for join in p.joins)))
+    kernels = {kernel: row for row, kernel in enumerate(dict.fromkeys(sources))}
+    definitions, needs = Definitions(), _needs(programs)
+    rows = [
+        _Rows(program, kernels, places).define(definitions, number)
+        for number, (program, places) in enumerate(zip(programs, memories.places, strict=True))
+    ]
+    texts = [f"{{{string(kernel.entry)},\n     {string(kernel.source)}}}" for kernel in kernels]
+    tables = struct(
+        program_count=len(rows),
+        programs=definitions.array("struct program", "PROGRAMS", rows),
+        need_count=len(needs),
+        needs=definitions.array("struct need", "NEEDS", needs),
+        memory_count=len(memories.rows),
+        memories=definitions.array("struct memory", "MEMORIES", [*_memories(memories)]),
+        kernel_count=len(texts),
+        kernels=definitions.array("struct kernel", "KERNELS", texts),
+        weights_header=string(header := header_for(definitions.text)),
+    )
+    return "\n".join(
+        [*definitions.text, f"static const struct tables TABLES = {tables};\n"]
+    ), header

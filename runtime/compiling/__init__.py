@@ -1,0 +1,1 @@
+"""Builds kernels with a device's compiler."""

@@ -1,0 +1,1 @@
+"""Finds, ranks and tests OpenCL devices."""

@@ -1,0 +1,1 @@
+"""Times and inspects a program's kernels, one at a time."""

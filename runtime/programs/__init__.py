@@ -1,0 +1,1 @@
+"""A compiled program as plain data."""
