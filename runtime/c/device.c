@@ -36,6 +36,20 @@ static bool has_part(const char *text, const char *part) {
   return false;
 }
 
+/* The PoCL that pip brings calls a CPU newer than its LLVM "generic", and then refuses that name.
+   It has no setting for it, so we overwrite the name in that one build's device record. */
+static void name_unknown_cpu(const model_instance *m) {
+  enum { CPU_NAME_OFFSET = 0x280 };
+  char version[LONGEST_TEXT] = "";
+  m->cl.GetPlatformInfo(m->device.platform, CL_PLATFORM_VERSION, sizeof version - 1, version, NULL);
+  if (!strstr(version, "PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6")) return;
+  if (!device_says(m, CL_DEVICE_VERSION, "-generic")) return;
+  bool has_avx = device_number(m, m->device.id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT) >= 8;
+  char *name;
+  memcpy(&name, (char *)m->device.id + CPU_NAME_OFFSET, sizeof name);
+  if (strcmp(name, "generic") == 0) strcpy(name, has_avx ? "haswell" : "x86-64");
+}
+
 static struct device describe_device(const model_instance *m, cl_platform_id platform,
                                      cl_device_id id) {
   struct device device = {.platform = platform, .id = id};
@@ -99,7 +113,9 @@ static model_status choose_device(model_instance *m, const char *wanted) {
     }
   }
   if (index == 0) return FAIL(m, MODEL_ERROR_NO_DEVICE, "the OpenCL driver offers no device");
-  return best ? MODEL_OK : MODEL_ERROR_NO_DEVICE;
+  if (!best) return MODEL_ERROR_NO_DEVICE;
+  name_unknown_cpu(m);
+  return MODEL_OK;
 }
 
 /* The version of OpenCL C in which the device has sub-group reductions, or NULL. */
@@ -124,8 +140,9 @@ static uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static uint64_t amount_of(const model_instance *m, const char *need) {
 #define NUMBER(property) device_number(m, m->device.id, CL_DEVICE_##property)
   uint64_t capability = m->device.is_nvidia ? NUMBER(COMPUTE_CAPABILITY_MAJOR_NV) : 0;
-  /* An LLVM that takes Zen 4 for Zen 3 aborts on the AVX-512 built-ins that PoCL links in. */
-  bool is_mistaken = m->device.is_pocl && device_says(m, CL_DEVICE_VERSION, "znver3");
+  /* An LLVM that takes a CPU for an older one aborts on PoCL's AVX-512 built-ins. */
+  bool is_mistaken = m->device.is_pocl && (device_says(m, CL_DEVICE_VERSION, "-znver3") ||
+                                           device_says(m, CL_DEVICE_VERSION, "-generic"));
   const struct need offers[] = {
       {"images", NUMBER(IMAGE_SUPPORT)},
       /* NVIDIA's compiler takes half arithmetic without listing the extension. */

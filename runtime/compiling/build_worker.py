@@ -5,6 +5,7 @@ imports nothing of tflgpu, which keeps their start short.
 """
 
 import base64
+import ctypes
 import json
 import sys
 from typing import Any
@@ -13,6 +14,10 @@ import pyopencl as cl
 
 # pyopencl.Program would keep a pickled cache of its own; the class below it has none.
 RawProgram: Any = vars(cl._cl)["_Program"]  # pyright: ignore
+BUNDLED_POCL = "PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6"
+"""In the platform version of the PoCL that the install brings."""
+_CPU_NAME_OFFSET = 0x280
+"""Of `llvm_cpu` in that one build's device record."""
 HOPPER_PREFIX = "trap; // sm_90a: "
 
 
@@ -67,8 +72,23 @@ def binary_of(program: Any) -> bytes:
     return bytes(program.get_info(cl.program_info.BINARIES)[0])
 
 
+def name_unknown_cpu(device: cl.Device) -> None:
+    """Let the bundled PoCL build kernels on a CPU that is newer than its LLVM, such as Zen 5.
+
+    LLVM calls such a CPU "generic", and then refuses that name. This PoCL has no setting for it, so
+    we overwrite the name in its device record, with one that is no longer.
+    """
+    if BUNDLED_POCL in device.platform.version and device.version.endswith("-generic"):
+        older_cpu = b"haswell\0" if device.native_vector_width_float >= 8 else b"x86-64\0"
+        name = ctypes.c_void_p.from_address(device.int_ptr + _CPU_NAME_OFFSET)
+        if ctypes.string_at(name) == b"generic":
+            ctypes.memmove(name, older_cpu, len(older_cpu))
+
+
 def device_at(platform: str, device: str) -> cl.Device:
-    return cl.get_platforms()[int(platform)].get_devices()[int(device)]
+    found = cl.get_platforms()[int(platform)].get_devices()[int(device)]
+    name_unknown_cpu(found)
+    return found
 
 
 def main() -> None:

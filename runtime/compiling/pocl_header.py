@@ -5,7 +5,8 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-_BUNDLED = "PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6"
+from .build_worker import BUNDLED_POCL
+
 _DECLARATION = re.compile(r"^([^#(\n]*__ovld[^(#]*?(\w+?)\d* ?\([^#;]*\);)$", re.MULTILINE)
 _SIGNATURE = re.compile(r"(\w+) .*?(\w+) ?\((.*)\);")
 _WIDE = re.compile(r"\b((float|u?int)16|(u?long|double)(8|16))\b")
@@ -22,7 +23,7 @@ def _path() -> Path | None:
 
 
 def is_bundled(platform_version: str) -> bool:
-    return _BUNDLED in platform_version and _path() is not None
+    return BUNDLED_POCL in platform_version and _path() is not None
 
 
 @cache

@@ -15,7 +15,7 @@ import pyopencl as cl
 
 from ...errors import DeviceError
 from ..compiling import pocl_header
-from ..compiling.build_worker import subgroup_language
+from ..compiling.build_worker import name_unknown_cpu, subgroup_language
 from . import pocl, self_test
 from .enqueue import start_drivers
 from .ranking import merit
@@ -45,6 +45,7 @@ def _one_connection() -> Generator[None]:
 class Device:
     def __init__(self, handle: cl.Device, address: tuple[int, int]) -> None:
         """The address is the platform's index, and the device's within it."""
+        name_unknown_cpu(handle)
         self.handle, self.address = handle, address
         self.name = handle.name.strip()
         self.is_gpu = bool(handle.type & cl.device_type.GPU)
@@ -99,8 +100,8 @@ class Device:
 
     @cached_property
     def hides_avx512(self) -> bool:
-        """An LLVM that takes Zen 4 for Zen 3 aborts on the AVX-512 built-ins that PoCL links in."""
-        is_mistaken = self.is_pocl and self.handle.version.endswith("znver3")
+        """An LLVM that takes a CPU for an older one aborts on PoCL's AVX-512 built-ins."""
+        is_mistaken = self.is_pocl and self.handle.version.endswith(("-znver3", "-generic"))
         return is_mistaken and self.handle.native_vector_width_float == 16
 
     @property
