@@ -20,6 +20,7 @@ from tflgpu.dialects.empty import EmptyOp
 from tflgpu.dialects.opencl import KernelOp, find_program
 from tflgpu.lowering import JoinLaunchesPass
 from tflgpu.runtime import c as runtime
+from tflgpu.runtime.c_export import export_c
 
 pytestmark = c.needs_cc
 
@@ -192,7 +193,7 @@ def test_bad_weights_and_libraries(tmp_path):
         status, message = exported.failure(TFLGPU_OPENCL_LIBRARY=library)
         assert status == c.NO_DEVICE and problem in message
     whole, g = exported.weights.read_bytes(), Graph(seed=1)
-    runtime.export_c(compiled(g.returning(g.dense(g.input(1, 8), 8)).module), tmp_path / "other")
+    export_c(compiled(g.returning(g.dense(g.input(1, 8), 8)).module), tmp_path / "other")
     for content, problem in [
         (b"", "too short"),
         (whole[:-1], f"too short: it has {len(whole) - 1} bytes, and should have {len(whole)}"),

@@ -141,7 +141,8 @@ def test_workers_that_die_only_cost_time(empty_cache, monkeypatch):
 @pytest.mark.usefixtures("hears_ctrl_c")
 def test_ctrl_c_during_a_build_leaves_no_process_and_no_partial_entry(empty_cache, tmp_path):
     code = """
-        from tflgpu.runtime import building, devices
+        from tflgpu.runtime.compiling import building
+        from tflgpu.runtime.drivers import devices
         from tflgpu.runtime.programs.program import KernelSource
         building._worker_count = lambda kernels: 2
         source = "kernel void k(global int *x) {{ *x = {}; }}".format
