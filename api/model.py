@@ -15,8 +15,8 @@ from ..runtime.execution.state import State
 from ..runtime.programs.program import Program, Tensor
 from .repair import sites_to_repair, unrepaired
 
-Recompile = Callable[[tuple[int, ...], State], "CompiledModel | None"]
-"""Gives the model with those sites in floats, or None if its source is gone."""
+Recompile = Callable[[tuple[int, ...], State], "CompiledModel"]
+"""Gives the model with those sites in floats."""
 
 
 class CompiledModel:
@@ -94,10 +94,9 @@ class CompiledModel:
         with self._state.lock:
             # Another thread may have been first.
             if self._program is program and sites != program.repaired:
-                if model := self._recompile(sites, self._state):
-                    self._runners, self._program = model._runners, model._program
-                else:
-                    self._recompile = None
+                model = self._recompile(sites, self._state)
+                self._runners = model._runners
+                self._program = model._program
             return self._program is not program
 
     def _warn_once(self, message: str) -> None:

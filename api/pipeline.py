@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
@@ -19,13 +18,14 @@ from ..frontend.loading import InputShapes, check_fixed_shapes, parse_module, re
 from ..lowering import CompilePass
 from ..lowering.selection.layouts import Layout, keep_layouts
 from ..lowering.vendors import TARGETS, detect_target
+from ..lowering.vendors.options import carried_options
 from ..passes.carry_state import carry_state
 from ..plugins import load_plugins
 from ..runtime import cache
 from ..runtime.drivers.devices import Device, device_to_compile_for, select_device
 from ..runtime.execution.loading import GroupTooLargeError
 from ..runtime.execution.state import State
-from ..runtime.programs.blobs import digest_of
+from ..runtime.programs.blobs import Blob
 from ..runtime.programs.program import Program
 from ..runtime.programs.program_cache import load_program, store_program
 from .fingerprint import fingerprint
@@ -46,15 +46,28 @@ def target_of(device: Device) -> str:
 
 
 def compiler_for(
-    device: Device, target: str | None, precision: str, max_threads: int | None = None
+    device: Device,
+    target: str | None,
+    precision: str | None,
+    max_threads: int | None = None,
+    module: ModuleOp | None = None,
 ) -> CompilePass:
-    """The pipeline for a target's rules, within what the device has."""
+    """The pipeline for a target's rules, within what the device has.
+
+    A target or a precision that is not given is the one that `module` carries, if it has one.
+    """
+    carried = carried_options(module) if module else {}
+    target = target or carried.get("target") or target_of(device)
+    precision = precision or carried.get("precision", "f32")
     options: dict[str, Any] = dict(device.features)
-    if max_threads:
-        options["max_threads"] = max_threads
-    target = target or target_of(device)
     if target in TARGETS and TARGETS[target].follows_device_lanes:
         options["lanes"] = device.lanes
+    if target == carried.get("target"):
+        # The module may ask for less than the device has, but not for more.
+        for name in carried.keys() & options.keys():
+            options[name] = min(carried[name], options[name])
+    if max_threads:
+        options["max_threads"] = max_threads
     return CompilePass(target=target, precision=precision, **options)
 
 
@@ -72,8 +85,22 @@ def with_groups_that_fit(load: Callable[[int | None], T]) -> T:
 
 
 @dataclass(frozen=True)
+class _ModelFile:
+    """A file's content as it was read. Later writes to the file don't reach it."""
+
+    name: str
+    content: Blob
+
+    @staticmethod
+    def read(source: str | os.PathLike[str] | bytes | memoryview) -> "_ModelFile":
+        if isinstance(source, str | os.PathLike):
+            return _ModelFile(os.fspath(source), Blob.of(read_file(source)))
+        return _ModelFile("<bytes>", Blob.of(source))
+
+
+@dataclass(frozen=True)
 class _Request:
-    precision: str
+    precision: str | None
     target: str | None
     device: int | str | None
     input_shapes: InputShapes | None
@@ -91,7 +118,7 @@ class _Request:
         return select_device(self.device) if self.seconds else device_to_compile_for(self.device)
 
     def compile(self, module: ModuleOp, device: Device) -> Program:
-        compiler = compiler_for(device, self.target, self.precision, self.max_threads)
+        compiler = compiler_for(device, self.target, self.precision, self.max_threads, module)
         if find_program(module):
             return lower(module, compiler)
         if self.carried:
@@ -105,37 +132,24 @@ class _Request:
         return replace(lower(module, compiler), repaired=self.repaired)
 
     def from_module(self, module: ModuleOp) -> Program:
-        verify_module(module)
         keep_signature(module := module.clone(), self.signature)
         check_fixed_shapes(module, self.input_shapes)
         return self.compile(module, self._device())
 
-    def from_file(
-        self, source: str | os.PathLike[str] | bytes | memoryview
-    ) -> tuple[Program, bytes]:
-        """With the digest of the file."""
-        if isinstance(source, str | os.PathLike):
-            data, name = read_file(source), os.fspath(source)
-        else:
-            data, name = source if isinstance(source, memoryview) else bytes(source), "<bytes>"
-        # Starting a GPU's driver is most of a warm start, so the hashing runs beside it.
-        with ThreadPoolExecutor(1) as pool:
-            content, version = (
-                pool.submit(digest_of, data),
-                pool.submit(cache.compiler_version),
-            )
-            device = self._device()
+    def from_file(self, file: _ModelFile) -> Program:
+        device = self._device()
         compiler = compiler_for(device, self.target, self.precision)
         shapes = self.input_shapes and [[int(n) for n in shape] for shape in self.input_shapes]
-        digest = content.result()
-        model = digest, shapes, self.signature, dict(self.carried), self.layouts
+        model = file.content.digest, shapes, self.signature, dict(self.carried), self.layouts
+        # A default that was not asked for yields to what the file carries.
+        asked = self.target, self.precision
         extensions = fingerprint()
-        key = cache.key(model, version.result(), extensions, device.identity, compiler)
+        version = cache.compiler_version()
+        key = cache.key(model, asked, version, extensions, device.identity, compiler)
         is_reusable = extensions and not (self.seconds or self.max_threads or self.repaired)
         if is_reusable and (program := load_program(key)):
-            return program, digest
-        module = parse_module(data, name, self.input_shapes, self.signature)
-        del data
+            return program
+        module = parse_module(file.content.data, file.name, self.input_shapes, self.signature)
         keep_signature(module, None)
         program = self.compile(module, device)
         # The IR is full of cycles, which would keep the unpacked weights alive beside the device's.
@@ -143,52 +157,52 @@ class _Request:
         gc.collect()
         if extensions:
             store_program(key, program)
-        return program, digest
+        return program
 
-    def model(self, source: Source, state: State | None) -> CompiledModel:
+    def _own_copy(self, source: Source | _ModelFile) -> ModuleOp | _ModelFile:
+        """The source in a form that outlasts any change of the caller's file or module."""
+        if isinstance(source, _ModelFile):
+            return source
+        if isinstance(source, ModuleOp):
+            verify_module(source)
+            return source.clone()
+        # Starting a GPU's driver is most of a warm start, so reading and hashing run beside it.
+        with ThreadPoolExecutor(1) as pool:
+            file = pool.submit(_ModelFile.read, source)
+            pool.submit(cache.compiler_version)
+            self._device()
+        return file.result()
+
+    def model(self, source: Source | _ModelFile, state: State | None) -> CompiledModel:
         load_plugins()
 
         def load(max_threads: int | None) -> CompiledModel:
-            request, digest = replace(self, max_threads=max_threads), None
-            if isinstance(source, ModuleOp):
-                program = request.from_module(source)
-            else:
-                program, digest = request.from_file(source)
+            request = replace(self, max_threads=max_threads)
+            own = self._own_copy(source)
+            program = (
+                request.from_module(own) if isinstance(own, ModuleOp) else request.from_file(own)
+            )
             can_repair = program.flags and program.repaired is not None
-            recompile = _Recompile(self, _kept(source), digest) if can_repair else None
+            recompile = _Recompile(self, own) if can_repair else None
+            del own  # Or it would count beside the device's copy of the weights.
             return CompiledModel(program, self.device, state, recompile)
 
         return with_groups_that_fit(load)
 
 
-def _kept(source: Source) -> Source:
-    """The source in a form that outlasts a change of folder, or of the caller's module."""
-    if isinstance(source, str | os.PathLike):
-        return Path(source).absolute()
-    return source.clone() if isinstance(source, ModuleOp) else source
-
-
 @dataclass(frozen=True)
 class _Recompile:
     request: _Request
-    source: Source
-    digest: bytes | None
+    source: ModuleOp | _ModelFile
 
-    def __call__(self, sites: tuple[int, ...], state: State) -> CompiledModel | None:
-        if not self._is_unchanged():
-            return None
+    def __call__(self, sites: tuple[int, ...], state: State) -> CompiledModel:
         return replace(self.request, seconds=0, repaired=sites).model(self.source, state)
 
-    def _is_unchanged(self) -> bool:
-        if not isinstance(source := self.source, Path):
-            return True
-        return source.is_file() and digest_of(read_file(source)) == self.digest
-
     def __reduce__(self) -> tuple[Any, ...]:
-        """A module or a mapped file can't be pickled, so the copy is as a stored program."""
-        if isinstance(self.source, ModuleOp | memoryview):
+        """A module can't be pickled, so the copy is as a stored program."""
+        if isinstance(self.source, ModuleOp):
             return type(None), ()
-        return _Recompile, (self.request, self.source, self.digest)
+        return _Recompile, (self.request, self.source)
 
 
 def _seconds(tune: bool | float) -> float:
@@ -200,7 +214,7 @@ def _seconds(tune: bool | float) -> float:
 
 def compile_model(
     source: Source,
-    precision: str = "f32",
+    precision: str | None = None,
     target: str | None = None,
     device: int | str | None = None,
     input_shapes: InputShapes | None = None,
@@ -210,8 +224,11 @@ def compile_model(
     """Compile a .tflite model or MLIR of any stage, given as a path, as bytes or as a module.
 
     `tune` times each kernel's candidates on the device, for a minute or for that many seconds.
-    A program that is already compiled keeps its own precision and target. A module is not changed.
+    Unless given, the precision and the target are those that MLIR carries, else f32 and the
+    device's own. A program that is already compiled keeps its own. A module is not changed.
     """
+    if isinstance(source, bytearray | memoryview):
+        source = bytes(source)  # The caller may write to it later.
     request = _Request(precision, target, device, input_shapes, signature, _seconds(tune))
     return request.model(source, None)
 
@@ -220,7 +237,7 @@ def compile_signature(
     source: Source,
     signature: str | None,
     *,
-    precision: str = "f32",
+    precision: str | None = None,
     target: str | None = None,
     device: int | str | None = None,
     input_shapes: InputShapes | None = None,
@@ -231,6 +248,7 @@ def compile_signature(
 ) -> CompiledModel:
     """As `compile_model`, for signatures that share `state`.
 
+    A memoryview is not copied, so it must never change.
     Each input in `carried` becomes state too, which the output named there replaces.
     `beside` holds the signature for other input shapes, whose weights it shares where it can.
     """

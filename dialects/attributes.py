@@ -168,7 +168,7 @@ class Texts(BareAttr[tuple[str, ...]]):
 class Bytes(BareAttr[bytes | memoryview]):
     """Little-endian element data. xDSL's `dense` attribute alters some floats on a round trip.
 
-    It may be a read-only view of a mapped file, so hashing reads only a sample of it.
+    It may be a read-only view of a whole model, so hashing reads only a sample of it.
     """
 
     name = "tflgpu.bytes"

@@ -1,10 +1,12 @@
 """Reads a module from a .tflite model, a bundle or MLIR text, given as a path or as bytes."""
 
-import mmap
 import os
+import stat
 from collections.abc import Sequence
+from io import BufferedReader
 from pathlib import Path
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects import main_function, shape_of
@@ -15,11 +17,14 @@ from .importing.importer import import_tflite
 from .importing.signatures import import_signatures, keep_signature
 from .mlir.text import parse_mlir
 from .tflite.bundle import is_bundle
+from .tflite.formats import check_format
 
 InputShapes = Sequence[Sequence[int]]
 
-_SMALLEST_MAPPED = 2**20
-"""Bytes. A smaller file costs little to read, and a pipe, which can't be mapped, has no size."""
+_HEAD_BYTES = 4096
+"""Enough of a file's start to tell its format."""
+_LARGE_FILE = 64 << 20
+"""No tokenizer is this large unless it is text, so such a binary file must be a model."""
 
 
 def load_module(
@@ -43,14 +48,31 @@ def load_module(
 
 
 def read_file(path: str | os.PathLike[str]) -> memoryview:
-    """A read-only view. A large file is mapped, so it must not be rewritten while in use."""
+    """A read-only copy of the file, so that nothing made from it depends on the file afterwards.
+
+    A mapping would follow later writes to the file, and kill the process if it were truncated.
+    """
     try:
         with Path(path).open("rb") as file:
-            if os.fstat(file.fileno()).st_size < _SMALLEST_MAPPED:
-                return memoryview(file.read())
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            return _whole(file, os.fspath(path))
     except OSError as error:
         raise ModelError(f"can't read {os.fspath(path)}: {error.strerror}") from None
+
+
+def _whole(file: BufferedReader, name: str) -> memoryview:
+    before = os.fstat(file.fileno())
+    if not stat.S_ISREG(before.st_mode):
+        return memoryview(file.read())  # A pipe has no size.
+    head = file.peek(_HEAD_BYTES)
+    if before.st_size > _LARGE_FILE and not (is_text(head, name) or is_bundle(head)):
+        check_format(head)
+    # NumPy asks the system for huge pages, which fill faster than the small ones of `bytes`.
+    content = np.empty(before.st_size, np.uint8).data
+    count = file.readinto(content)
+    after = os.fstat(file.fileno())
+    if (count, after.st_size, after.st_mtime_ns) != (len(content), count, before.st_mtime_ns):
+        raise ModelError(f"{name} changed while it was read; try again when it is written")
+    return content.toreadonly()
 
 
 def is_text(data: bytes | memoryview, name: str) -> bool:
@@ -58,7 +80,7 @@ def is_text(data: bytes | memoryview, name: str) -> bool:
     suffix = Path(name).suffix.lower()
     if data[4:8] == b"TFL3" or is_bundle(data) or suffix in (".tflite", ".litertlm"):
         return False
-    return suffix == ".mlir" or b"\0" not in bytes(data[:4096])
+    return suffix == ".mlir" or b"\0" not in bytes(data[:_HEAD_BYTES])
 
 
 def parse_module(

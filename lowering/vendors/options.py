@@ -75,6 +75,25 @@ class TargetedPass(ModulePass, ABC):
 _OPTIONS = [field.name for field in fields(TargetedPass)]
 
 
+def carried_options(module: ModuleOp) -> dict[str, Any]:
+    """The module's target and precision, and each setting that is not that vendor's typical one.
+
+    Empty if no pass has written a target into it.
+    """
+    if not module.attributes.keys() & {_KEY, _OLD_PRECISION_KEY}:
+        return {}
+    load_plugins()
+    recorded = _recorded(module)
+    typical = _recorded_for(recorded["target"])
+    changed = {name: value for name, value in recorded.items() if value != typical.get(name)}
+    return changed | {"target": recorded["target"], "precision": recorded["precision"]}
+
+
+def _recorded_for(vendor: str) -> dict[str, Any]:
+    SetTargetPass(target=vendor).resolve(empty := ModuleOp([]))
+    return _recorded(empty)
+
+
 def _recorded(module: ModuleOp) -> dict[str, Any]:
     options: dict[str, Any] = {"target": "generic", "precision": "f32"}
     # Release 0.1 wrote the two names as strings.

@@ -72,17 +72,23 @@ def test_outputs_on_the_device_and_a_pickled_copy(path):
         np.testing.assert_array_equal(model(1e5 * ONES, on_device=True)[0].get(), -1e5 * ONES)
 
 
+def test_a_model_and_its_copy_repair_themselves_without_the_file(path):
+    model = compile_model(path, "f16", target_with_halves())
+    path.write_text("// Another model.")
+    for each in (pickle.loads(pickle.dumps(model)), model):
+        with pytest.warns(PrecisionWarning):
+            np.testing.assert_array_equal(each(with_last(7e4))[0], -with_last(7e4))
+
+
 def test_a_program_without_its_graph_names_the_tensor(path):
     model = compile_model(path, "f16", target_with_halves())
     stored = CompiledModel(executable_of(model).program, None)
-    path.write_text("// Another model.")
-    for each in (model, stored):
-        with pytest.raises(PrecisionError, match=r"tensor 'inner' is too large .* f32"):
-            each(with_last(7e4))
-        np.testing.assert_array_equal(each(ONES)[0], -ONES)
-        with pytest.warns(PrecisionWarning, match="too small"):
-            each(1e-8 * ONES)
-        each(1e-8 * ONES)
+    with pytest.raises(PrecisionError, match=r"tensor 'inner' is too large .* f32"):
+        stored(with_last(7e4))
+    np.testing.assert_array_equal(stored(ONES)[0], -ONES)
+    with pytest.warns(PrecisionWarning, match="too small"):
+        stored(1e-8 * ONES)
+    stored(1e-8 * ONES)
 
 
 def stateful(update):

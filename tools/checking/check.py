@@ -108,19 +108,25 @@ class Checker:
     _launched: list[Operation]
 
     def __init__(
-        self, module: ModuleOp, device: str | None, target: str | None, precision: str, tune: float
+        self,
+        module: ModuleOp,
+        device: str | None,
+        target: str | None,
+        precision: str | None,
+        tune: float,
     ) -> None:
         if find_program(module):
             raise UsageError("--check needs the graph, which a compiled program no longer holds")
         chosen = select_device(device)
         ConvertToTflgpuPass().apply(Context(), module)
-        self._precision, self._original = precision, module
+        self._precision = compiler_for(chosen, target, precision, module=module).precision or "f32"
+        self._original = module
 
         def compiled(repaired: tuple[int, ...], state: State | None) -> CompiledModel:
             """The graph follows each repair, so that it is always that of the model's program."""
 
             def load(max_threads: int | None) -> CompiledModel:
-                compiler = compiler_for(chosen, target, precision, max_threads)
+                compiler = compiler_for(chosen, target, precision, max_threads, module)
                 self._graph = graph = module.clone()
                 pinned = configure(graph, compiler)
                 if repaired:

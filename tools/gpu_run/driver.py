@@ -121,8 +121,9 @@ def _compile(arguments: argparse.Namespace) -> tuple[CompiledModel, Checker | No
     start, checker = time.perf_counter(), None
     if arguments.check:
         module = load_module(arguments.model, arguments.input_shapes, arguments.signature)
-        precision = arguments.precision or "f32"
-        checker = Checker(module, arguments.device, arguments.target, precision, arguments.tune)
+        checker = Checker(
+            module, arguments.device, arguments.target, arguments.precision, arguments.tune
+        )
     model = checker.model if checker else compile_as_asked(arguments.model, arguments)
     print(f"model: {program_text(executable_of(model).program)}")
     print(f"ready after {time.perf_counter() - start:.2f} s")
