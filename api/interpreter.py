@@ -20,6 +20,7 @@ from ..frontend.importing.importer import import_subgraph
 from ..frontend.importing.variables import tensors_of
 from ..frontend.loading import read_file
 from ..frontend.tflite.model import RESOURCE, Model, Signature, Subgraph
+from ..frontend.tflite.overrides import overwritten_inputs
 from ..frontend.tflite.reader import read_model
 from ..runtime.execution.state import State
 from .interpreter_details import Details, op_details
@@ -118,15 +119,18 @@ def _compile(
     return compile_signature(content, signature, input_shapes=shapes, beside=beside, **options)
 
 
-def _compile_preserving(
+def _compile_returning(
     model: Model,
     index: int,
+    preserves_all: bool,
     options: dict[str, Any],
     shapes: Sequence[Shape],
     beside: Sequence[CompiledModel],
 ) -> CompiledModel:
+    """With more outputs than the file lists, which the session stores by their indices."""
     subgraphs = list(model.subgraphs)
-    subgraphs[index] = _returning_everything(subgraphs[index])
+    subgraph = _returning_everything(subgraphs[index]) if preserves_all else subgraphs[index]
+    subgraphs[index] = replace(subgraph, outputs=(*subgraph.outputs, *overwritten_inputs(subgraph)))
     module = import_subgraph(replace(model, subgraphs=tuple(subgraphs)), index, shapes)
     return compile_signature(module, None, beside=beside, **options)
 
@@ -177,8 +181,10 @@ class Interpreter:
         self._sessions = [
             Session(
                 subgraph,
-                partial(_compile_preserving, model, index, options)
-                if experimental_preserve_all_tensors
+                partial(
+                    _compile_returning, model, index, experimental_preserve_all_tensors, options
+                )
+                if experimental_preserve_all_tensors or overwritten_inputs(subgraph)
                 else partial(_compile, content, keys.get(index), options),
                 partial(self._state.reset, tensors_of(index)),
             )

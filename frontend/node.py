@@ -11,7 +11,7 @@ from ..dialects.tensors import Array, DType, Shape, require
 from .importing.scope import Operand, Scope
 from .importing.variables import Handle
 from .schema import Table
-from .tflite.model import ABSENT, DTYPES, Operator, Subgraph, Tensor, Unsupported
+from .tflite.model import ABSENT, DTYPES, Model, Operator, Subgraph, Tensor, Unsupported
 
 _LONGEST_PARAMETER = 2**16
 
@@ -23,15 +23,20 @@ def wrap_axis(axis: int, rank: int) -> int:
 
 
 def options_of(operator: Operator, options_type: str) -> SimpleNamespace:
-    """The builtin options. As in LiteRT, a missing table means the defaults."""
+    """The builtin options. As in LiteRT, a missing table means zeros, whatever the defaults."""
     table = operator.options
     if table is None or table.kind != options_type:
-        table = Table.empty(options_type)
+        empty = Table.empty(options_type)
+        return SimpleNamespace(
+            **{name: 0 if field.default else empty[name] for name, field in empty.fields.items()}
+        )
     return SimpleNamespace(**{name: table[name] for name in table.fields})
 
 
 class Subgraphs(Protocol):
     """What the importer does for an operator that names other subgraphs."""
+
+    model: Model
 
     def subgraph(self, index: int) -> Subgraph: ...
 
@@ -89,6 +94,10 @@ class Node:
         """Give a variable tensor its next value."""
         require(self.tensor(position).is_variable, f"input {position} must be a variable tensor")
         self._scope.define(self._index(position), value)
+
+    def overwrite(self, position: int, value: SSAValue) -> None:
+        """Give any input a new value, which later ops read."""
+        self._scope.redefine(self._index(position), value)
 
     def quantized_constant(self, position: int) -> Tensor | None:
         """The quantised constant of the file that an input is, or is the DEQUANTIZE of."""

@@ -53,8 +53,8 @@ def _reached(model: Model, entry: int) -> Iterator[Subgraph]:
     seen = {entry}
     for index in indices:
         yield (subgraph := model.subgraphs[index])
-        for options in filter(None, (operator.options for operator in subgraph.operators)):
-            called = {options[name] for name in options.fields if name.endswith("subgraph_index")}
+        for operator in subgraph.operators:
+            called = set(operator.subgraphs)
             indices += [i for i in called - seen if 0 <= i < len(model.subgraphs)]
             seen |= called
 

@@ -10,7 +10,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ... import dialects as d
 from ...dialects.attributes import Int
-from ...dialects.interface import MAX_OPS, set_ports
+from ...dialects.interface import set_ports
 from ...dialects.tensors import Array, Shape, require
 from ...errors import ModelError
 from ...plugins import load_plugins
@@ -36,6 +36,7 @@ from ..tflite.model import (
     UnsupportedTensor,
 )
 from ..tflite.reader import read_model
+from .expansion import DEEPEST_CALL, check_expansion, check_op_count
 from .file_notes import note_file
 from .ports import check_port, chosen_shapes, named_ports
 from .refusals import Refusals
@@ -43,7 +44,6 @@ from .scope import Operand, Scope
 from .settling import settle
 from .variables import Handle, Variables
 
-_DEEPEST_CALL = 16
 _ROW_UPDATE = Translator(update_row, Kind.CHOOSES, None, takes_complex=False)
 
 
@@ -71,6 +71,7 @@ def import_subgraph(
 ) -> ModuleOp:
     """The ports get the names that `signature` gives them, or else the subgraph's first one."""
     load_plugins()
+    check_expansion(model, index)
     module = _Importer(model).module(index, input_shapes)
     fitting = (s for key, s in model.signatures.items() if signature in (None, key))
     named = next((s for s in fitting if s.subgraph == index), Signature(index, {}, {}))
@@ -148,8 +149,7 @@ class _Importer:
         deferred = {position for slices in updates.values() for position in slices}
         for position, operator in enumerate(operators):
             self.translated += 1
-            if self.translated > MAX_OPS:
-                raise ModelError(f"the subgraphs expand past the limit of {MAX_OPS:,} ops")
+            check_op_count(self.translated)  # A loop's body may be translated several times.
             name = repr(operator.name) if operator.is_custom else operator.name
             with self.reporting(f"op {position}{within} ({name})", name):
                 try:
@@ -213,8 +213,8 @@ class _Importer:
     def call(self, index: int, arguments: Sequence[Operand | SSAValue]) -> list[Operand]:
         body, inner = self.subgraph(index), self.scope(index)
         require(
-            index not in self.callers and len(self.callers) <= _DEEPEST_CALL,
-            f"its subgraphs form a cycle, or nest deeper than {_DEEPEST_CALL}",
+            index not in self.callers and len(self.callers) <= DEEPEST_CALL,
+            f"its subgraphs form a cycle, or nest deeper than {DEEPEST_CALL}",
         )
         require(
             len(body.inputs) == len(arguments),
@@ -250,6 +250,7 @@ class _Importer:
             once = _Importer(self.model)
             once.initial, once.refusals = self.initial, self.refusals
             for index in initialisers(self.model):
+                check_expansion(self.model, index)
                 once.call(index, [])
             once.variables.write_back()
             if not self.refusals:

@@ -83,6 +83,11 @@ class Scope:
         else:
             self._define_once(index, value)
 
+    def redefine(self, index: int, value: SSAValue) -> None:
+        for defined in (self._constants, self._arrays, self._values):
+            defined.pop(index, None)
+        self.define(index, value)
+
     def _define_once(self, index: int, value: SSAValue | Array | Tensor) -> None:
         tensor = self.tensors[index]
         if isinstance(value, Tensor):

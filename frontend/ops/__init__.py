@@ -3,7 +3,7 @@
 from ...submodules import import_submodules
 from .registry import COMPOSITE, TRANSLATORS, Kind, find_translator
 
-OP_MODULES = tuple(import_submodules(__name__, but=("table",)))
-"""Importing these fills `TRANSLATORS`."""
+# Importing these fills `TRANSLATORS`.
+import_submodules(__name__, but=("table",))
 
-__all__ = ["COMPOSITE", "OP_MODULES", "TRANSLATORS", "Kind", "find_translator"]
+__all__ = ["COMPOSITE", "TRANSLATORS", "Kind", "find_translator"]

@@ -8,7 +8,6 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.tensors import require
 from ..builder import Builder
-from ..tflite.model import Unsupported
 
 _NONE, _TANH, _SIGN_BIT, _SIGMOID = 0, 4, 5, 6
 _RANGES = {1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}
@@ -32,6 +31,7 @@ def activate(graph: Builder, x: SSAValue, activation: int) -> SSAValue:
     if activation in _RANGES:
         return clamp(graph, x, *_RANGES[activation])
     if activation == _SIGN_BIT:
-        raise Unsupported("no LiteRT kernel defines the fused activation SIGN_BIT")
+        bits = graph.add(d.BitcastOp(graph.cast(x, np.float32)))
+        return graph.cast(graph.add(d.LessOp(bits, graph.like(0, bits))), d.dtype_of(x))
     require(activation in (_TANH, _SIGMOID), f"there is no fused activation {activation}")
     return graph.add(d.TanhOp(x) if activation == _TANH else d.SigmoidOp(x))

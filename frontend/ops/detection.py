@@ -16,6 +16,7 @@ from ...dialects.tensors import require
 from ..builder import Builder
 from ..importing.scope import Value
 from ..node import Node
+from ..tflite.overrides import DETECTION
 from .registry import translates
 
 _flexbuffers: Any = importlib.import_module("flatbuffers.flexbuffers")
@@ -143,9 +144,9 @@ def _results(
     return [boxes, in_slots(found.labels), in_slots(found.scores), count]
 
 
-@translates("TFLite_Detection_PostProcess", inputs=3, custom=True)
+@translates(DETECTION, inputs=3, custom=True)
 def detection_postprocess(node: Node, graph: Builder) -> list[Value]:
-    """Fast or regular. Unused slots hold zeros."""
+    """Fast or regular. Its outputs are floats, whatever the file declares. Unused slots hold 0."""
     options, (boxes, scores, anchors) = _read_options(node), map(node.shape, range(3))
     require(
         len(boxes) == len(scores) == 3
@@ -157,9 +158,9 @@ def detection_postprocess(node: Node, graph: Builder) -> list[Value]:
     background = scores[2] - options["num_classes"]
     require(background in (0, 1), f"has {scores[2]} scores for {options['num_classes']} classes")
     rows, columns = options["max_detections"], options["max_classes_per_detection"]
+    per_class = options["detections_per_class"] if options["use_regular_nms"] else 1
     require(
-        min(rows, columns, options["detections_per_class"]) > 0
-        and max(rows * columns, options["detections_per_class"]) <= _MOST_DETECTIONS,
+        min(rows, columns, per_class) > 0 and rows * columns <= _MOST_DETECTIONS,
         f"its counts of detections must be from 1 to {_MOST_DETECTIONS:,}",
     )
     require(

@@ -10,6 +10,7 @@ from ...dialects.tensors import Array, require
 from ..builder import Builder
 from ..importing.scope import Value
 from ..node import Node
+from ..recurrent.layer import grid_of
 from .activation import activate, clamp
 from .registry import Kind, translates
 
@@ -137,18 +138,34 @@ def select(node: Node, graph: Builder) -> SSAValue:
     return graph.reshape(result, declared) if is_single else result
 
 
-@translates("CAST", inputs=1)
+@translates("CAST", inputs=1, takes_complex=True)
 def cast(node: Node, graph: Builder) -> SSAValue:
-    """Ignores scales. Floats to integers truncate and saturate, and NaN gives 0."""
-    return graph.cast(node.stored(0), node.result_dtype)
+    """Ignores scales and imaginary parts. Floats to integers truncate and saturate; NaN gives 0."""
+    x = node.stored(0)
+    shape = node.shape(0)
+    is_complex = node.tensor(0).type == "COMPLEX64"
+    if node.outputs[0].type == "COMPLEX64":
+        if is_complex:
+            return x
+        real = graph.reshape(graph.cast(x, np.float32), (*shape, 1))
+        return graph.pad(real, [0] * (len(shape) + 1), [0] * len(shape) + [1])
+    if is_complex:
+        x = graph.reshape(graph.slice_axis(x, len(shape), range(1)), shape)
+    return graph.cast(x, node.result_dtype)
 
 
 @translates("QUANTIZE", inputs=1)
-def quantize(node: Node, _graph: Builder) -> SSAValue:
-    """From floats, or from another grid of 8 or 16 bits."""
-    require(node.outputs[0].is_quantized, "its output has no quantisation of 8 or 16 bits")
+def quantize(node: Node, graph: Builder) -> SSAValue:
+    """From floats, or between grids of 8, 16 or 32 bits."""
     x = node.input(0)
+    if node.tensor(0).type == "INT32":
+        x = graph.add(d.DequantizeOp(x, *grid_of(node.tensor(0))))
     require(d.dtype_of(x) == np.float32, "its input is neither float32 nor quantised")
+    if node.outputs[0].type == "INT32":
+        scale, zero_point = grid_of(node.outputs[0])
+        steps = graph.add(d.RoundOp(graph.add(d.DivOp(x, graph.like(scale, x)))))
+        return graph.add(d.AddOp(graph.cast(steps, np.int32), graph.constant(zero_point, np.int32)))
+    require(node.outputs[0].is_quantized, "its output has no quantisation")
     return x
 
 

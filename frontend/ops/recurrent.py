@@ -14,12 +14,13 @@ from ..recurrent.layer import Layer
 from ..recurrent.lstm import Lstm, Options, Places
 from ..recurrent.sequence import scan, time_first
 from ..tflite.model import Unsupported
+from ..tflite.overrides import BASIC_KERNEL, BASIC_LSTM_STATES
 from .activation import activate
 from .registry import translates
 
 _ONE_WAY = Places(weights=1, states=18, norms=20)
 _BOTH_WAYS = Places(1, 35, auxiliary_weights=40), Places(18, 37, auxiliary_weights=44)
-_FULL_KERNEL, _BASIC_KERNEL = 0, 1
+_FULL_KERNEL = 0
 
 
 def _one_step(node: Node, graph: Builder) -> SSAValue:
@@ -56,9 +57,9 @@ def _basic_lstm(node: Node, graph: Builder) -> list[Value]:
     )
     cell = layer.add(layer.multiply(admit, fresh), layer.multiply(forget, node.input(4)))
     output = layer.multiply(emit, graph.add(d.TanhOp(cell)))
-    for position, state in ((1, output), (4, cell)):
-        if node.tensor(position).is_variable:
-            layer.keep(position, layer.stored_as(state, position))
+    for position, state in zip(BASIC_LSTM_STATES, (output, cell), strict=True):
+        state = layer.stored_as(state, position)
+        node.overwrite(position, graph.reshape(state, node.shape(position)))
     return [output, cell, joined, sums]
 
 
@@ -66,7 +67,7 @@ def _basic_lstm(node: Node, graph: Builder) -> list[Value]:
 def lstm(node: Node, graph: Builder) -> Value | list[Value]:
     """One step, by the full kernel as below or by the basic one, in floats or in uint8."""
     options = node.options("LSTMOptions")
-    if options.kernel_type == _BASIC_KERNEL:
+    if options.kernel_type == BASIC_KERNEL:
         return _basic_lstm(node, graph)
     require(options.kernel_type == _FULL_KERNEL, f"there is no kernel {options.kernel_type}")
     outputs = _lstm(node, graph, _ONE_WAY, options).run(_one_step(node, graph))

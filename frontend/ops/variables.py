@@ -7,14 +7,12 @@ from ..builder import Builder
 from ..importing.scope import Value
 from ..importing.variables import Handle
 from ..node import Node, options_of
-from ..tflite.model import Model, Unsupported
+from ..tflite.model import Model, Operator, Unsupported
 from .registry import Kind, translates
 
 
-@translates("VAR_HANDLE", inputs=0, kind=Kind.PASSES)
-def var_handle(node: Node, _graph: Builder) -> Handle:
-    """Handles of one container and name mean one variable."""
-    options = node.options("VarHandleOptions")
+def _named(operator: Operator) -> Handle:
+    options = options_of(operator, "VarHandleOptions")
     container, name = (
         bytes(text).decode(errors="backslashreplace")
         for text in (options.container, options.shared_name)
@@ -22,10 +20,27 @@ def var_handle(node: Node, _graph: Builder) -> Handle:
     return Handle(f"variable {name!r}" + (f" of {container!r}" if container else ""))
 
 
+def _variable(node: Node) -> str:
+    """Older converters give a variable's number in place of a handle."""
+    if node.tensor(0).type != "INT32":
+        return node.handle(0).id
+    (number,) = node.integers(0, "variable's number", 1)
+    # LiteRT numbers the named variables from 0, as it meets them in the file.
+    operators = (op for subgraph in node.subgraphs.model.subgraphs for op in subgraph.operators)
+    named = list(dict.fromkeys(_named(op) for op in operators if op.name == "VAR_HANDLE"))
+    return named[number].id if 0 <= number < len(named) else f"variable {number}"
+
+
+@translates("VAR_HANDLE", inputs=0, kind=Kind.PASSES)
+def var_handle(node: Node, _graph: Builder) -> Handle:
+    """Handles of one container and name mean one variable. A constant int32 is a handle too."""
+    return _named(node.operator)
+
+
 @translates("READ_VARIABLE", inputs=1, kind=Kind.PASSES)
 def read_variable(node: Node, _graph: Builder) -> SSAValue:
     """One that nothing has assigned yet reads as zeros."""
-    id = node.handle(0).id
+    id = _variable(node)
     node.variables.declare(id, Spec(node.outputs[0].shape, node.result_dtype))
     return node.variables.read(id)
 
@@ -35,7 +50,8 @@ def assign_variable(node: Node, _graph: Builder) -> list[Value]:
     """In loops and branches too. A variable keeps its shape and element type."""
     if node.tensor(1).type == "COMPLEX64":
         raise Unsupported("a variable can't hold COMPLEX64")
-    id, value = node.handle(0).id, node.stored(1)
+    id = _variable(node)
+    value = node.stored(1)
     node.variables.declare(id, spec_of(value))
     node.variables.assign(id, value)
     return []

@@ -156,12 +156,13 @@ class Lstm(Layer):
             admit = self.gate(terms, _INPUT, cell)
         else:
             admit = graph.add(d.SubOp(graph.like(1, forget), forget))
-        fresh = self.multiply(admit, self.gate(terms, _CELL, cell))
+        candidate = self.gate(terms, _CELL, cell)
+        fresh = self.multiply(admit, candidate)
         cell = self.clip(self.add(self.multiply(forget, cell), fresh), self.options.cell_clip)
         cell = self.stored_as(cell, at.states + 1)
-        hidden = self.multiply(
-            self.gate(terms, _OUTPUT, cell), activate(graph, cell, self.activation)
-        )
+        # LiteRT activates the cell into the cell gate's buffer, and with no activation skips that.
+        shown = activate(graph, cell, self.activation) if self.activation else candidate
+        hidden = self.multiply(self.gate(terms, _OUTPUT, cell), shown)
         return self.output(hidden), cell
 
     def run(

@@ -133,6 +133,15 @@ class Operator:
     intermediates: tuple[int, ...] = ()
     """Tensors with no data, whose scales an integer LSTM computes in."""
 
+    @property
+    def subgraphs(self) -> list[int]:
+        """Those that its options name. A damaged file may lack them."""
+        if (options := self.options) is None:
+            return []
+        if "branch_subgraph_indices" in options.fields:
+            return options["branch_subgraph_indices"].tolist()
+        return [options[name] for name in options.fields if name.endswith("subgraph_index")]
+
 
 @dataclass(frozen=True, eq=False)
 class Subgraph:

@@ -26,6 +26,7 @@ from .model import (
     Subgraph,
     Tensor,
 )
+from .overrides import OVERRIDING_OPS, overridden_tensors
 from .unimplemented import operator_gap, tensor_gap
 
 T = TypeVar("T")
@@ -93,6 +94,9 @@ class _Reader:
         self.root = Table.root(file)
         self.codes: Sequence[_Code] = _OnDemand(self.root, "operator_codes", _operator_code)
         self.buffers: Sequence[_Buffer] = _OnDemand(self.root, "buffers", self.buffer)
+        self.has_overrides = any(
+            self.codes[index][0] in OVERRIDING_OPS for index in range(len(self.codes))
+        )
         self.operator_count = self.tensor_count = 0
 
     def model(self) -> Model:
@@ -133,7 +137,10 @@ class _Reader:
         inputs = _integers(table["inputs"], _MOST_OPERANDS, "the list of inputs")
         outputs = _integers(table["outputs"], _MOST_OPERANDS, "the list of outputs")
         _check_indices(inputs + outputs, len(tensors), "an input or output")
-        return Subgraph(tensors, operators, inputs, outputs)
+        subgraph = Subgraph(tensors, operators, inputs, outputs)
+        if self.has_overrides:
+            return replace(subgraph, tensors=overridden_tensors(subgraph))
+        return subgraph
 
     def tensor(self, table: Table, index: int, siblings: Tables) -> Tensor:
         """One that is quantised by blocks comes with the tensors of its scales and zero points."""

@@ -58,7 +58,7 @@ def test_resampler_interpolates_and_is_zero_outside(run):
     np.testing.assert_allclose(found, np.reshape([2, 2.5, 1.5, 1.5, 0], (1, 1, 5, 1)), rtol=1e-6)
 
 
-def detector(quantized=False, **changes):
+def detector(quantized=False, declared=None, **changes):
     data, count = Data(1), 60
     options = {
         "max_detections": 8,
@@ -83,7 +83,7 @@ def detector(quantized=False, **changes):
         "TFLite_Detection_PostProcess",
         *(boxes, scores, anchors),
         custom_options=bytes(flexbuffers.Dumps(options)),
-        out=[result()] * 4,
+        out=[declared or result()] * 4,
     )
 
 
@@ -96,6 +96,8 @@ def detector(quantized=False, **changes):
         (run_reference, {"max_detections": 70, "nms_score_threshold": 0.0}),
         (run_reference, {"max_detections": 20, "use_regular_nms": True, "detections_per_class": 2}),
         (run_reference, {"quantized": True}),
+        (run_reference, {"quantized": True, "declared": result(np.uint8, (1 / 256, 0))}),
+        (run_reference, {"detections_per_class": 0}),
         (run_reference, {"num_classes": 4}),
         (run_reference, {"max_classes_per_detection": 2}),
         (run_reference, {"nms_score_threshold": 0.98}),

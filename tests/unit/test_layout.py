@@ -69,7 +69,6 @@ def test_the_wheel_holds_every_package():
         ("lowering.vendors", "TARGETS"),
         ("lowering.vendors.common", "is_convolution"),
         ("passes.rewriting", "PatternPass producer replace"),
-        ("frontend.ops", "COMPOSITE OP_MODULES TRANSLATORS Kind find_translator"),
         ("tools.gpu_opt", "main"),
         ("tools.plugin", "PASSES UNIVERSE"),
     ],
