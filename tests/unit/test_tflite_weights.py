@@ -28,7 +28,6 @@ from tflgpu.api import load_module
 from tflgpu.dialects.attributes import Bytes
 from tflgpu.errors import ModelError, UnsupportedModelError
 from tflgpu.frontend import import_tflite
-from tflgpu.frontend.importing.importer import import_tflite
 
 data = Data(seed=5)
 BITS = {"INT2": 2, "INT4": 4, "UINT4": 4, "INT8": 8, "UINT8": 8}
