@@ -1,17 +1,26 @@
 """Turns the ops of MLIR's own dialects into graph ops, where they mean the same."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from xdsl.context import Context
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IntegerAttr, ModuleOp, TensorType
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import (
+    DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
+    IntegerAttr,
+    ModuleOp,
+    TensorType,
+)
+from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from ..dialects import ConstantOp, GraphOp, dtype_of
+from ..dialects.attributes import Bytes
+from ..dialects.resources import ALIGNMENT_BYTES, drop_unused_resources, resources
 from ..dialects.tensors import require, spec_of
 from .convert_arith import ARITH, CASTS, FLOAT_PREDICATES, compare_integers
 from .convert_math import MATH
@@ -22,13 +31,23 @@ from .remarks import remark
 _FORMULAS = {"arith": ARITH, "math": MATH}
 
 
-def _constant(op: Operation) -> ConstantOp:
-    value, (shape, dtype) = op.properties["value"], spec_of(op.results[0])
+def _data(value: Attribute, blobs: Mapping[str, Bytes]) -> bytes | memoryview:
+    if isinstance(value, DenseResourceAttr):
+        name = value.resource_handle.data
+        require(name in blobs, f"the file has no data for its resource {name!r}")
+        return memoryview(blobs[name].data)[ALIGNMENT_BYTES:]
     if not isa(value, DenseIntOrFPElementsAttr):
         raise VerifyException("its value is not written as dense<...>")
+    return value.data.data
+
+
+def _constant(op: Operation, blobs: Mapping[str, Bytes]) -> ConstantOp:
+    spec = spec_of(op.results[0])
+    data = _data(op.properties["value"], blobs)
+    require(len(data) == spec.nbytes, f"it has {len(data)} bytes, but its type needs {spec.nbytes}")
     # xDSL may store a true as 255.
-    stored = np.frombuffer(value.data.data, np.uint8 if dtype.kind == "b" else dtype)
-    return ConstantOp(stored.reshape(shape), dtype)
+    stored = np.frombuffer(data, np.uint8 if spec.dtype.kind == "b" else spec.dtype)
+    return ConstantOp(stored.reshape(spec.shape), spec.dtype)
 
 
 def _predicate(op: Operation) -> str:
@@ -53,14 +72,14 @@ def _result(op: Operation, operands: list[Term]) -> Term:
     return _FORMULAS[dialect][name](*operands)
 
 
-def _convert(op: Operation) -> None:
+def _convert(op: Operation, blobs: Mapping[str, Bytes]) -> None:
     """Raises `VerifyException`, with nothing changed, for an op that must stay."""
     made: list[GraphOp] = []
     try:
         for value in (*op.operands, *op.results):
             spec_of(value).check_limits()
         if op.name == "arith.constant":
-            made.append(_constant(op))
+            made.append(_constant(op, blobs))
             result = made[0].result
         else:
             is_signless = op.name == "arith.select" or all(
@@ -93,11 +112,13 @@ class ConvertToTflgpuPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         inline_calls(op)
+        blobs = resources(op)
         for foreign in [each for each in op.walk() if each.dialect_name() in _FORMULAS]:
             if any(isinstance(type_, TensorType) for type_ in foreign.result_types):
                 try:
-                    _convert(foreign)
+                    _convert(foreign, blobs)
                 except VerifyException as reason:
                     remark(foreign, f"is not converted: {reason}")
             elif foreign.name == "arith.constant" and foreign.results[0].first_use is None:
                 Rewriter.erase_op(foreign)
+        drop_unused_resources(op)

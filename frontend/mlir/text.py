@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, NoReturn
 
 from xdsl.context import Context
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import (
     AnyDenseElement,
@@ -30,7 +31,9 @@ from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind, StringLiteral
 
 from ... import plugins
 from ...dialects import OPENCL, TFLGPU
+from ...dialects.attributes import Bytes
 from ...dialects.interface import MAX_OPS
+from ...dialects.resources import resources, set_resources
 from ...dialects.verification import verify_module
 from ...errors import CompileError
 
@@ -134,13 +137,16 @@ class _LocatingParser(Parser):
         self._op_count = 0
         self._early_uses: dict[str, UnresolvedOperand] = {}
         self._tensor_types: dict[str, TypeAttribute | None] = {}
+        self._blobs: dict[str, Bytes] = {}
 
     def parse_file(self) -> ModuleOp:
         if self._current_token.kind is MLIRTokenKind.EOF:
             self.raise_error("the file holds no ops", 0)
         self._refuse_long_text()
         try:
-            return self.parse_module()
+            module = self.parse_module()
+            set_resources(module, resources(module) | self._blobs)
+            return module
         except ParseError:
             if self.pos >= len(self._source.content) and self.forward_ssa_references:
                 self._refuse_early_use(self._early_uses[next(iter(self.forward_ssa_references))])
@@ -212,6 +218,19 @@ class _LocatingParser(Parser):
             hint = "" if is_known else "; gpu-opt --allow-unregistered-dialect would keep it"
         start = self._source.content.rfind(name, 0, self.pos)
         self.raise_error(f"Operation {name} is not registered{hint}", max(start, 0))
+
+    def _parse_dialect_resource_handle(
+        self, dialect_name: str, interface: OpAsmDialectInterface
+    ) -> str:
+        # xDSL would declare it in a table that all modules of the process share.
+        return self.expect(
+            self.parse_optional_identifier_or_str_literal, "expected a resource's name"
+        )
+
+    def _parse_resource(self, dialect_name: str, interface: OpAsmDialectInterface) -> None:
+        name = self._parse_dialect_resource_handle(dialect_name, interface)
+        self.parse_punctuation(":")
+        self._blobs[name] = Bytes(Bytes.parse_bare(self))
 
     def _parse_tensor_literal_element(self) -> "Parser._TensorLiteralElement":
         element = super()._parse_tensor_literal_element()

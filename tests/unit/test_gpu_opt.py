@@ -384,3 +384,49 @@ def test_a_models_names_stay_text_down_to_the_program(gpu_opt, name):
     assert gpu_opt("--print-debuginfo", stdin=text).out.count("\n") == text.count("\n")
     (port,) = (o.port.data for o in load_module(text.encode()).walk() if isinstance(o, InputOp))
     assert port.name == name.decode(errors="replace")
+
+
+RESOURCES = """func.func @main() -> (tensor<2xf32>, tensor<2xi1>) {
+  %w = arith.constant dense_resource<w> : tensor<2xf32>
+  %b = arith.constant dense_resource<"a b"> : tensor<2xi1>
+  func.return %w, %b : tensor<2xf32>, tensor<2xi1>
+}
+{-# dialect_resources: { builtin: { w: "0x040000000000803F000000C0", "a b": "0x010000000001" } } #-}
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--optimize"], ["--print-op-generic"]])
+def test_resources_survive_and_become_constants(gpu_opt, flags):
+    text = gpu_opt(*flags, stdin=RESOURCES).out
+    assert 'w: "0x040000000000803F000000C0"' in text
+    converted = gpu_opt("--convert-to-tflgpu", stdin=text).out
+    assert "dense<[1.0, -2.0]>" in converted and "dense<[false, true]>" in converted
+    assert "resource" not in converted
+
+
+def test_two_modules_keep_their_own_resources():
+    first, second = (load_module(RESOURCES.replace("C0", top).encode()) for top in ("C0", "40"))
+    for module, value in ((first.clone(), "-2.0"), (second, "2.0")):
+        passes.ConvertToTflgpuPass().apply(None, module)
+        assert f"dense<[1.0, {value}]>" in str(module)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("{ w:", "{ v:", "no data for its resource 'w'"), ("000000C0", "", "it has 4 bytes")],
+)
+def test_a_resource_that_does_not_fit_stays(gpu_opt, old, new, message):
+    out, err = gpu_opt("--convert-to-tflgpu", "--remarks", stdin=RESOURCES.replace(old, new))
+    assert "dense_resource<w>" in out and message in err
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-o out.litertlm", "-t tflite -o out.LITERTLM", "-o out.onnx", "-t mlir -o out.tflite"],
+)
+def test_an_output_is_what_its_name_says(gpu_opt, tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
+    assert "write" in gpu_opt(*flags.split(), EXAMPLE, status=1).err
+    assert not list(tmp_path.iterdir())
+    gpu_opt(EXAMPLE, "-o", "graph.dot")
+    assert Path("graph.dot").read_text().startswith("digraph")

@@ -6,11 +6,11 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.printer import Printer
 
 from ...atomic import atomic_output
 from ...dialects import Constant
 from ...dialects.tensors import Array
+from ...frontend.mlir.printing import Style, write_mlir
 from .check import Divergence
 
 
@@ -33,7 +33,6 @@ def save(module: ModuleOp, inputs: list[Array], path: Path) -> Path:
     inputs_path = path.with_suffix(".npz")
     with atomic_output(path) as text_path, atomic_output(inputs_path) as arrays_path:
         with text_path.open("w", encoding="utf-8") as file:
-            Printer(stream=file, print_debuginfo=True).print_op(module)
-            file.write("\n")
+            write_mlir(module, file, Style(debuginfo=True))
         np.savez(arrays_path, *inputs)
     return inputs_path

@@ -20,6 +20,7 @@ from ...dialects.verification import verify_module
 from ...errors import CompileError, TflgpuError
 from ...frontend.export import write_tflite
 from ...frontend.loading import check_fixed_shapes, is_text, parse_module, read_file
+from ...frontend.mlir.printing import Style, write_mlir
 from ...frontend.mlir.text import make_context, parse_mlir
 from ...passes import ConvertToTflgpuPass
 from ...passes.remarks import collect_remarks
@@ -29,10 +30,32 @@ from ..common import ArgumentParser, UsageError, add_model_arguments, check_outp
 from .diagnostics import check_expectations
 from .dot import to_dot
 from .passes import expand_pass_flags, parse_passes, passes_help
-from .printing import ExactPrinter, ShortPrinter
 
 _Data = bytes | memoryview
 _SEPARATOR = re.compile(rb"^[ \t]*// -----[ \t]*\r?$", re.MULTILINE)
+
+_FORMATS = {
+    ".tflite": "tflite",
+    ".lite": "tflite",
+    ".tfl": "tflite",
+    ".dot": "dot",
+    ".gv": "dot",
+    ".cl": "opencl",
+}
+_OTHER_FORMATS = {
+    ".litertlm": "a LiteRT-LM bundle",
+    ".task": "a MediaPipe bundle",
+    ".mlirbc": "MLIR bytecode",
+    ".onnx": "an ONNX model",
+    ".pb": "a TensorFlow graph",
+    ".gguf": "a GGUF model",
+    ".safetensors": "weights",
+    **dict.fromkeys((".keras", ".h5"), "a Keras model"),
+    **dict.fromkeys((".pt", ".pth", ".pte"), "a PyTorch model"),
+    **dict.fromkeys((".npy", ".npz"), "NumPy arrays"),
+    **dict.fromkeys((".png", ".svg", ".pdf"), "a drawing, which Graphviz makes from -t dot"),
+}
+"""Text under such a name would pass for what it is not."""
 
 _SWITCHES = {
     "--all-signatures": "load each signature of a .tflite as a function, as -t tflite and c do",
@@ -54,6 +77,19 @@ _DIAGNOSTICS = {
 class _Parser(ArgumentParser):
     def format_help(self) -> str:
         return f"{super().format_help()}\n{passes_help()}"
+
+
+def _format(asked: str | None, output: Path) -> str:
+    suffix = output.suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise UsageError(
+            f"can't write {output}, since its name stands for {_OTHER_FORMATS[suffix]}; "
+            "write a .mlir or a .tflite"
+        )
+    named = _FORMATS.get(suffix)
+    if asked and named and asked != named:
+        raise UsageError(f"-t {asked} does not write a {suffix}; choose another name than {output}")
+    return asked or named or "mlir"
 
 
 def _parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
@@ -78,7 +114,7 @@ def _parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         "--emit",
         choices=("mlir", "opencl", "dot", "tflite", "c"),
         help="write the module as text, a compiled module's kernel sources, a Graphviz drawing, a "
-        "model or a folder of C; by default mlir, or tflite if the output's name ends in .tflite",
+        "model or a folder of C; by default mlir, or what the output's suffix names",
     )
     add("--prefix", metavar="NAME", help=f"starts the names of -t c; by default {DEFAULT_PREFIX}")
     add_model_arguments(parser)
@@ -92,8 +128,7 @@ def _parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(expand_pass_flags(argv))
     if arguments.elide_constants and arguments.print_op_generic:
         parser.error("the generic syntax can't elide constants")
-    is_model = Path(arguments.output).suffix.lower() == ".tflite"
-    arguments.emit = arguments.emit or ("tflite" if is_model else "mlir")
+    arguments.emit = _format(arguments.emit, Path(arguments.output))
     if arguments.all_signatures and arguments.signature is not None:
         parser.error("--all-signatures and --signature exclude each other")
     if arguments.prefix is not None and arguments.emit != "c":
@@ -235,13 +270,8 @@ def _count_ops(module: ModuleOp) -> int:
 
 
 def _print(module: ModuleOp, arguments: argparse.Namespace, stream: TextIO) -> None:
-    printer = (ShortPrinter if arguments.elide_constants else ExactPrinter)(
-        stream=stream,
-        print_debuginfo=arguments.print_debuginfo,
-        print_generic_format=arguments.print_op_generic,
-    )
-    printer.print_op(module)
-    stream.write("\n")
+    style = Style(arguments.elide_constants, arguments.print_debuginfo, arguments.print_op_generic)
+    write_mlir(module, stream, style)
 
 
 def _kernel_sources(module: ModuleOp) -> str:
