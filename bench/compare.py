@@ -18,7 +18,7 @@ from timing import CPU_THREADS, distance, median_milliseconds
 
 from tflgpu.api import compile_model
 from tflgpu.dialects.tensors import Array
-from tflgpu.tools.files.pictures import open_picture, to_pixels
+from tflgpu.tools.files.pictures import in_shape, input_layout, read_pixels
 from tflgpu.tools.gpu_bench.litert import open_model
 
 Call = Callable[[], list[Array]]
@@ -78,8 +78,10 @@ def sample(detail: dict[str, Any], photo: Path | None) -> Array:
     shape, dtype = tuple(detail["shape"].tolist()), detail["dtype"]
     if "mask" in detail["name"]:
         return np.ones(shape, dtype)
-    pixels = to_pixels(open_picture(photo), shape) if photo else None
-    pixels = np.random.default_rng(0).integers(0, 256, shape) if pixels is None else pixels
+    if photo and (layout := input_layout(shape)):
+        pixels = in_shape(read_pixels(photo, layout), layout, shape)
+    else:
+        pixels = np.random.default_rng(0).integers(0, 256, shape)
     return np.ascontiguousarray(pixels / 255 if dtype is np.float32 else pixels, dtype)
 
 

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -42,10 +43,14 @@ def note_file(
         signatures=tuple(names),
         free=tuple(tensor.name for tensor in inputs if -1 in tensor.shape_signature),
         uses=tuple(sorted(_uses(_reached(model, index)))),
-        metadata=tuple(_metadata(model.table)),
-        archive=_archive(model.table.file),
     )
-    set_model_file(module, file)
+    set_model_file(module, with_attachments(file, model))
+
+
+def with_attachments(file: ModelFile, model: Model) -> ModelFile:
+    """Adds the model's metadata and its packed files."""
+    metadata = tuple(_metadata(model.table))
+    return replace(file, metadata=metadata, archive=_archive(model.table.file))
 
 
 def _reached(model: Model, entry: int) -> Iterator[Subgraph]:

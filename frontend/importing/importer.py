@@ -28,7 +28,6 @@ from ..tflite.model import (
     RESOURCE,
     Model,
     Operator,
-    Signature,
     Source,
     Subgraph,
     Tensor,
@@ -38,7 +37,7 @@ from ..tflite.model import (
 from ..tflite.reader import read_model
 from .expansion import DEEPEST_CALL, check_expansion, check_op_count
 from .file_notes import note_file
-from .ports import check_port, chosen_shapes, named_ports
+from .ports import check_port, chosen_shapes, named_ports, signature_for
 from .refusals import Refusals
 from .scope import Operand, Scope
 from .settling import settle
@@ -73,8 +72,7 @@ def import_subgraph(
     load_plugins()
     check_expansion(model, index)
     module = _Importer(model).module(index, input_shapes)
-    fitting = (s for key, s in model.signatures.items() if signature in (None, key))
-    named = next((s for s in fitting if s.subgraph == index), Signature(index, {}, {}))
+    named = signature_for(model, index, signature)
     subgraph = model.subgraphs[index]
     inputs = named_ports(subgraph, subgraph.inputs, named.inputs)
     set_ports(

@@ -7,7 +7,7 @@ from operator import index as as_index
 from ... import dialects as d
 from ...dialects.tensors import Shape
 from ...errors import InputError
-from ..tflite.model import PACKED_BITS, RESOURCE, Subgraph, Unsupported
+from ..tflite.model import PACKED_BITS, RESOURCE, Model, Signature, Subgraph, Unsupported
 from .scope import Scope
 
 
@@ -22,6 +22,12 @@ def chosen_shapes(subgraph: Subgraph, given: Sequence[Sequence[int]] | None) -> 
         names = [subgraph.tensors[index].name for index in subgraph.inputs]
         raise InputError(f"got {len(shapes)} input shapes for the model's inputs, {names}")
     return shapes
+
+
+def signature_for(model: Model, subgraph: int, key: str | None) -> Signature:
+    """The one called `key`, or else the subgraph's first one. It is empty if there is none."""
+    fitting = (each for name, each in model.signatures.items() if key in (None, name))
+    return next((s for s in fitting if s.subgraph == subgraph), Signature(subgraph, {}, {}))
 
 
 def named_ports(subgraph: Subgraph, indices: Sequence[int], names: dict[str, int]) -> list[d.Port]:

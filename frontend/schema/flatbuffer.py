@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -57,15 +57,23 @@ class Table:
 
     __slots__ = ("_offsets", "fields", "file", "kind", "position")
 
+    ROOT: ClassVar[str] = "Model"
+    TABLES: ClassVar[dict[str, dict[str, Field]]] = TABLES
+    UNIONS: ClassVar[dict[str, dict[int, str]]] = UNIONS
+    """The schema. A subclass reads another one."""
+
     def __init__(self, kind: str, file: memoryview, position: int) -> None:
-        self.kind, self.fields, self.position, self.file = kind, TABLES[kind], position, file
+        self.kind = kind
+        self.fields = self.TABLES[kind]
+        self.position = position
+        self.file = file
         vtable = position - _unpack("<i", file, position)[0]
         slots = max(0, _unpack("<H", file, vtable)[0] // 2 - 2)
         self._offsets: tuple[int, ...] = _unpack(f"<{min(slots, _MOST_SLOTS)}H", file, vtable + 4)
 
-    @staticmethod
-    def root(file: memoryview) -> Table:
-        return Table("Model", file, _follow(file, 0))
+    @classmethod
+    def root(cls, file: memoryview) -> Table:
+        return cls(cls.ROOT, file, _follow(file, 0))
 
     @staticmethod
     def empty(kind: str) -> Table:
@@ -93,9 +101,9 @@ class Table:
         if field.is_vector or field.type == "string":
             return self._vector(field.type, target)
         kind = field.type
-        if kind in UNIONS:
-            kind = UNIONS[kind].get(self[f"{name}_type"], "NONE")
-        return None if target is None or kind == "NONE" else Table(kind, file, target)
+        if kind in self.UNIONS:
+            kind = self.UNIONS[kind].get(self[f"{name}_type"], "NONE")
+        return None if target is None or kind == "NONE" else type(self)(kind, file, target)
 
     def _vector(self, element: str, position: int | None) -> Any:
         file = self.file
@@ -109,20 +117,23 @@ class Table:
             return file[start : start + count]
         if element in NUMBERS:
             return np.frombuffer(file, dtype, count, start)
-        return Tables(element, file, range(start, start + 4 * count, 4))
+        return Tables(type(self), element, file, range(start, start + 4 * count, 4))
 
 
 class Tables:
     """A vector of tables. Its length is known before any is read."""
 
-    def __init__(self, kind: str, file: memoryview, places: range) -> None:
-        self._kind, self._file, self._places = kind, file, places
+    def __init__(self, reader: type[Table], kind: str, file: memoryview, places: range) -> None:
+        self._reader = reader
+        self._kind = kind
+        self._file = file
+        self._places = places
 
     def __len__(self) -> int:
         return len(self._places)
 
     def __getitem__(self, index: int) -> Table:
-        return Table(self._kind, self._file, _follow(self._file, self._places[index]))
+        return self._reader(self._kind, self._file, _follow(self._file, self._places[index]))
 
     def __iter__(self) -> Iterator[Table]:
         return map(self.__getitem__, range(len(self)))

@@ -164,7 +164,14 @@ def _fields(words: list[str]) -> dict[str, Field]:
     }
 
 
+def parse_tables(text: str) -> dict[str, dict[str, Field]]:
+    """Each table's fields, from a text in the form of the one above."""
+    return {
+        name: _fields(words) for name, *words in map(str.split, re.split(r"\n(?=\w)", text)[1:])
+    }
+
+
 TABLES: dict[str, dict[str, Field]] = {
     member: {} for members in UNIONS.values() for member in members.values() if member != "NONE"
-} | {name: _fields(words) for name, *words in map(str.split, re.split(r"\n(?=\w)", _TABLES)[1:])}
+} | parse_tables(_TABLES)
 """By the schema's names. Tables of options that the text above leaves out have no fields."""

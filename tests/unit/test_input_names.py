@@ -9,7 +9,7 @@ from tflgpu.api import load_module
 from tflgpu.dialects.interface import input_ports, output_ports
 from tflgpu.errors import InputError
 from tflgpu.runtime.programs.program import Tensor
-from tflgpu.tools.files.input_files import read_inputs
+from tflgpu.tools.files.input_files import InputReader
 
 
 def tensors(*names):
@@ -26,7 +26,7 @@ def read(tmp_path):
         paths = [tmp_path / f"{index}.npz" for index in range(len(contents))]
         for path, arrays in zip(paths, contents, strict=True):
             np.savez(path, **arrays)
-        return [x.item() for x in read_inputs(paths, inputs, None)]
+        return [x.item() for x in InputReader(inputs).read(paths)]
 
     return through_files
 

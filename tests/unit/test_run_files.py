@@ -9,15 +9,20 @@ from PIL import Image
 from tflgpu.dialects import Port
 from tflgpu.errors import TflgpuError
 from tflgpu.runtime.programs.program import Tensor
-from tflgpu.tools.files.input_files import read_inputs
-from tflgpu.tools.files.labels import read_labels, top_labels
+from tflgpu.tools.files.input_files import InputReader
+from tflgpu.tools.files.labels import given_classes, read_labels
 from tflgpu.tools.files.output_files import write_outputs
+from tflgpu.tools.files.scaling import PictureOptions
 
 ORANGE = (255, 102, 0)
 
 
 def tensor(shape, element="float32", name="x", scale=0.0, zero_point=0):
     return Tensor(shape, element, Port(name, 0, scale, zero_point), 0)
+
+
+def read_inputs(paths, tensors, span):
+    return InputReader(tensors, PictureOptions(span)).read(paths)
 
 
 @pytest.fixture
@@ -166,7 +171,7 @@ def test_names_in_a_npz_stay_text(tmp_path, names, keys):
 def test_labels_get_dequantized_scores(tmp_path, text):
     (path := tmp_path / "labels.txt").write_bytes(text.encode())
     scores, wanted = np.array([[0, -128, 64]], np.int8), tensor((1, 3), "int8", "y", 1 / 256, -128)
-    lines = [line.split() for line in top_labels(read_labels(path), [scores], [wanted])]
+    lines = [line.split() for line in given_classes(read_labels(path), [wanted]).lines([scores])]
     assert lines[1:] == [
         ["0.7500", "owl", "(2)"],
         ["0.5000", "café", "(0)"],
@@ -176,7 +181,7 @@ def test_labels_get_dequantized_scores(tmp_path, text):
 
 def test_labels_that_would_be_off_by_one_are_refused():
     with pytest.raises(TflgpuError, match=r"2 labels.*background"):
-        list(top_labels(["cat", "dog"], [np.zeros((1, 3))], [tensor((1, 3))]))
+        given_classes(["cat", "dog"], [tensor((1, 3))])
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "I;16"])

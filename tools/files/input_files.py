@@ -4,6 +4,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from tokenize import TokenError
 
@@ -12,21 +13,49 @@ import numpy as np
 from ...dialects.interface import find_port
 from ...dialects.tensors import Array
 from ...errors import InputError
+from ...frontend.tflite.metadata import Metadata
 from ...runtime.programs.program import Tensor
 from ..reports.wording import counted, tensor_text
-from .pictures import Range, open_picture, to_pixels
+from .pictures import in_shape, input_layout, read_pixels
+from .scaling import PictureOptions, Scaling, choose_scaling, is_quantized
 
 
-def read_inputs(
-    paths: Sequence[Path], tensors: Sequence[Tensor], span: Range | None
-) -> list[Array]:
-    """One file for each input, or one .npz for them all. `span` scales pictures."""
-    if _is_one_archive(paths):
-        arrays = _in_order(_load(paths[0]), tensors, paths[0])
-        return [_fitted(a, tensor, paths[0]) for a, tensor in zip(arrays, tensors, strict=True)]
-    if len(paths) != len(tensors):
-        raise InputError(f"{_wanted(tensors)}, but got {counted(len(paths), '--input file')}")
-    return [_read(path, position, tensors, span) for position, path in enumerate(paths)]
+@dataclass(frozen=True)
+class InputReader:
+    tensors: Sequence[Tensor]
+    options: PictureOptions = field(default_factory=PictureOptions)
+    metadata: Metadata | None = None
+
+    def read(self, paths: Sequence[Path]) -> list[Array]:
+        """One file for each input, or one .npz for them all."""
+        tensors = self.tensors
+        if _is_one_archive(paths):
+            arrays = _in_order(_load(paths[0]), tensors, paths[0])
+            return [_fitted(a, tensor, paths[0]) for a, tensor in zip(arrays, tensors, strict=True)]
+        if len(paths) != len(tensors):
+            raise InputError(f"{_wanted(tensors)}, but got {counted(len(paths), '--input file')}")
+        return [
+            self._picture(path, index) if is_picture(path) else _array(path, index, tensors)
+            for index, path in enumerate(paths)
+        ]
+
+    def scaling(self, position: int) -> Scaling:
+        """Of a picture for this input."""
+        return choose_scaling(self.tensors[position], position, self.options, self.metadata)
+
+    def _picture(self, path: Path, position: int) -> Array:
+        tensor = self.tensors[position]
+        layout = input_layout(tensor.shape)
+        if layout is None or tensor.dtype.kind == "b":
+            raise InputError(
+                f"the input {tensor_text(tensor)} can't take a picture; give it a .npy"
+            )
+        scaling = self.scaling(position)
+        reals = scaling(read_pixels(path, layout, self.options.crop))
+        reals = in_shape(reals, layout, tensor.shape)
+        if scaling.is_stored or not (tensor.dtype.kind == "f" or is_quantized(tensor)):
+            return _fitted(np.rint(reals).astype(np.int64), tensor, path)
+        return _fitted(reals, tensor, path)
 
 
 def uses_signature_names(paths: Sequence[Path], tensors: Sequence[Tensor]) -> bool:
@@ -54,10 +83,8 @@ def _wanted(tensors: Sequence[Tensor]) -> str:
     return f"the model takes {counted(len(tensors), 'input')} ({listed})"
 
 
-def _read(path: Path, position: int, tensors: Sequence[Tensor], span: Range | None) -> Array:
+def _array(path: Path, position: int, tensors: Sequence[Tensor]) -> Array:
     tensor = tensors[position]
-    if is_picture(path):
-        return _from_picture(path, tensor, span)
     arrays = _load(path)
     if len(arrays) != 1:
         raise InputError(f"{path} is for the input {tensor.name!r}, but holds {list(arrays)}")
@@ -108,10 +135,6 @@ def _quantized(reals: Array, tensor: Tensor, path: Path) -> Array:
     return np.nan_to_num(steps).clip(limits.min, limits.max).astype(tensor.dtype)
 
 
-def _is_quantized(tensor: Tensor) -> bool:
-    return tensor.dtype.kind in "iu" and tensor.port.scale != 0
-
-
 def _fitted(array: Array, tensor: Tensor, path: Path) -> Array:
     """Floats are rounded or quantised to the input's type. Other values must fit it exactly."""
     misfit = (
@@ -122,7 +145,7 @@ def _fitted(array: Array, tensor: Tensor, path: Path) -> Array:
     if array.dtype.kind not in "fiub":
         raise InputError(misfit)
     array, has_floats = array.reshape(tensor.shape), array.dtype.kind == "f"
-    if has_floats and _is_quantized(tensor):
+    if has_floats and is_quantized(tensor):
         return _quantized(array, tensor, path)
     with np.errstate(all="ignore"):
         converted = array.astype(tensor.dtype)
@@ -133,16 +156,3 @@ def _fitted(array: Array, tensor: Tensor, path: Path) -> Array:
     if not is_kept:
         raise InputError(f"{misfit}, which can't hold its values")
     return converted
-
-
-def _from_picture(path: Path, tensor: Tensor, span: Range | None) -> Array:
-    pixels = to_pixels(open_picture(path), tensor.shape)
-    if pixels is None or tensor.dtype.kind == "b":
-        raise InputError(f"the input {tensor_text(tensor)} can't take a picture; give it a .npy")
-    stands_for_floats = _is_quantized(tensor) and tensor.dtype.itemsize > 1
-    if span is None and tensor.dtype.kind != "f" and not stands_for_floats:
-        return (pixels.astype(np.int32) - 128 * (tensor.dtype == np.int8)).astype(tensor.dtype)
-    black, white = span or (0, 1)
-    reals = black + pixels / 255 * (white - black)
-    is_whole = tensor.dtype.kind != "f" and not _is_quantized(tensor)
-    return _fitted(np.rint(reals) if is_whole else reals, tensor, path)

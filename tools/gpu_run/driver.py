@@ -23,9 +23,11 @@ from ...runtime.programs.program import Program, Tensor
 from ..checking import reproducer
 from ..checking.check import Checker, Divergence
 from ..common import UsageError, check_outputs, file_identity
-from ..files.input_files import read_inputs, uses_signature_names
-from ..files.labels import read_labels, top_labels
+from ..files.input_files import InputReader, is_picture, uses_signature_names
+from ..files.interface import read_interface
+from ..files.labels import Classes, given_classes, packed_classes, read_labels
 from ..files.output_files import by_signature, write_outputs
+from ..files.scaling import PictureOptions
 from ..reports.profile_table import profile_text
 from ..reports.report import report_html
 from ..reports.trace import trace_json
@@ -65,21 +67,22 @@ def run(argv: Sequence[str]) -> int:
         print_devices()
         return 0
     labels = arguments.labels and read_labels(arguments.labels)
-    for path in arguments.input:
-        path.stat()  # A mistyped name should fail before the compiling, not after.
     check_outputs(_files_written(arguments), _files_read(arguments))
+    # A wrong input should fail before the compiling, not after.
+    reader = _reader(arguments)
+    inputs = _read_inputs(reader, arguments.input) if reader else None
     with ExitStack() as files:
         drafts = {p: files.enter_context(atomic_output(p)) for p in _files_written(arguments)}
         model, checker = _compile(arguments)
-        inputs = _inputs(executable_of(model).program, arguments)
+        inputs = inputs or _random_inputs(executable_of(model).program)
         # The check and the profile start from the same state as the call that is shown.
         with executable_of(model).state.preserved():
             outputs, runs = _run_timed(model, inputs)
         tensors = _named_outputs(model, arguments)
         for tensor, array in zip(tensors, outputs, strict=True):
             print(f"output {tensor_text(tensor)}: {_values_text(array)}")
-        if labels:
-            print(*top_labels(labels, outputs, tensors), sep="\n")
+        for classes in _classes(labels, reader, tensors):
+            print(*classes.lines(outputs), sep="\n")
         if checker:
             _check(checker, inputs, outputs, arguments)
         contents = {
@@ -130,9 +133,31 @@ def _compile(arguments: argparse.Namespace) -> tuple[CompiledModel, Checker | No
     return model, checker
 
 
-def _inputs(program: Program, arguments: argparse.Namespace) -> list[Array]:
-    if arguments.input:
-        return read_inputs(arguments.input, program.inputs, arguments.input_range)
+def _reader(arguments: argparse.Namespace) -> InputReader | None:
+    if not arguments.input:
+        return None
+    interface = read_interface(arguments.model, arguments.input_shapes, arguments.signature)
+    options = PictureOptions(arguments.input_range, arguments.mean, arguments.std, arguments.crop)
+    return InputReader(interface.inputs, options, interface.metadata)
+
+
+def _read_inputs(reader: InputReader, paths: Sequence[Path]) -> list[Array]:
+    inputs = reader.read(paths)
+    for position, path in enumerate(paths):
+        if is_picture(path):
+            print(f"input {tensor_text(reader.tensors[position])}: {reader.scaling(position)}")
+    return inputs
+
+
+def _classes(
+    labels: Sequence[str] | None, reader: InputReader | None, outputs: Sequence[Tensor]
+) -> list[Classes]:
+    if labels:
+        return [given_classes(labels, outputs)]
+    return list(packed_classes(reader.metadata, outputs)) if reader and reader.metadata else []
+
+
+def _random_inputs(program: Program) -> list[Array]:
     for tensor in program.inputs:
         print(f"input {tensor_text(tensor)}: random values, since there is no --input")
     return sample_inputs(program)

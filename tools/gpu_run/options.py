@@ -13,6 +13,11 @@ from ..common import ArgumentParser, add_model_arguments
 from ..files.input_files import is_picture
 from ..files.output_files import SUFFIXES
 from ..files.pictures import Range
+from ..files.scaling import Channels
+
+_TAKE_NEGATIVES = ("--input-range", "--output-range", "--mean", "--std")
+_CROP_FLAGS = ("--center-crop", "--centre-crop")
+_BARE_VALUES = {"--tune": DEFAULT_SECONDS} | dict.fromkeys(_CROP_FLAGS, 1.0)
 
 
 def _range(text: str) -> Range:
@@ -23,6 +28,28 @@ def _range(text: str) -> Range:
     if black == white or not math.isfinite(black - white):
         raise argparse.ArgumentTypeError(f"expected two different numbers as in -1,1, not {text!r}")
     return black, white
+
+
+def _channels(text: str) -> Channels:
+    try:
+        values = tuple(map(float, text.strip("[]() ").split(",")))
+    except ValueError:
+        values = (math.nan,)
+    if not all(map(math.isfinite, values)):
+        raise argparse.ArgumentTypeError(f"expected a number, or one a channel, not {text!r}")
+    return values
+
+
+def _deviations(text: str) -> Channels:
+    if min(values := _channels(text)) <= 0:
+        raise argparse.ArgumentTypeError(f"a deviation is above 0, and {text!r} is not")
+    return values
+
+
+def share(text: str) -> float:
+    if not 0 < float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"expected above 0 and at most 1, not {text!r}")
+    return float(text)
 
 
 def seconds(text: str) -> float:
@@ -64,12 +91,11 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
 def unambiguous(argv: Sequence[str]) -> Iterator[str]:
     """argparse would take `-1,1` for an option, and a model after `--tune` for its seconds."""
     for before, word, after in zip(["", *argv], argv, [*argv[1:], ""], strict=False):
-        ranges = ("--input-range", "--output-range")
-        if word in ranges:
+        if word in _TAKE_NEGATIVES:
             yield f"{word}={after}"
-        elif word == "--tune" and Path(after).is_file():
-            yield f"--tune={DEFAULT_SECONDS}"
-        elif before not in ranges:
+        elif word in _BARE_VALUES and Path(after).is_file():
+            yield f"{word}={_BARE_VALUES[word]}"
+        elif before not in _TAKE_NEGATIVES:
             yield word
 
 
@@ -104,11 +130,27 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         help="which names the outputs go by; by default those of the same kind as an input .npz's",
     )
     for flag, summary in {
-        "--input-range": "the values that a picture's black and white become; for floats 0,1",
+        "--input-range": "the values that a picture's black and white become",
         "--output-range": "the values that become black and white in a .png",
     }.items():
         add(flag, type=_range, metavar="BLACK,WHITE", help=summary)
-    add("--labels", type=Path, metavar="FILE", help="print the top five, by a file of one a line")
+    add("--mean", type=_channels, metavar="R,G,B", help="subtract this from a picture's channels")
+    add("--std", type=_deviations, metavar="R,G,B", help="then divide them by this")
+    add(
+        *_CROP_FLAGS,
+        dest="crop",
+        nargs="?",
+        type=share,
+        const=1.0,
+        metavar="SHARE",
+        help="cut a picture to the input's proportions, and keep this share of each side",
+    )
+    add(
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="print the top five, by a file of one a line; by default by the model's own labels",
+    )
     add_compiler_arguments(parser)
     add("--check", action="store_true", help="compare with NumPy, and name the first wrong kernel")
     add("--profile", action="store_true", help="print the time of each kernel")
@@ -117,6 +159,13 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(list(unambiguous(argv)))
     if not arguments.model and not arguments.list_devices:
         parser.error("name a .tflite or .mlir file")
-    if arguments.input_range and not any(map(is_picture, arguments.input)):
-        parser.error("--input-range scales pictures, and no --input is one")
+    for_pictures = {
+        "--input-range": arguments.input_range,
+        "--mean": arguments.mean,
+        "--std": arguments.std,
+        "--center-crop": arguments.crop,
+    }
+    for flag, value in for_pictures.items():
+        if value and not any(map(is_picture, arguments.input)):
+            parser.error(f"{flag} is for pictures, and no --input is one")
     return arguments
