@@ -59,7 +59,7 @@ from .elementwise import (
 from .fused import FusedOp, YieldOp
 from .graph import TFLGPU
 from .interface import main_function
-from .linear import FullyConnectedOp, MatMulOp, WeightedOp
+from .linear import ContractionOp, FullyConnectedOp, MatMulOp, WeightedOp
 from .movement import (
     BroadcastOp,
     ConcatOp,
@@ -147,6 +147,7 @@ __all__ = [
     "ConcatOp",
     "Constant",
     "ConstantOp",
+    "ContractionOp",
     "Conv2DOp",
     "ConvolutionOp",
     "CopyOp",

@@ -4,14 +4,19 @@ import math
 from abc import ABC
 
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def
+from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, prop_def
 
+from .attributes import Word
 from .base import GraphOp, common_dtype
 from .tensors import Spec, broadcast_shapes, require, shape_of, spec_of
 from .traits import Access, Anchor, Reads
 
 _TYPICAL_REREADS = 4
 """Of a matrix, by the tiles of the other. It lets cheap ops fuse, and no others."""
+
+NO_DYNAMIC_RANGE = Word("none")
+SYMMETRIC = Word("symmetric")
+ASYMMETRIC = Word("asymmetric")
 
 
 def check_bias(bias: SSAValue | None, channels: int) -> None:
@@ -20,7 +25,28 @@ def check_bias(bias: SSAValue | None, channels: int) -> None:
         require(shape == [channels], f"bias must have shape [{channels}], not {shape}")
 
 
-class WeightedOp(GraphOp, Anchor, ABC):
+class ContractionOp(GraphOp, Anchor, ABC):
+    """It sums products of its first two operands.
+
+    With `dynamic_range`, LiteRT rounds the first to 8 bits. tflgpu never does, but a written
+    .tflite must round what its source did. So passes keep such an op's input and weights.
+    """
+
+    dynamic_range = prop_def(Word, default_value=NO_DYNAMIC_RANGE)
+
+    @property
+    def is_dynamic_range(self) -> bool:
+        return self.dynamic_range != NO_DYNAMIC_RANGE
+
+    def verify_(self) -> None:
+        require(
+            self.dynamic_range in (NO_DYNAMIC_RANGE, SYMMETRIC, ASYMMETRIC),
+            f"dynamic_range must be none, symmetric or asymmetric, not {self.dynamic_range.data}",
+        )
+        super().verify_()
+
+
+class WeightedOp(ContractionOp, ABC):
     """A layer. Its kernel may store the weights in an order of its own."""
 
     input = operand_def()
@@ -63,7 +89,7 @@ class FullyConnectedOp(WeightedOp):
 
 
 @irdl_op_definition
-class MatMulOp(GraphOp, Anchor):
+class MatMulOp(ContractionOp):
     """The product of [..., M, K] and [..., K, N]. The leading axes broadcast."""
 
     name = "tflgpu.matmul"

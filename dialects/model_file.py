@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 
-from .attributes import BareAttr, Bytes, Texts, parse_text, quote
+from .attributes import BareAttr, Bytes, Int, Texts, parse_text, quote
 
 MODEL_FILE = "tflgpu.file"
 
@@ -30,6 +30,8 @@ class ModelFile:
     """The inputs that an app could resize, and whose shapes nobody chose."""
     uses: tuple[str, ...] = ()
     """The forms of weights and the custom ops that the file has, and so its app can run."""
+    float_weights: int = 0
+    """In a file with quantised weights, the size of the largest that a layer has as floats."""
     metadata: tuple[tuple[str, Bytes], ...] = ()
     archive: Bytes | None = None
     """The zip archive that follows the flatbuffer, with such files as labels."""
@@ -44,13 +46,16 @@ def _parse_entry(word: str, parser: AttrParser, file: ModelFile) -> ModelFile:
             return replace(file, signatures=(*file.signatures, SignatureNames(*names)))
         case "free" | "uses":
             return replace(file, **{word: Texts.parse_bare(parser)})
+        case "float_weights":
+            return replace(file, float_weights=Int.parse_bare(parser))
         case "metadata":
             entry = parse_text(parser), Bytes(Bytes.parse_bare(parser))
             return replace(file, metadata=(*file.metadata, entry))
         case "archive":
             return replace(file, archive=Bytes(Bytes.parse_bare(parser)))
         case _:
-            parser.raise_error("expected description, signature, free, uses, metadata or archive")
+            known = "description, signature, free, uses, float_weights, metadata or archive"
+            parser.raise_error(f"expected {known}")
 
 
 @irdl_attr_definition
@@ -79,6 +84,7 @@ class ModelFileAttr(BareAttr[ModelFile]):
             ),
             file.free and f"free {Texts(file.free).bare()}",
             file.uses and f"uses {Texts(file.uses).bare()}",
+            file.float_weights and f"float_weights {file.float_weights}",
             *(f"metadata {quote(name)} {data(value)}" for name, value in file.metadata),
             file.archive and f"archive {data(file.archive)}",
         ]

@@ -8,7 +8,7 @@ from xdsl.passes import ModulePass, PassPipeline
 
 from ..dialects.opencl import find_program
 from ..dialects.signatures import entry_functions
-from ..passes import ConvertToTflgpuPass, OptimizePass
+from ..passes import ConvertToTflgpuPass, DropDynamicRangePass, OptimizePass
 from ..passes.merge_projections import MergeProjectionsPass
 from ..passes.remarks import remark
 from .codegen.emit_opencl import EmitOpenCLPass
@@ -57,6 +57,7 @@ class CompilePass(TargetedPass):
         return (
             ConvertToTflgpuPass(),
             SetTargetPass(**self.options()),
+            DropDynamicRangePass(),
             OptimizePass(),
             MergeProjectionsPass(),
             FormLayersPass(),

@@ -6,6 +6,7 @@ from .conv_to_fully_connected import ConvToFullyConnectedPass
 from .convert_to_tflgpu import ConvertToTflgpuPass
 from .count_loops import CountLoopsPass
 from .deduplicate import DeduplicatePass
+from .drop_dynamic_range import DropDynamicRangePass
 from .fold_constants import FoldConstantsPass
 from .fold_scale_and_bias import FoldScaleAndBiasPass
 from .merge_padding import MergePaddingPass
@@ -25,6 +26,7 @@ __all__ = [
     "ConvertToTflgpuPass",
     "CountLoopsPass",
     "DeduplicatePass",
+    "DropDynamicRangePass",
     "FoldConstantsPass",
     "FoldScaleAndBiasPass",
     "MergePaddingPass",

@@ -19,6 +19,8 @@ class ConvToFullyConnected(RewritePattern):
             remark(op, "is not made fully connected: it has padding")
         elif op.groups > 1:
             remark(op, f"is not made fully connected: it has {op.groups} groups")
+        elif op.is_dynamic_range:
+            remark(op, "is not made fully connected: LiteRT would round its input otherwise")
         elif not producer(op.weights, Constant):
             remark(op, "is not made fully connected: its weights are not constant")
         else:
@@ -31,7 +33,7 @@ class ConvToFullyConnected(RewritePattern):
 class ConvToFullyConnectedPass(PatternPass):
     """Turn a 1x1 convolution of a 1x1 input into a fully connected layer.
 
-    The convolution must have constant weights, one group and no padding.
+    The convolution must have constant weights, one group, no padding and no `dynamic_range`.
     """
 
     name = "conv-to-fully-connected"

@@ -52,6 +52,8 @@ def _refusal(op: d.GraphOp) -> str | None:
     size = sum(spec_of(result).size for result in op.results)
     if size > max(SMALL_CONSTANT, sum(spec_of(value).size for value in set(op.operands))):
         return f"its {size:,} elements are more than its operands hold"
+    if isinstance(op, d.ContractionOp) and op.is_dynamic_range:
+        return "LiteRT rounds its input to 8 bits"
     if _pads_widely(op):
         return f"its padding or stride is above {_MOST_PADDING}"
     if any(map(must_stay_packed, op.operands)) and not _only_convolutions_read(op.result):

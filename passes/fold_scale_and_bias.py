@@ -104,6 +104,7 @@ def _weights(layer: Layer) -> Array:
 
 def _scaled_weights(layer: Layer, factors: Array) -> d.ConstantOp:
     """`factors` broadcast against `_weights`."""
+    _require(not layer.is_dynamic_range, "a dynamic-range layer keeps its weights")
     weights = _weights(layer)
     _require(
         layer.weights.has_one_use() or weights.size <= SMALL_CONSTANT,
@@ -178,6 +179,7 @@ def _is_normalised(value: SSAValue) -> bool:
 def _absorbing_input(layer: Layer, source: SSAValue, affine: _Affine) -> list[d.GraphOp]:
     is_fragile = _stores_half(layer) and not _is_normalised(source)
     _require(layer.input.has_one_use(), "its result has other uses")
+    _require(not layer.is_dynamic_range, "LiteRT would round other values to 8 bits")
     groups = len(_weights(layer))
     weights = bias = None
     if (shift := affine.shift) is not None:
@@ -244,8 +246,8 @@ class FoldScaleAndBiasPass(PatternPass):
     before or after a plain, grouped, depthwise or transposed convolution or a fully connected
     layer. A shift ahead of a layer folds only if it is small and the layer is neither padded nor
     transposed; in half precision, only after a norm. The new weights and bias must stay within the
-    range of halves. Large quantised weights of a fully connected layer stay as they are. Results
-    change by rounding only.
+    range of halves. Large quantised weights of a fully connected layer stay as they are. A
+    dynamic-range layer takes only a shift after it. Results change by rounding only.
     """
 
     name = "fold-scale-and-bias"

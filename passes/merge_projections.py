@@ -33,7 +33,7 @@ def _format(layer: d.FullyConnectedOp) -> object:
     """Equal for weights whose rows can stand in one table, and None if they can't."""
     if not all(d.is_constant(value) for value in layer.operands[1:]):
         return None
-    if not layer.weights.has_one_use():
+    if not layer.weights.has_one_use() or layer.is_dynamic_range:
         return None
     if (packed := d.quantized_constant(layer.weights)) is None:
         return "floats"

@@ -17,6 +17,7 @@ def _lazy(folder: str, name: str) -> Callable[[], Any]:
 
 PASSES: dict[str, Callable[[], type[ModulePass]]] = {
     "convert-to-tflgpu": _lazy("passes", "ConvertToTflgpuPass"),
+    "drop-dynamic-range": _lazy("passes", "DropDynamicRangePass"),
     "optimize": _lazy("passes", "OptimizePass"),
     "merge-padding": _lazy("passes", "MergePaddingPass"),
     "pool-to-mean": _lazy("passes", "PoolToMeanPass"),

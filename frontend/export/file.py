@@ -44,7 +44,7 @@ def write_tflite(module: ModuleOp, stream: BinaryIO) -> None:
         verify_signature(function)
         convert(function, file)
         block, name = function.body.block, function.sym_name.data
-        tables.subgraphs[index] = Subgraph(tables, file.uses).fields(block, name, *_ports(function))
+        tables.subgraphs[index] = Subgraph(tables, file).fields(block, name, *_ports(function))
     metadata = [{"name": name, "buffer": tables.buffer(data)} for name, data in file.metadata]
     model: Fields = {
         "version": _SCHEMA_VERSION,

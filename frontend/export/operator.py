@@ -33,8 +33,8 @@ class OperatorOp(Operation):
         self._is_given = [x is not None for x in inputs]
         self.custom_options: bytes | None = None
         """A custom op has them, even if they are empty."""
-        self.version = 1
-        """The oldest that has its options. Its tensors may call for a newer one."""
+        self.is_dynamic_range = False
+        """Whether it reads quantised weights itself, and rounds its input to suit them."""
         self.grid: Grid | None = None
         """Of its result."""
         self.tensor: Fields = {}

@@ -15,7 +15,7 @@ _SAMPLE = 16
 
 
 def requantize(
-    array: Array, widths: Sequence[int], axis: int
+    array: Array, widths: Sequence[int], axis: int, is_symmetric: bool = False
 ) -> tuple[int, Array, Quantization] | None:
     """The least of `widths` that holds it, with one scale or else one for each index on `axis`."""
     if not np.isfinite(array).all():
@@ -30,6 +30,8 @@ def requantize(
         for bits in widths:
             half = 2 ** (bits - 1)
             offsets = np.clip(0, -half - lowest, half - 1 - highest)
+            if is_symmetric and offsets.any():
+                continue
             if (highest - lowest < 2 * half).all() and (np.abs(offsets + 0.5) < half).all():
                 integers = (steps + offsets[:, None]).astype(np.int8).reshape(by_channel.shape)
                 found = Quantization(scales, offsets.astype(np.int64), axis if count > 1 else 0)

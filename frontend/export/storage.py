@@ -1,13 +1,13 @@
 """Chooses how the file stores each constant. No choice changes its values beyond rounding."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ... import dialects as d
 from ...dialects.attributes import Bytes
+from ...dialects.model_file import ModelFile
 from ...dialects.tensors import Array, DType, Shape
 from ..importing.file_notes import SPARSE
 from ..importing.packed import pack_bits
@@ -20,8 +20,6 @@ _SMALLEST_WEIGHTS = 256
 """Elements. For fewer, the scales or indices and their op take about the room that they save."""
 _DENSEST = 0.5
 """The share of nonzeros up to which their indices take less room than the zeros, even of halves."""
-_FINE_STEPS = 64
-"""A converter's 8-bit weights reach about twice this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +31,6 @@ class Stored:
     block: int = 0
     """If set, each run of this length along the last axis has one of the scales."""
     sparsity: Fields | None = None
-    is_coarse: bool = False
-    """Floats of a few levels, as in a mask. They fit a grid, but need not have come from one."""
 
     @property
     def is_symmetric(self) -> bool:
@@ -49,8 +45,8 @@ def plain(array: Array) -> Stored:
     return Stored(type_name(array.dtype), array.shape, Bytes.of(array))
 
 
-def stored_form(constant: d.Constant, uses: Collection[str], scale_axis: int = 0) -> Stored:
-    """Packed weights stay so. Floats take the forms that the source file `uses`, where they fit.
+def stored_form(constant: d.Constant, file: ModelFile, scale_axis: int = 0) -> Stored:
+    """Packed weights stay so. Floats take the forms that the source `file` uses, where they fit.
 
     That is how weights that the import widened, or that a pass only scaled, get their type back.
     """
@@ -60,18 +56,30 @@ def stored_form(constant: d.Constant, uses: Collection[str], scale_axis: int = 0
     if array.dtype != np.float32 or array.size == 1:
         return plain(array)
     is_large = array.size >= _SMALLEST_WEIGHTS
-    widths = [bits for bits in (2, 4, 8) if f"INT{bits}" in uses]
-    if is_large and widths and (found := requantize(array, widths, scale_axis)):
-        bits, integers, quantization = found
-        data, is_coarse = Bytes.of(pack_bits(integers, bits)), integers.max() < _FINE_STEPS
-        return Stored(f"INT{bits}", array.shape, data, quantization, is_coarse=bool(is_coarse))
-    if "FLOAT16" in uses:
+    widths = [bits for bits in (2, 4, 8) if f"INT{bits}" in file.uses]
+    # Converters quantise the weights above some size. Smaller ones fit a grid only by chance.
+    was_quantized = is_large and widths and array.size > file.float_weights
+    if was_quantized and (found := requantize(array, widths, scale_axis)):
+        return _quantized(*found)
+    if "FLOAT16" in file.uses:
         with np.errstate(over="ignore"):
             halves = array.astype(np.float16)
         array = halves if np.array_equal(halves, array) else array
-    if is_large and SPARSE in uses and np.count_nonzero(array) <= _DENSEST * array.size:
+    if is_large and SPARSE in file.uses and np.count_nonzero(array) <= _DENSEST * array.size:
         return _sparse(array)
     return plain(array)
+
+
+def integer_form(constant: d.Constant, scale_axis: int) -> Stored | None:
+    """The weights of a dynamic-range layer. None if they have been edited, and fit no grid."""
+    if isinstance(constant, d.QuantizedConstantOp):
+        return _packed(constant)
+    found = requantize(constant.array, [8], scale_axis, is_symmetric=True)
+    return found and _quantized(*found)
+
+
+def _quantized(bits: int, integers: Array, quantization: Quantization) -> Stored:
+    return Stored(f"INT{bits}", integers.shape, Bytes.of(pack_bits(integers, bits)), quantization)
 
 
 def _packed(op: d.QuantizedConstantOp) -> Stored | None:
@@ -123,7 +131,7 @@ def without_blocks(stored: Stored) -> Stored:
 def as_read_by(op: OperatorOp, stored: Stored) -> Stored | None:
     """The weights as the op's own kernel takes them, if it does."""
     found, shape = stored.quantization, stored.shape
-    if found is None or stored.is_coarse or not stored.is_symmetric:
+    if found is None or not stored.is_symmetric:
         return None
     if stored.block and (stored.type, found.scales.dtype) != ("INT4", np.float16):
         return None
@@ -133,9 +141,10 @@ def as_read_by(op: OperatorOp, stored: Stored) -> Stored | None:
     if op.code in ("FULLY_CONNECTED", "EMBEDDING_LOOKUP"):
         has_whole_bytes = shape[-1] * int(stored.type[-1]) % 8 == 0
         return stored if len(shape) == 2 and has_whole_bytes else None
-    is_grouped = op.code == "CONV_2D" and d.shape_of(op.operands[0])[3] != shape[3]
-    if stored.type != "INT8" or stored.block or is_grouped:
+    if stored.block:
         return None
+    if op.code == "BATCH_MATMUL":
+        return stored if len(found.scales) == 1 else None
     if op.code == "CONV_2D":
         return stored
     scales, zeros = (np.broadcast_to(x, shape[axis]) for x in (found.scales, found.zero_points))

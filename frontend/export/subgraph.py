@@ -6,14 +6,14 @@ import numpy as np
 from xdsl.ir import Block, SSAValue
 
 from ... import dialects as d
-from ..importing.file_notes import ASYMMETRIC, hybrid
+from ...dialects.model_file import ModelFile
 from ..schema.packing import Fields
 from ..tflite.model import ABSENT, Grid, Quantization
 from .conversion import grid_of, results_of
 from .operator import DECLARATION, SETUP, OperatorOp
-from .storage import Stored, as_read_by, plain, stored_form, type_name, without_blocks
+from .storage import Stored, as_read_by, integer_form, plain, stored_form, type_name, without_blocks
 from .tables import TYPE_CODES, SharedTables, options_fields
-from .versions import version_for
+from .versions import Use, version_for
 
 _LOOP_BODY = "while_body"
 _WEIGHTS = 1
@@ -25,8 +25,9 @@ def _grid_fields(grid: Grid | None) -> Fields | None:
 
 
 class Subgraph:
-    def __init__(self, tables: SharedTables, uses: Collection[str]) -> None:
-        self.tables, self.uses = tables, uses
+    def __init__(self, tables: SharedTables, file: ModelFile) -> None:
+        self.tables = tables
+        self.file = file
         self.tensors: list[Fields] = []
         self.operators: list[Fields] = []
         self.indices: dict[Hashable, int] = {}
@@ -104,11 +105,11 @@ class Subgraph:
         inputs: list[int],
         outputs: list[int],
         options: Fields | None = None,
-        oldest: int = 1,
         custom_options: bytes | None = None,
     ) -> None:
-        tensors = [self.tensors[index] for index in (*inputs, *outputs) if index != ABSENT]
-        version = max(oldest, version_for(code, tensors, options or {}))
+        read = [None if index == ABSENT else self.tensors[index] for index in inputs]
+        written = [self.tensors[index] for index in outputs]
+        version = version_for(code, Use(read, written, options or {}))
         self.operators.append(
             {
                 "opcode_index": self.tables.code(code, custom_options is not None, version),
@@ -125,12 +126,10 @@ class Subgraph:
             ABSENT if x is None else self.weights(op, x) if position == _WEIGHTS else self.index(x)
             for position, x in enumerate(op.inputs)
         ]
-        if op.code == "FULLY_CONNECTED" and self.tensors[inputs[_WEIGHTS]].get("quantization"):
-            options["asymmetric_quantize_inputs"] = ASYMMETRIC in self.uses
         for option, region in zip(op.subgraph_options, op.regions, strict=True):
             name = f"{op.code.lower()}_{option.partition('_')[0]}"
             self.tables.subgraphs.append(
-                Subgraph(self.tables, self.uses).fields(region.block, name)
+                Subgraph(self.tables, self.file).fields(region.block, name)
             )
             options[option] = len(self.tables.subgraphs) - 1
         if op.code == "CALL_ONCE":
@@ -142,7 +141,7 @@ class Subgraph:
         if op.code == "RESHAPE":
             self.reshape(inputs[0], outputs[0])
         elif op.code != DECLARATION:
-            self.operator(op.code, inputs, outputs, options, op.version, op.custom_options)
+            self.operator(op.code, inputs, outputs, options, op.custom_options)
 
     def reshape(self, source: int, result: int) -> None:
         """A scalar's shape would be a tensor with no data, which LiteRT takes for no constant."""
@@ -157,7 +156,7 @@ class Subgraph:
         if value not in self.indices:
             constant = value.owner
             assert isinstance(constant, d.Constant)
-            stored = stored or stored_form(constant, self.uses)
+            stored = stored or stored_form(constant, self.file)
             index = self.constant(without_blocks(stored), d.tensor_name(constant))
             if stored.sparsity:
                 index = self.widened("DENSIFY", index, stored.type)
@@ -177,13 +176,16 @@ class Subgraph:
         return self.indices[key]
 
     def weights(self, op: OperatorOp, value: SSAValue) -> int:
-        """An op reads quantised weights itself where its kind did in the source, and still can."""
+        """Only a lookup and a dynamic-range layer read quantised weights without a DEQUANTIZE."""
         if not isinstance(constant := value.owner, d.Constant):
             return self.index(value)
-        is_depthwise = op.code == "DEPTHWISE_CONV_2D"
-        stored = stored_form(constant, self.uses, 3 if is_depthwise else 0)
-        is_wanted = op.code == "EMBEDDING_LOOKUP" or hybrid(op.code) in self.uses
-        if is_wanted and (packed := as_read_by(op, stored)):
+        scale_axis = 3 if op.code == "DEPTHWISE_CONV_2D" else 0
+        if op.is_dynamic_range:
+            stored = integer_form(constant, scale_axis)
+        else:
+            stored = stored_form(constant, self.file, scale_axis)
+        reads_integers = op.is_dynamic_range or op.code == "EMBEDDING_LOOKUP"
+        if reads_integers and stored and (packed := as_read_by(op, stored)):
             return self.constant(packed, d.tensor_name(constant))
         return self.index(value, stored)
 

@@ -46,7 +46,6 @@ class Writer(Builder):
         code: str,
         *inputs: Input,
         shape: Sequence[int] | None = None,
-        version: int = 1,
         **options: Any,
     ) -> SSAValue:
         """An operator with options named as in the schema. It gives what the op being written does.
@@ -55,9 +54,7 @@ class Writer(Builder):
         """
         like = self.op.results[0]
         type_ = like.type if shape is None else d.tensor_type(shape, d.dtype_of(like))
-        op = self.operator(code, inputs, [type_], options)
-        op.version = version
-        return op.results[0]
+        return self.operator(code, inputs, [type_], options).results[0]
 
     def custom(
         self,

@@ -1,6 +1,7 @@
 """Notes on a module what its .tflite file holds beside the graph, for `export` to write back."""
 
 import io
+import math
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -15,17 +16,11 @@ from ..schema import Table
 from ..tflite.model import ABSENT, Model, Subgraph
 
 SPARSE = "sparse"
-ASYMMETRIC = "asymmetric inputs"
-LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
 
+_LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL")
 _ARCHIVE_END, _ARCHIVE_END_SIZE = b"PK\x05\x06", 22
 _ABOUT_TENSORS = ("OfflineMemoryAllocation",)
 """Metadata that goes by the numbers of tensors, and so would be wrong for any other graph."""
-
-
-def hybrid(layer: str) -> str:
-    """Says that such layers read quantised weights themselves, and round their inputs to suit."""
-    return f"hybrid {layer}"
 
 
 def note_file(
@@ -38,11 +33,15 @@ def note_file(
     subgraph = model.subgraphs[index]
     inputs = [] if is_resized else [subgraph.tensors[i] for i in subgraph.inputs]
     names = (SignatureNames(key, (*s.inputs,), (*s.outputs,)) for key, s in signatures.items())
+    reached = list(_reached(model, index))
+    uses = _uses(reached)
+    is_quantized = any(form.startswith("INT") for form in uses)
     file = ModelFile(
         description=str(model.table["description"], "utf-8", "replace"),
         signatures=tuple(names),
         free=tuple(tensor.name for tensor in inputs if -1 in tensor.shape_signature),
-        uses=tuple(sorted(_uses(_reached(model, index)))),
+        uses=tuple(sorted(uses)),
+        float_weights=_largest_float_weights(reached) if is_quantized else 0,
     )
     set_model_file(module, with_attachments(file, model))
 
@@ -65,31 +64,29 @@ def _reached(model: Model, entry: int) -> Iterator[Subgraph]:
 
 
 def _uses(subgraphs: Iterable[Subgraph]) -> set[str]:
-    found, exact = set[str](), set[str]()
+    found = set[str]()
     for subgraph in subgraphs:
-        dequantized = set[int]()
         for operator in subgraph.operators:
             tensors = (subgraph.tensors[i] for i in operator.inputs if i != ABSENT)
             constants = [tensor for tensor in tensors if tensor.data is not None]
             packed = {tensor.type.removeprefix("U") for tensor in constants if tensor.is_quantized}
             found |= packed | ({tensor.type for tensor in constants} & {"FLOAT16"})
             found.update(SPARSE for tensor in constants if tensor.sparsity)
-            options = operator.options
-            # Matrix products and recurrent layers come back as fully connected ones.
-            layer = hybrid(operator.name if operator.name in LAYERS else "FULLY_CONNECTED")
             if operator.is_custom:
                 found.add(operator.name)
-            elif packed and operator.name == "DEQUANTIZE":
-                dequantized.update(operator.outputs)
-            elif options and "asymmetric_quantize_inputs" in options.fields:
-                found.update([layer] * bool(packed))
-                found.update([ASYMMETRIC] * bool(options["asymmetric_quantize_inputs"]))
-            elif packed and operator.name in LAYERS:
-                found.add(layer)
-            if operator.name in (*LAYERS, "BATCH_MATMUL") and dequantized & {*operator.inputs[1:2]}:
-                exact.add(layer)
-    # Where a file has both forms of a layer, none of them may become less exact.
-    return found - exact
+    return found
+
+
+def _largest_float_weights(subgraphs: Iterable[Subgraph]) -> int:
+    weights = (
+        subgraph.tensors[index]
+        for subgraph in subgraphs
+        for operator in subgraph.operators
+        if operator.name in _LAYERS
+        for index in operator.inputs[1:2]
+    )
+    floats = (tensor for tensor in weights if tensor.type == "FLOAT32" and tensor.data is not None)
+    return max((math.prod(tensor.shape) for tensor in floats), default=0)
 
 
 def _metadata(root: Table) -> Iterator[tuple[str, Bytes]]:

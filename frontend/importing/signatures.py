@@ -37,6 +37,7 @@ def import_signatures(
         noted, function = model_file(part), main_function(part)
         free, uses = {*file.free, *noted.free}, {*file.uses, *noted.uses}
         file = replace(file, free=tuple(sorted(free)), uses=tuple(sorted(uses)))
+        file = replace(file, float_weights=max(file.float_weights, noted.float_weights))
         function.detach()
         function.sym_name = StringAttr(_symbol(key, functions))
         module.body.block.add_op(function)

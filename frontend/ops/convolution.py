@@ -34,7 +34,7 @@ def convolution(node: Node, graph: Builder) -> SSAValue:
         dilations=dilations,
         pads=pads,
     )
-    return activate(graph, graph.add(op), options.fused_activation_function)
+    return activate(graph, parameters.product(node, graph, op), options.fused_activation_function)
 
 
 @translates("TRANSPOSE_CONV", inputs=4)
@@ -82,8 +82,7 @@ def _transposed(
     x = parameters.float_input(node, data_position)
     weights = parameters.weights(node, graph, 1, x)
     bias = parameters.bias(node, graph, bias_position, x, data_position=data_position)
-    return graph.add(
-        d.TransposeConv2DOp(
-            x, weights, bias, strides=strides, pads=pads, output_padding=output_padding
-        )
+    op = d.TransposeConv2DOp(
+        x, weights, bias, strides=strides, pads=pads, output_padding=output_padding
     )
+    return parameters.product(node, graph, op)

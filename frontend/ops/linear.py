@@ -26,7 +26,8 @@ def fully_connected(node: Node, graph: Builder) -> SSAValue:
             depth and size % depth == 0, f"an input of {size} elements has no whole rows of {depth}"
         )
         x = graph.reshape(x, (size // depth, depth))
-    result = graph.add(d.FullyConnectedOp(x, weights, parameters.bias(node, graph, 2, x)))
+    bias = parameters.bias(node, graph, 2, x)
+    result = parameters.product(node, graph, d.FullyConnectedOp(x, weights, bias))
     return activate(graph, result, options.fused_activation_function)
 
 
@@ -44,11 +45,11 @@ def batch_matmul(node: Node, graph: Builder) -> SSAValue:
     shape = node.shape(1)
     if len(shape) < 2 or math.prod(shape[:-2]) != 1:
         rhs = parameters.weights(node, graph, 1, lhs)
-        return graph.add(d.MatMulOp(lhs, _adjoint(graph, rhs, options.adj_y)))
+        return parameters.product(node, graph, d.MatMulOp(lhs, _adjoint(graph, rhs, options.adj_y)))
     if (weights := parameters.matrix_rows(node, graph, 1, not options.adj_y)) is None:
         rhs = parameters.unpacked(node, graph, 1, lhs)
         if d.constant_value(rhs) is None:
             return graph.add(d.MatMulOp(lhs, _adjoint(graph, rhs, options.adj_y)))
         weights = _adjoint(graph, graph.reshape(rhs, shape[-2:]), not options.adj_y)
     lhs = graph.reshape(lhs, (1,) * (len(shape) - len(node.shape(0))) + d.shape_of(lhs))
-    return graph.add(d.FullyConnectedOp(lhs, weights))
+    return parameters.product(node, graph, d.FullyConnectedOp(lhs, weights))

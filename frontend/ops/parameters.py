@@ -9,6 +9,8 @@ from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ... import dialects as d
+from ...dialects.attributes import Word
+from ...dialects.linear import ASYMMETRIC, NO_DYNAMIC_RANGE, SYMMETRIC
 from ...dialects.tensors import require
 from ..builder import Builder
 from ..importing.packed import packed_constant, packed_rows
@@ -23,6 +25,28 @@ def float_input(node: Node, position: int) -> SSAValue:
     if d.dtype_of(x).kind != "f" or not (result.is_quantized or node.result_dtype.kind == "f"):
         raise Unsupported("it is supported only on floats and quantised tensors")
     return x
+
+
+def _dynamic_range(node: Node, weights_position: int) -> Word:
+    """How LiteRT rounds an op's float input, to multiply it by quantised weights."""
+    weights = node.tensor(weights_position)
+    if node.outputs[0].type != "FLOAT32" or not weights.is_quantized:
+        return NO_DYNAMIC_RANGE
+    options = node.operator.options
+    if node.operator.name == "CONV_2D":
+        scales = weights.quantization.scales if weights.quantization else ()
+        is_asymmetric = len(np.unique(scales)) > 1
+    elif options and "asymmetric_quantize_inputs" in options.fields:
+        is_asymmetric = options["asymmetric_quantize_inputs"]
+    else:
+        is_asymmetric = node.operator.name in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
+    return ASYMMETRIC if is_asymmetric else SYMMETRIC
+
+
+def product(node: Node, graph: Builder, op: d.ContractionOp, weights_position: int = 1) -> SSAValue:
+    """Add a layer or a matrix product, with the rounding that LiteRT gives it."""
+    op.dynamic_range = _dynamic_range(node, weights_position)
+    return graph.add(op)
 
 
 def _quantized_weights(node: Node, position: int) -> Tensor | None:

@@ -14,6 +14,9 @@ from ..node import Node
 from ..ops import parameters
 from ..tflite.model import DTYPES, Grid, Tensor, Unsupported
 
+_SOME_WEIGHTS = 2
+"""An input that holds weights in every recurrent op. All of one op's weights have one type."""
+
 
 def grid_of(tensor: Tensor) -> Grid:
     """Of any type, since a bias or an intermediate may be no quantised tensor otherwise."""
@@ -73,7 +76,8 @@ class Layer:
     ) -> SSAValue:
         """The sum of inputs times weights."""
         (x, weights), *others = terms
-        total = self.graph.add(d.FullyConnectedOp(x, weights, bias))
+        layer = d.FullyConnectedOp(x, weights, bias)
+        total = parameters.product(self.node, self.graph, layer, _SOME_WEIGHTS)
         return self.add(total, self.product(others, None)) if others else total
 
     def add(self, a: SSAValue, b: SSAValue) -> SSAValue:

@@ -38,7 +38,9 @@ class KeepWeights(RewritePattern):
             bhwc_of(op.result).rows == 1 and math.prod(d.shape_of(op.weights)) >= _WORTH_STREAMING
         )
         if can_project(op.weights) and (is_packed or is_streamed or _shares_weights(op)):
-            replace(rewriter, op, ProjectOp(op.input, op.weights, op.bias))
+            project = ProjectOp(op.input, op.weights, op.bias)
+            project.dynamic_range = op.dynamic_range
+            replace(rewriter, op, project)
         elif is_packed:
             remark(op, "unpacks its weights: their rows or blocks are no whole 32-bit words")
 

@@ -48,6 +48,8 @@ def _query_and_key(product: View) -> tuple[View, View]:
     """As [rows, depth] and [rows, keys, depth]."""
     op = product.op(d.MatMulOp)
     assert op is not None
+    if op.is_dynamic_range:
+        raise NearMiss("LiteRT rounds its queries to 8 bits")
     query, key = _factor(product, op, 0), _factor(product, op, 1)
     if query.varies(1):
         query, key = key, query
@@ -102,6 +104,8 @@ class RaiseAttention(Raising):
 
     def raised(self, op: d.GraphOp, draft: Draft) -> SSAValue | None:
         assert isinstance(op, d.MatMulOp)
+        if op.is_dynamic_range:
+            return None
         return self._with_weights_at(0, op, draft) or self._with_weights_at(1, op, draft)
 
     def _with_weights_at(self, side: int, op: d.MatMulOp, draft: Draft) -> SSAValue | None:

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from support.tflite_builder import Graph, build, constant, given
+from support.tflite_builder import Graph, build, constant, given, op, result
 from support.tflite_runners import run_litert
 
 from . import composed_recipes as composed_recipes  # It adds to `RECIPES`.
@@ -17,10 +17,14 @@ _RESCALING = {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED
 _RESCALING |= {"ADD", "SUB", "MUL", "MEAN"}
 _EXACT = {"RESHAPE", "TRANSPOSE", "STRIDED_SLICE", "CONCATENATION", "PAD", "TILE", "GATHER", "CAST"}
 _EXACT |= {"ABS", "NEG", "RELU", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "MAX_POOL_2D", "FLOOR"}
+_AROUND_LAYERS = {"convolution", "transpose_convolution", "fully_connected"}
+_AROUND_LAYERS |= {"arithmetic", "pad", "reshape"}
+"""The recipes for layers, and for what the passes fold into them."""
 
 
 class RandomGraph:
-    def __init__(self, seed, scale=1, wide=False):
+    def __init__(self, seed, scale=1, wide=False, packed=False):
+        self.packed = packed
         self.scale, self.wide = scale, wide
         self.rng = np.random.default_rng(seed)
         self.tensors = []
@@ -113,19 +117,36 @@ class RandomGraph:
         """Weights that keep the size of the data, and a bias along `axis`."""
         spread, count = math.sqrt(3 * shape[axis] / math.prod(shape)), shape[axis]
         if not x.grid:
-            weights = self.fresh(self.values(x.dtype, shape, spread), constant_share=0.9)
+            if self.packed:
+                weights = self.packed_weights(shape, axis, spread)
+            else:
+                weights = self.fresh(self.values(x.dtype, shape, spread), constant_share=0.9)
             return weights, self.fresh(self.values(x.dtype, (count,), 0.5), constant_share=0.95)
         scales = (spread / 127 * self.rng.uniform(0.5, 1, count)).astype(np.float32)
         weights = constant(self.rng.integers(-127, 128, shape, np.int8), (scales, 0, axis))
         bias = self.rng.integers(-2000, 2000, count, np.int32)
         return weights, constant(bias, (scales * np.float32(x.grid[0]), 0))
 
+    def packed_weights(self, shape, axis, spread):
+        """Of a dynamic-range layer, a weight-only one, or a float one that only looks quantised."""
+        scales = (spread / 127 * self.rng.uniform(0.5, 1, shape[axis])).astype(np.float32)
+        integers = self.rng.integers(-127, 128, shape, np.int8)
+        real = np.moveaxis(np.moveaxis(integers, axis, -1) * scales, -1, axis)
+        weights = constant(integers, (scales, 0, axis))
+        if self.chance(0.6):
+            return weights
+        if self.chance(0.5):
+            return constant(real)
+        widened = op("DEQUANTIZE", weights, out=result(shape=shape))
+        widened.value = real
+        return widened
+
     def grid_for(self, real):
         scale = max(np.abs(real).max(), 0.1) / 127 * self.rng.uniform(0.8, 1.5)
         return float(np.float32(scale)), self.between(-30, 30)
 
     def add_input(self):
-        others = [] if self.wide else [np.int8] * 3 + [np.int32, np.int64, bool]
+        others = [] if self.wide or self.packed else [np.int8] * 3 + [np.int32, np.int64, bool]
         dtype = np.dtype(self.pick([np.float32] * 14 + others))
         shape = self.shape(self.pick([0, 1, 2, 2, 3, 3, 5, 6] + [4] * 14))
         grid = self.grid_for(2) if dtype == np.int8 else None
@@ -134,9 +155,10 @@ class RandomGraph:
     def add_op(self):
         """Returns whether the op proposed was kept."""
         x = self.tensors[-1] if self.chance(0.75) else self.pick(self.tensors)
-        propose = self.pick(
-            [make for make, kinds, ranks in RECIPES if kind(x) in kinds and len(x.shape) in ranks]
-        )
+        fitting = [m for m, kinds, ranks in RECIPES if kind(x) in kinds and len(x.shape) in ranks]
+        if self.packed:
+            fitting = [make for make in fitting if make.__name__ in _AROUND_LAYERS]
+        propose = self.pick(fitting)
         if (made := propose(self, x)) is None:
             return False
         node = (made[0] if isinstance(made, list) else made).producer
@@ -171,12 +193,13 @@ def _aligned(shape, other):
     return zip(shape[::-1], other[::-1], strict=False)
 
 
-def random_graph(seed, most_ops=12, scale=1, wide=False):
+def random_graph(seed, most_ops=12, scale=1, wide=False, packed=False):
     """Its outputs are all results that nothing reads, and now and then one that is read.
 
-    A `wide` one has inputs and constants of any size from 1e-6 to 1e6.
+    A `wide` one has inputs and constants of any size from 1e-6 to 1e6. A `packed` one has 8-bit
+    weights in its float layers, on which LiteRT is not exact.
     """
-    graph = RandomGraph(seed, scale, wide)
+    graph = RandomGraph(seed, scale, wide, packed)
     graph.add_input()
     wanted = graph.between(1, most_ops)
     while wanted:

@@ -25,7 +25,9 @@ pytestmark = pytest.mark.slow
 
 def _first_difference(module, inputs, found, expected):
     with np.errstate(all="ignore"):
-        tolerances = _tolerances(module, inputs, expected, _ROUNDING["f32"])
+        # Not from `expected`: where LiteRT rounds, its own error would become the tolerance.
+        exact = reference.run(module, inputs)
+        tolerances = _tolerances(module, inputs, exact, _ROUNDING["f32"])
     return next(filter(None, map(_difference, found, expected, tolerances)), None)
 
 
@@ -40,11 +42,16 @@ def find_fault(graph):
     return _first_difference(load_module(model), inputs, found, run_litert(model, inputs))
 
 
-def check_model(seed):
-    if not find_fault(graph := random_graph(seed)):
+def check_model(seed, packed=False):
+    if not find_fault(graph := random_graph(seed, packed=packed)):
         return None
     graph = shrink(graph, find_fault)
     return f"model {seed} ({', '.join(op.name for op in graph.ops)}): {find_fault(graph)}"
+
+
+def check_packed(seed):
+    """LiteRT rounds the inputs of these layers, and must round the same ones afterwards."""
+    return check_model(seed, packed=True)
 
 
 def check_module(seed):
@@ -58,7 +65,10 @@ def check_module(seed):
     return fault and f"module {seed}: {fault}"
 
 
-@pytest.mark.parametrize("check", [check_model, check_module])
+CHECKS = [check_model, check_packed, check_module]
+
+
+@pytest.mark.parametrize("check", CHECKS)
 def test_litert_gives_the_same_after_the_passes(check):
     assert list(filter(None, map(check, range(30)))) == []
 
@@ -71,8 +81,13 @@ def test_a_pass_that_is_off_by_one_percent_is_found(monkeypatch):
     assert any(map(check_module, range(30)))
 
 
+def test_a_layer_that_rounds_other_values_is_found(monkeypatch):
+    monkeypatch.setattr(d.ContractionOp, "is_dynamic_range", False)
+    assert any(find_fault(random_graph(seed, packed=True)) for seed in range(30))
+
+
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
     seeds = range(first, first + count)
-    faults = [fault for seed in seeds for fault in (check_model(seed), check_module(seed)) if fault]
+    faults = [fault for seed in seeds for check in CHECKS if (fault := check(seed))]
     sys.exit("\n".join(faults) or None)

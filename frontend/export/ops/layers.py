@@ -7,11 +7,12 @@ from xdsl.ir import SSAValue
 
 from .... import dialects as d
 from ....dialects.layers import ProjectOp
+from ....dialects.linear import ASYMMETRIC
 from ....dialects.tensors import Shape
 from ....dialects.winograd import WinogradInputOp, WinogradOutputOp
 from ...ops.padding import window_pads
 from ..conversion import ACTIVATION
-from ..writer import Writer, refuses, writes
+from ..writer import Input, Writer, refuses, writes
 
 SAME, VALID = 0, 1
 _MOST_BATCH_AXES = 3
@@ -39,6 +40,22 @@ def _bias(op: d.WeightedOp, out: Writer) -> SSAValue:
     return op.bias or out.constant(np.zeros(d.shape_of(op.result)[-1]), np.float32)
 
 
+def _product(
+    op: d.ContractionOp,
+    out: Writer,
+    code: str,
+    inputs: Sequence[Input],
+    options: dict[str, int],
+    shape: Shape | None = None,
+) -> SSAValue:
+    if code in ("FULLY_CONNECTED", "BATCH_MATMUL"):
+        options = options | {"asymmetric_quantize_inputs": op.dynamic_range == ASYMMETRIC}
+    result_type = d.tensor_type(shape or d.shape_of(op.result))
+    operator = out.operator(code, inputs, [result_type], options)
+    operator.is_dynamic_range = op.is_dynamic_range
+    return operator.results[0]
+
+
 @writes(d.Conv2DOp, d.DepthwiseConv2DOp)
 def convolution(op: d.Conv2DOp | d.DepthwiseConv2DOp, out: Writer) -> SSAValue:
     x, strides, dilations = op.input, op.strides.data, op.dilations.data
@@ -47,11 +64,11 @@ def convolution(op: d.Conv2DOp | d.DepthwiseConv2DOp, out: Writer) -> SSAValue:
     options = window_options(mode, strides)
     options |= {"dilation_h_factor": dilations[0], "dilation_w_factor": dilations[1]}
     if isinstance(op, d.Conv2DOp):
-        code, version = "CONV_2D", 6 if op.groups > 1 else 1
+        code = "CONV_2D"
     else:
-        code, version = "DEPTHWISE_CONV_2D", 2 if max(dilations) > 1 else 1
+        code = "DEPTHWISE_CONV_2D"
         options["depth_multiplier"] = op.multiplier
-    return out.builtin(code, x, op.weights, _bias(op, out), shape=None, version=version, **options)
+    return _product(op, out, code, [x, op.weights, _bias(op, out)], options)
 
 
 refuses(
@@ -67,8 +84,7 @@ def transpose_convolution(op: d.TransposeConv2DOp, out: Writer) -> SSAValue:
 
     def write(mode: int, shape: Shape, bias: SSAValue | None) -> SSAValue:
         inputs = [shape, op.weights, op.input, *([bias] if bias else [])]
-        version, options = 3 if bias else 1, window_options(mode, strides)
-        return out.builtin("TRANSPOSE_CONV", *inputs, shape=shape, version=version, **options)
+        return _product(op, out, "TRANSPOSE_CONV", inputs, window_options(mode, strides), shape)
 
     for mode in (SAME, VALID):
         # The convolution that this one transposes must lead from the output back to the input.
@@ -88,8 +104,7 @@ def transpose_convolution(op: d.TransposeConv2DOp, out: Writer) -> SSAValue:
 @writes(d.FullyConnectedOp, ProjectOp)
 def fully_connected(op: d.WeightedOp, out: Writer) -> SSAValue:
     options = {"keep_num_dims": len(d.shape_of(op.input)) != 2, ACTIVATION: 0}
-    inputs = op.input, op.weights, op.bias
-    return out.builtin("FULLY_CONNECTED", *inputs, shape=None, version=1, **options)
+    return _product(op, out, "FULLY_CONNECTED", [op.input, op.weights, op.bias], options)
 
 
 def _without_adjoint(x: SSAValue) -> tuple[SSAValue, bool]:
@@ -105,7 +120,7 @@ def matmul(op: d.MatMulOp, out: Writer) -> SSAValue:
     shape = d.shape_of(op.result)
     if len(batch := shape[:-2]) <= _MOST_BATCH_AXES:
         (lhs, adj_x), (rhs, adj_y) = map(_without_adjoint, op.operands)
-        return out.builtin("BATCH_MATMUL", lhs, rhs, adj_x=adj_x, adj_y=adj_y)
+        return _product(op, out, "BATCH_MATMUL", [lhs, rhs], {"adj_x": adj_x, "adj_y": adj_y})
 
     def stacked(x: SSAValue) -> SSAValue:
         matrix = d.shape_of(x)[-2:]

@@ -28,7 +28,7 @@ def reshape(op: d.ReshapeOp, out: Writer) -> SSAValue:
 def broadcast(op: d.BroadcastOp, out: Writer) -> SSAValue:
     if op.input.type == op.result.type:
         return op.input
-    return out.builtin("BROADCAST_TO", op.input, d.shape_of(op.result), version=2)
+    return out.builtin("BROADCAST_TO", op.input, d.shape_of(op.result))
 
 
 @writes(d.TransposeOp, types=_ANY)
@@ -132,5 +132,4 @@ def zero_extended_add(op: d.ZeroExtendedAddOp, out: Writer) -> SSAValue:
 @writes(d.UpdateSliceOp, types=(*NUMBERS, "int8", "bool"))
 def update_slice(op: d.UpdateSliceOp, out: Writer) -> SSAValue:
     starts = op.starts if d.dtype_of(op.starts) == np.int64 else out.cast(op.starts, np.int32)
-    version = 2 if d.dtype_of(starts) == np.int64 else 1
-    return out.builtin("DYNAMIC_UPDATE_SLICE", op.input, op.update, starts, version=version)
+    return out.builtin("DYNAMIC_UPDATE_SLICE", op.input, op.update, starts)

@@ -34,7 +34,7 @@ def pool(op: d.PoolOp, out: Writer) -> SSAValue:
     options = window_options(VALID if mode is None else mode, op.strides.data)
     options |= {"filter_height": window[0], "filter_width": window[1]}
     code = "MAX_POOL_2D" if is_max else "AVERAGE_POOL_2D"
-    y = out.builtin(code, x, shape=None, version=1, **options)
+    y = out.builtin(code, x, shape=None, **options)
     if is_max or mode is not None:
         return y
     counts = np.outer(*(np.maximum(_counted(op, size[axis], axis), 0) for axis in range(2)))
