@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import main_function
 from ..dialects.target import computes_floats
 from ..errors import PrecisionError
-from ..lowering import SelectKernelsPass
+from ..lowering import SelectKernelsPass, SetTargetPass
 from ..lowering.memory.keep_floats import keep_floats, numbered_ops
 from ..runtime.execution.flags import Alarm
 from ..runtime.programs.program import Program
@@ -31,7 +31,8 @@ def repair(module: ModuleOp, sites: Collection[int]) -> None:
     """Make these sites of a configured graph keep floats, and choose kernels for what changes."""
     ops = numbered_ops(function := main_function(module))
     in_halves = [op for op in ops if not computes_floats(op)]
-    keep_floats(function, [op for number, op in enumerate(ops) if number in sites])
+    outgrown = [op for number, op in enumerate(ops) if number in sites]
+    keep_floats(function, SetTargetPass().resolve(module), outgrown)
     for op in filter(computes_floats, in_halves):
         op.attributes.pop("kernel", None)
     SelectKernelsPass().apply(Context(), module)

@@ -11,7 +11,16 @@ from .attributes import Real
 from .base import GraphOp, common_dtype
 from .layout import bhwc_of
 from .tensors import Spec, broadcast_shapes, require, shape_of, spec_of
-from .traits import Access, Bounded, Costly, GivesWholeNumbers, IdleIfTypeIsKept, Sensitive, Spreads
+from .traits import (
+    Access,
+    Bounded,
+    Costly,
+    GivesWholeNumbers,
+    IdleIfTypeIsKept,
+    Periodic,
+    Sensitive,
+    Spreads,
+)
 
 
 class ElementwiseOp(GraphOp, ABC):
@@ -72,7 +81,7 @@ class AbsOp(UnaryOp):
 
 
 @irdl_op_definition
-class CeilOp(UnaryOp, GivesWholeNumbers):
+class CeilOp(UnaryOp, GivesWholeNumbers, Periodic):
     """Rounds up."""
 
     name = "tflgpu.ceil"
@@ -87,7 +96,7 @@ class CopyOp(UnaryOp, IdleIfTypeIsKept):
 
 
 @irdl_op_definition
-class CosOp(UnaryOp, Bounded, Sensitive):
+class CosOp(UnaryOp, Bounded, Periodic):
     """The cosine."""
 
     name = "tflgpu.cos"
@@ -108,7 +117,7 @@ class ExpOp(UnaryOp, Costly, Sensitive, Spreads):
 
 
 @irdl_op_definition
-class FloorOp(UnaryOp, GivesWholeNumbers):
+class FloorOp(UnaryOp, GivesWholeNumbers, Periodic):
     """Rounds down."""
 
     name = "tflgpu.floor"
@@ -167,7 +176,7 @@ class ReluOp(UnaryOp):
 
 
 @irdl_op_definition
-class RoundOp(UnaryOp, GivesWholeNumbers):
+class RoundOp(UnaryOp, GivesWholeNumbers, Periodic):
     """Rounds to the nearest integer, ties to even."""
 
     name = "tflgpu.round"
@@ -196,7 +205,7 @@ class SignOp(UnaryOp, GivesWholeNumbers, Bounded):
 
 
 @irdl_op_definition
-class SinOp(UnaryOp, Bounded, Sensitive):
+class SinOp(UnaryOp, Bounded, Periodic):
     """The sine."""
 
     name = "tflgpu.sin"
@@ -253,14 +262,14 @@ class DivOp(BinaryOp, Costly):
 
 
 @irdl_op_definition
-class FloorDivOp(BinaryOp, Sensitive):
+class FloorDivOp(BinaryOp, Periodic):
     """`floor(lhs / rhs)`. Integers give 0 for a divisor of 0."""
 
     name = "tflgpu.floor_div"
 
 
 @irdl_op_definition
-class FloorModOp(BinaryOp, Sensitive):
+class FloorModOp(BinaryOp, Periodic):
     """The remainder with the sign of `rhs`. Integers give 0 for a divisor of 0."""
 
     name = "tflgpu.floor_mod"

@@ -52,6 +52,10 @@ class Sensitive(Operation, ABC):
     """Magnifies the rounding of its operands where those are large, or near zero."""
 
 
+class Periodic(Sensitive, ABC):
+    """Depends on the remainders of its operands, so the larger they are, the more digits count."""
+
+
 class Costly(Operation, ABC):
     """Takes tens of instructions for an element, where an addition takes one."""
 

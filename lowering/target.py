@@ -79,6 +79,8 @@ class Target:
     """Whether `lanes` is the width of the device's own vector registers."""
     unrolled_taps: int = 25
     """The largest depthwise window that is unrolled whole. A larger one loops over its rows."""
+    keeps_half_denormals: bool = False
+    """OpenCL lets a device turn halves below 0.00006 into zeros, and Adreno does."""
     rolls_sums: bool = False
     """Whether to forbid the driver to unroll a direct convolution's loops over taps and depth."""
     safe_threads: int = 1024

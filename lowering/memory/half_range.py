@@ -14,6 +14,8 @@ SMALLEST = float(np.finfo(np.float16).smallest_normal)
 
 _SMALLEST_PEAK = 16 * SMALLEST
 """Of a layer's weights, most of which are well below their peak."""
+_MOST_FLUSHED = 0.005
+"""The share of the weights' norm that a layer may lose to a device that has no denormals."""
 _LARGEST_GAIN = 4096
 """A larger factor brings what a half lost near zero up among the digits that count."""
 _LARGEST_SHIFT = 32
@@ -71,10 +73,24 @@ def leaves_range(op: d.GraphOp) -> bool:
     return 0 < gain < smallest or max([gain, *map(peak, added)]) > LARGEST
 
 
+def shift(op: d.GraphOp) -> float:
+    """The largest constant that it adds, or zero."""
+    if isinstance(op, d.WeightedOp | d.LayerNormOp):
+        return peak(op.bias)
+    return max(map(peak, op.operands)) if isinstance(op, d.AddOp | d.SubOp) else 0
+
+
+def holds_exactly(value: SSAValue) -> bool:
+    """Whether it is a constant that rounding to halves leaves as it is."""
+    array = d.constant_value(value)
+    with np.errstate(over="ignore"):
+        return array is not None and np.array_equal(array.astype(np.float16), array)
+
+
 def magnifies_rounding(op: d.GraphOp) -> bool:
     """Whether a constant of the op makes the rounding of its other operand matter."""
     if isinstance(op, d.AddOp | d.SubOp):
-        return max(map(peak, op.operands)) > _LARGEST_SHIFT
+        return shift(op) > _LARGEST_SHIFT
     return _gain(op) > _LARGEST_GAIN
 
 
@@ -86,6 +102,21 @@ def _has_vanishing_channel(layer: d.WeightedOp, axis: int) -> bool:
 def has_vanishing_output(layer: d.GraphOp) -> bool:
     """Whether all weights of some output channel are too small for halves."""
     return isinstance(layer, d.WeightedOp) and _has_vanishing_channel(layer, 0)
+
+
+def flushes_weights(layer: d.GraphOp, by_channel: bool) -> bool:
+    """Whether reading denormals as zeros would change its result, or any one channel of that."""
+    weights = _halved_weights(layer) if isinstance(layer, d.WeightedOp) else None
+    if isinstance(layer, d.MatMulOp):
+        weights = next(filter(d.is_constant, layer.operands), None)
+    if weights is None or (array := d.constant_value(weights)) is None:
+        return False
+    if isinstance(layer, d.DepthwiseConv2DOp | d.MatMulOp):
+        array = np.moveaxis(array, -1, 0)
+    with np.errstate(over="ignore"):
+        squares = np.square(array, dtype=np.float32).reshape(len(array) if by_channel else 1, -1)
+    lost = squares.sum(1, where=squares < SMALLEST**2)
+    return bool((lost > _MOST_FLUSHED**2 * squares.sum(1)).any())
 
 
 def standardises(layer: d.GraphOp) -> bool:

@@ -1,29 +1,34 @@
 """Finds, from the graph alone, the tensors and layers that half precision would spoil.
 
-A tensor may be *wide*: out of half's range, which is handed forward to what is computed from it.
-Or it is *sensitive*: a later op magnifies its rounding, which is handed back to its operands.
-Both end at a layer, whose result has a scale of its own and is too rough to be worth more digits.
+Each rule at the end of this file names one way to be spoilt. It starts from the ops that
+`hazards.py` picks out, and follows their tensors forward or back through the graph. Most rules
+stop at a layer, whose result has a scale of its own and is too rough to be worth more digits.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ... import dialects as d
+from ...dialects.attributes import Int
 from ...dialects.control import bodies, ops_of
 from ...dialects.fused import members
 from ...dialects.layout import bhwc_of
 from ...dialects.signatures import entry_functions
 from ...dialects.target import mark_floats
-from ...dialects.transformer import AttendingOp
 from ..selection.site import is_one_kernel, needs_kernel, outermost
+from ..target import Target
 from ..vendors.options import TargetedPass
-from . import half_range
+from . import half_range, hazards
+from .hazards import factors, floats, is_bounded, is_layer
 from .views import reads_on_host
+
+Tensors = set[SSAValue]
 
 _CHEAP_FLOPS = 1 << 20
 """A layer with less arithmetic takes no longer in floats than its launch does."""
@@ -34,139 +39,199 @@ def numbered_ops(function: FuncOp) -> list[Operation]:
     return [op for op in function.walk() if needs_kernel(op) and outermost(op) is op]
 
 
-def _inner(value: SSAValue) -> SSAValue:
-    """For a group's result, that of the op inside which computes it."""
-    if isinstance(value, OpResult) and isinstance(value.op, d.FusedOp):
-        return value.op.ops[-1].results[value.index]
-    return value
+def _keeps_scale(op: d.GraphOp) -> bool:
+    """Whether the size and the rounding of its operands show in its result."""
+    return not is_layer(op) and not is_bounded(op)
 
 
-def _floats(values: Sequence[SSAValue]) -> list[SSAValue]:
-    return [_inner(v) for v in values if d.dtype_of(v).kind == "f" and not d.is_constant(v)]
+class _Graph:
+    """The ops inside a function's groups, in order, and what more than one rule asks of them."""
 
-
-def _factors(op: d.GraphOp) -> list[SSAValue] | None:
-    """For a layer, the tensors that its kernel may multiply as halves."""
-    if isinstance(op, AttendingOp):
-        return _floats([op.query, op.key, op.value])
-    return _floats(op.operands[:2]) if isinstance(op, d.WeightedOp | d.MatMulOp) else None
-
-
-def _is_bounded(op: d.GraphOp) -> bool:
-    if isinstance(op, d.ClampOp):
-        return max(abs(op.min.value), abs(op.max.value)) <= half_range.LARGEST
-    return isinstance(op, d.Bounded)
-
-
-def _spreads(op: d.GraphOp) -> bool:
-    """Whether it can take ordinary numbers out of half's range, or needs more than its digits."""
-    if isinstance(op, d.MulOp) and op.lhs is op.rhs:
-        return True
-    if isinstance(op, d.DivOp) and d.is_constant(op.lhs):
-        return True
-    if isinstance(op, d.FakeQuantOp):
-        return True  # One flipped step flips more, until the model is ten times as far off.
-    types = [d.dtype_of(value) for value in op.operands]
-    if all(dtype.kind != "f" for dtype in types):
-        return any(dtype.itemsize > 1 for dtype in types)
-    is_total = isinstance(op, d.Accumulates) and not isinstance(op, d.MeanOp)
-    return is_total or isinstance(op, d.Spreads) or half_range.leaves_range(op)
-
-
-def _decisive_operands(op: d.GraphOp) -> list[SSAValue]:
-    """Those that become an index, a position or a step of a grid, where near is not enough."""
-    if isinstance(op, d.ResampleOp):
-        return _floats([op.warp])
-    dtype = d.dtype_of(op.result)
-    is_index = isinstance(op, d.CastOp) and dtype.kind != "f" and dtype.itemsize > 1
-    return _floats(op.operands) if is_index or isinstance(op, d.FakeQuantOp) else []
-
-
-def _sensitive_operands(op: d.GraphOp) -> list[SSAValue]:
-    # A pool's argmax only ever mistakes a pixel for an equal neighbour.
-    ranks = any(d.dtype_of(v).kind != "f" for v in op.results) and not isinstance(op, d.Windowed)
-    rounds = isinstance(op, d.GivesWholeNumbers) and not isinstance(op, d.CastOp | d.Windowed)
-    if ranks or rounds or isinstance(op, d.Sensitive) or half_range.magnifies_rounding(op):
-        return _floats(op.operands)
-    return _floats([op.rhs]) if isinstance(op, d.DivOp) else []
-
-
-class _Analysis:
-    def __init__(self, function: FuncOp, outgrown: Collection[Operation]) -> None:
+    def __init__(self, function: FuncOp, target: Target, outgrown: Collection[Operation]) -> None:
+        self.function = function
+        self.target = target
         self.ops = [op for group in numbered_ops(function) for op in members(group)]
-        self.exact: set[Operation] = {op for group in outgrown for op in members(group)}
-        """The ops that need float arithmetic."""
-        self.kept: set[SSAValue] = set()
-        self._forward(set(function.args))
-        read = (v for op in function.body.ops if reads_on_host(op) for v in _floats(op.operands))
-        writes = (op for op in function.body.ops if isinstance(op, d.WriteStateOp))
-        carried = _floats([op.value for op in writes if not op.state.narrow.data])
-        carried += _floats([v for op in ops_of(function) for b in bodies(op) for v in b.handed])
-        self._backward(set(read), set(carried))
+        self.layers = list(filter(is_layer, self.ops))
+        self.outgrown = {op for group in outgrown for op in members(group)}
+        self.writes = [op for op in function.body.ops if isinstance(op, d.WriteStateOp)]
 
-    def _forward(self, raw: set[SSAValue]) -> None:
-        """`raw` tensors have been through no layer, so their scale is the caller's."""
-        wide, statistics, outgrown = set[SSAValue](), set[SSAValue](), set(self.exact)
+    def operands(self, picked: Callable[[d.GraphOp], Tensors]) -> Tensors:
+        return {value for op in self.ops for value in picked(op)}
+
+    def layers_giving(self, tensors: Tensors) -> list[d.GraphOp]:
+        return [layer for layer in self.layers if not tensors.isdisjoint(layer.results)]
+
+    def forward(
+        self, starts: Callable[[d.GraphOp], bool], passes: Callable[[d.GraphOp], bool]
+    ) -> Tensors:
+        """The results of the ops that start it, and what ops that pass it on make of those."""
+        found = Tensors()
         for op in self.ops:
-            factors, is_wide = _factors(op), op in outgrown or _spreads(op)
-            if factors is None:
-                operands = set(_floats(op.operands))
-                if isinstance(op, d.ReductionOp) or (operands and operands <= statistics):
-                    statistics.update(op.results)
-                else:
-                    operands -= statistics  # They normalise the rest, which is then in range.
-                if not _is_bounded(op):
-                    is_ratio = isinstance(op, d.DivOp) and not d.is_constant(op.rhs)
-                    is_wide |= bool(operands & wide) and not is_ratio
-                    raw.update(op.results if operands <= raw else ())
-            elif is_wide or wide & {*factors} or (raw & {*factors} and half_range.standardises(op)):
-                self.exact.add(op)
-                self.kept.update(factors)
-            if is_wide:
-                wide.update(op.results)
-        self.kept |= wide | statistics
-        self.raw = raw
+            if starts(op) or (self.data(op) & found and passes(op)):
+                found.update(op.results)
+        return found
 
-    def _backward(self, shown: set[SSAValue], sensitive: set[SSAValue]) -> None:
-        """`shown` tensors reach the caller through no layer, so each of their channels counts.
-
-        State is `sensitive` from the start, since its errors add up from call to call. `decisive`
-        tensors need even the layer before them in floats.
-        """
-        decisive = set[SSAValue]()
+    def backward(self, starts: Tensors, passes: Callable[[d.GraphOp], bool]) -> Tensors:
+        """Those tensors, and what they are made of by ops that pass it back."""
+        found = set(starts)
         for op in reversed(self.ops):
-            operands, results = _floats(op.operands), set(op.results)
-            sensitive.update(_sensitive_operands(op))
+            if not found.isdisjoint(op.results) and passes(op):
+                found |= floats(op.operands)
+        return found
+
+    @cached_property
+    def statistics(self) -> Tensors:
+        """The results of reductions, and what is computed from those alone."""
+        found = Tensors()
+        for op in self.ops:
+            operands = floats(op.operands)
+            is_derived = operands and operands <= found and not is_layer(op)
+            if is_derived or isinstance(op, d.ReductionOp):
+                found.update(op.results)
+        return found
+
+    def data(self, op: d.GraphOp) -> Tensors:
+        """Its operands, less any statistics that normalise the others."""
+        operands = floats(op.operands)
+        return operands if op.result in self.statistics else operands - self.statistics
+
+    @cached_property
+    def raw(self) -> Tensors:
+        """The tensors that have been through no layer, so that their scale is the caller's."""
+        found = Tensors(self.function.args)
+        for op in self.ops:
+            if _keeps_scale(op) and self.data(op) <= found:
+                found.update(op.results)
+        return found
+
+    @cached_property
+    def sensitive(self) -> Tensors:
+        """The tensors whose rounding a later op, step or call magnifies."""
+        starts = self.operands(hazards.sensitive_operands)
+        for op in self.ops:
             # The caller's data is exact, and may be far from zero, like a latitude.
-            if isinstance(op, d.AddOp | d.SubOp) and self.raw.issuperset(operands):
-                sensitive.update(operands)
-            decisive.update(_decisive_operands(op))
-            if _factors(op) is None:
-                for found in (decisive, *(() if _is_bounded(op) else (sensitive, shown))):
-                    found.update(operands if found & results else ())
-            elif decisive & results:
-                self.exact.add(op)
-                (decisive if op.flops < _CHEAP_FLOPS else sensitive).update(operands)
-            elif (results & sensitive or results & shown) and half_range.has_vanishing_output(op):
-                self.exact.add(op)
-        self.kept |= sensitive | decisive
-
-    def marks(self, function: FuncOp) -> Iterator[tuple[Operation, bool]]:
-        """The groups and lone ops that store floats, and whether each also computes in them."""
-        for op in numbered_ops(function):
-            results = _floats(op.results)
-            if not self.exact.isdisjoint(members(op)):
-                yield op, True
-            elif is_one_kernel(op.parent_op()) or any(
-                value in self.kept or bhwc_of(value).rows == 1 for value in results
-            ):
-                yield op, False
+            if isinstance(op, d.AddOp | d.SubOp) and floats(op.operands) <= self.raw:
+                starts |= floats(op.operands)
+        # Errors of state add up from call to call, and those of a loop from step to step.
+        starts |= floats(write.value for write in self.writes if not write.state.narrow.data)
+        for op in ops_of(self.function):
+            starts |= floats(value for body in bodies(op) for value in body.handed)
+        return self.backward(starts, _keeps_scale)
 
 
-def keep_floats(function: FuncOp, outgrown: Collection[Operation] = ()) -> None:
+@dataclass(frozen=True)
+class _Kept:
+    """What one rule keeps in floats."""
+
+    tensors: Tensors = field(default_factory=Tensors)
+    """To store so."""
+    arithmetic: Collection[d.GraphOp] = ()
+    """The ops to give the kernel of f32."""
+    states: Collection[d.ReadStateOp] = ()
+
+
+def _whole_layers(layers: Iterable[d.GraphOp]) -> _Kept:
+    """Their arithmetic, and the tensors that they multiply."""
+    layers = list(layers)
+    return _Kept({value for layer in layers for value in factors(layer)}, layers)
+
+
+def _out_of_range(graph: _Graph) -> _Kept:
+    """What may be too large or too small, up to and into the next layer."""
+
+    def starts(op: d.GraphOp) -> bool:
+        return op in graph.outgrown or hazards.spreads(op)
+
+    def passes(op: d.GraphOp) -> bool:
+        is_ratio = isinstance(op, d.DivOp) and not d.is_constant(op.rhs)
+        return _keeps_scale(op) and not is_ratio
+
+    wide = graph.forward(starts, passes)
+    layers = _whole_layers(op for op in graph.layers if op.result in wide or factors(op) & wide)
+    return _Kept(wide | graph.statistics | layers.tensors, {*layers.arithmetic, *graph.outgrown})
+
+
+def _magnified_rounding(graph: _Graph) -> _Kept:
+    return _Kept(graph.sensitive)
+
+
+def _folded_standardisation(graph: _Graph) -> _Kept:
+    """A first layer whose weights and bias take the mean and the scale out of the input."""
+    firsts = (layer for layer in graph.layers if factors(layer) & graph.raw)
+    return _whole_layers(filter(half_range.standardises, firsts))
+
+
+def _vanishing_weights(graph: _Graph) -> _Kept:
+    """A layer that loses much of its weights, or all those of a channel that counts by itself."""
+    returned = (op for op in graph.function.body.ops if reads_on_host(op))
+    shown = graph.backward(floats(v for op in returned for v in op.operands), _keeps_scale)
+    last = graph.layers_giving(shown | graph.sensitive)
+    layers = set(filter(half_range.has_vanishing_output, last))
+    if not graph.target.keeps_half_denormals:
+        layers.update(op for op in graph.layers if half_range.flushes_weights(op, op in last))
+    return _Kept(arithmetic=layers)
+
+
+def _indices(graph: _Graph) -> _Kept:
+    """What becomes an index: back through all small layers, and into the first large one."""
+
+    def is_large(op: d.GraphOp) -> bool:
+        return is_layer(op) and op.flops >= _CHEAP_FLOPS
+
+    starts = graph.operands(hazards.decisive_operands)
+    decisive = graph.backward(starts, lambda op: not is_large(op))
+    layers = graph.layers_giving(decisive)
+    inputs = floats(value for layer in layers for value in layer.operands)
+    return _Kept(decisive | graph.backward(inputs, _keeps_scale), layers)
+
+
+def _phases(graph: _Graph) -> _Kept:
+    """What becomes an angle, back through any layers. A position of 6,000 in halves is off by 2."""
+    phases = graph.backward(graph.operands(hazards.phase_operands), lambda op: not is_bounded(op))
+    return _Kept(phases, graph.layers_giving(phases))
+
+
+def _large_offsets(graph: _Graph) -> _Kept:
+    """Queries, keys and values that differ only in their last digits, with their caches."""
+    shifted = graph.forward(
+        hazards.adds_offset, lambda op: _keeps_scale(op) and not hazards.drops_offset(op)
+    )
+    products = [op for op in graph.layers if hazards.scored_operands(op) & shifted]
+    writes = [write for write in graph.writes if hazards.updates_in(write.value) & shifted]
+    starts = graph.operands(hazards.scored_operands)
+    starts.update(value for write in writes for value in hazards.updates_in(write.value))
+    tensors = graph.backward(starts & shifted, _keeps_scale)
+    return _Kept(tensors, products, [write.state for write in writes])
+
+
+_RULES = (
+    _out_of_range,
+    _magnified_rounding,
+    _folded_standardisation,
+    _vanishing_weights,
+    _indices,
+    _phases,
+    _large_offsets,
+)
+
+
+def keep_floats(function: FuncOp, target: Target, outgrown: Collection[Operation] = ()) -> None:
     """`outgrown` are the groups and lone ops that a call has shown not to fit in halves."""
-    for op, computes in _Analysis(function, outgrown).marks(function):
-        mark_floats(op, computes)
+    graph = _Graph(function, target, outgrown)
+    found = [rule(graph) for rule in _RULES]
+    tensors = {value for kept in found for value in kept.tensors}
+    arithmetic = {op for kept in found for op in kept.arithmetic}
+
+    def stays(value: SSAValue) -> bool:
+        return value in tensors or bhwc_of(value).rows == 1  # Halving one row saves nothing.
+
+    for op in numbered_ops(function):
+        if not arithmetic.isdisjoint(members(op)):
+            mark_floats(op, computes=True)
+        elif is_one_kernel(op.parent_op()) or any(map(stays, floats(op.results))):
+            mark_floats(op, computes=False)
+    for state in (state for kept in found for state in kept.states):
+        state.narrow = Int(0)
 
 
 @dataclass(frozen=True)
@@ -174,12 +239,13 @@ class KeepFloatsPass(TargetedPass):
     """In the half precisions, mark the groups whose results or arithmetic halves would spoil.
 
     `tflgpu.floats = "result"` stores the result in floats, and `"all"` gives the group the kernel
-    of f32 as well. A mark that is already there stays.
+    of f32 as well. A mark that is already there stays. A cache that must hold floats loses its
+    `narrow`.
     """
 
     name = "keep-floats"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.resolve(op).stores_half:
+        if (target := self.resolve(op)).stores_half:
             for function in entry_functions(op):
-                keep_floats(function)
+                keep_floats(function, target)

@@ -24,6 +24,7 @@ TARGET = Target(
         Prefer("conv_cpu"),
     ),
     threads=1,
+    keeps_half_denormals=True,
     images=False,
     lanes=8,
     compute_units=4,

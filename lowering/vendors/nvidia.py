@@ -55,5 +55,6 @@ TARGET = Target(
     image_size=16384,
     resident_threads=512,
     pointers=500,
+    keeps_half_denormals=True,
     rates=H200_RATES,
 )

@@ -91,6 +91,30 @@ def test_a_program_without_its_graph_names_the_tensor(path):
     stored(1e-8 * ONES)
 
 
+def test_positions_that_pass_through_layers_into_a_sine():
+    g = Graph()
+    angles = g.given(np.arange(6000, 6012, dtype=np.float32)[:, None])
+    for depth in (1, 4):
+        angles = g(d.FullyConnectedOp, angles, g.constant(g.random((4, depth)) / 4))
+    g.returning(g(d.SinOp, angles)).check("f16", "adreno")
+
+
+@pytest.mark.parametrize("is_raised", [False, True])
+def test_keys_with_a_large_bias(is_raised):
+    g = Graph()
+    x = g(d.TanhOp, g.input(1, 12, 1, 8))
+    queries, keys = (
+        g(d.FullyConnectedOp, x, g.constant(g.random((8, 8)) / 3), g.constant(np.full(8, bias)))
+        for bias in (1, 900)
+    )
+    if is_raised:
+        g.returning(g(d.AttentionOp, queries, keys, x, scale=0.25))
+    else:
+        scores = g(d.MatMulOp, g(d.ReshapeOp, queries, (12, 8)), g(d.ReshapeOp, keys, (8, 12)))
+        g.returning(g(d.SoftmaxOp, g(d.MulOp, scores, g.constant(0.25))))
+    g.check("f16", "adreno")
+
+
 def stateful(update):
     """With no outputs."""
     g = Graph()

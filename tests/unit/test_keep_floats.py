@@ -20,9 +20,9 @@ from tflgpu.passes import FoldScaleAndBiasPass
 NVIDIA = CompilePass(target="nvidia", precision="f16", compute_units=132, ptx=True)
 
 
-def marks(g, *values):
+def marks(g, *values, target=None):
     """`-` for halves, `r` for a result in floats, and `a` for arithmetic in floats as well."""
-    KeepFloatsPass(precision="f16").apply(Context(), g.module)
+    KeepFloatsPass(target=target, precision="f16").apply(Context(), g.module)
     return "".join("-ra"[stores_floats(v.owner) + computes_floats(v.owner)] for v in values)
 
 
@@ -110,6 +110,48 @@ def test_a_quantised_layer_and_a_single_row():
     assert marks(g, first, steps, last) == "ara"
     g, row = started(rows=1)
     assert marks(g.returning(g.dense(row, 8)), row) == "r"
+
+
+@pytest.mark.parametrize("periodic", [d.SinOp, d.CosOp, d.FloorOp])
+def test_a_phase_keeps_floats_back_through_layers_to_a_bounded_op(periodic):
+    g, first = started()
+    near = g.dense(far := g.dense(bounded := g(d.TanhOp, first), 64), 64)
+    g.returning(last := g.dense(g(periodic, near), 8))
+    assert marks(g, first, bounded, far, near, last) == "-raa-"
+
+
+@pytest.mark.parametrize(("target", "expected"), [("adreno", "a"), ("nvidia", "-")])
+def test_weights_that_a_device_without_denormals_would_lose(target, expected):
+    g, first = started()
+    g.returning(g.dense(layer := scaled_layer(g, first, 4e-4), 8))
+    assert marks(g, layer, target=target) == expected
+
+
+def test_a_computed_mask_of_attention_keeps_floats_and_a_chosen_one_does_not():
+    g = Graph()
+    x = g.input(1, 4, 2, 8)
+    slopes = g(d.MulOp, g.input(1, 2, 4, 4), g.constant(0.3))
+    chosen = g(d.SelectOp, g.input(1, 1, 4, 4, dtype=bool), g.constant(0), g.constant(-np.inf))
+    g.returning(*(g(d.AttentionOp, x, x, x, mask, scale=1) for mask in (slopes, chosen)))
+    assert marks(g, slopes, chosen) == "r-"
+
+
+@pytest.mark.parametrize("attends", [False, True])
+def test_only_the_cache_of_biased_keys_holds_floats_in_every_signature(attends):
+    """The last layer of a prefill fills the caches and attends to nothing."""
+    g, shape = Graph(), (1, 32, 1, 8)
+    x, starts = g(d.TanhOp, g.input(1, 4, 1, 8)), g.input(4, dtype=np.int32)
+    spec = d.tensors.Spec(shape, np.dtype(np.float32))
+    caches = [g(d.ReadStateOp, name, spec, narrow=True) for name in ("keys", "values")]
+    updated = []
+    for cache, bias in zip(caches, (400, 1), strict=True):
+        new = g(d.FullyConnectedOp, x, g.constant(g.random((8, 8))), g.constant(np.full(8, bias)))
+        updated.append(g(d.UpdateSliceOp, cache, new, starts))
+        g.block.add_op(d.WriteStateOp(cache, updated[-1]))
+    g.returning(g(d.AttentionOp, x, *updated, scale=1) if attends else g(d.NegOp, x))
+    configure(g.module, NVIDIA)
+    assert [cache.owner.narrow.data for cache in caches] == [0, 1]
+    assert any(map(computes_floats, numbered_ops(d.main_function(g.module)))) == attends
 
 
 def test_tensor_cores_decline_a_layer_in_floats():
