@@ -1,63 +1,75 @@
-"""How a model's text is tokenised, laid out and ended: from a bundle, or a tokenizer's files."""
+"""How a model's text is tokenised, laid out and ended."""
 
-import json
 import os
 import zlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...errors import ModelError
-from ...extras import import_llm_extra
 from ...frontend.loading import read_file
 from ...frontend.tflite.bundle import Bundle
-from .template import Message, affix_template, render
-from .tokenizer import HuggingFaceTokenizer, SentencePieceTokenizer, Tokenizer
-
-Tokens = tuple[int, ...]
-Spelled = str | Tokens
-"""Files give a start or a stop either as text or as tokens."""
+from .messages import Turn, render_pieces
+from .settings import Channel, Settings, Spelled, Tokens, bundle_settings, folder_settings
+from .template import Template
+from .tokenizer import HuggingFaceTokenizer, Piece, SentencePieceTokenizer, Tokenizer
 
 _TOKENIZER_NAMES = ("tokenizer.json", "tokenizer.model")
 _SIZE_BYTES = 8
 """A bundle's compressed tokenizer comes after its size."""
 
 
-@dataclass
-class Settings:
-    template: str = ""
-    start: Spelled | None = None
-    """None leaves it to the template, or else to the tokenizer."""
-    stops: list[Spelled] = field(default_factory=list[Spelled])
-    suppressed: list[int] = field(default_factory=list[int])
-    variables: dict[str, str] = field(default_factory=dict[str, str])
-
-    @property
-    def markup(self) -> str:
-        """All the text that may spell a marker."""
-        parts = [self.template, self.start, *self.stops, *self.variables.values()]
-        return "\n".join(part for part in parts if isinstance(part, str))
-
-
 class ChatFormat:
     def __init__(self, tokenizer: Tokenizer, settings: Settings) -> None:
-        self.tokenizer, self.template = tokenizer, settings.template
-        self.suppressed, start = settings.suppressed, settings.start
+        self.tokenizer = tokenizer
+        self.settings = settings
+        self.template = None
+        if settings.template:
+            self.template = Template(settings.template, settings.is_from_bundle)
+        start = settings.start
         if start is None:
             start = () if self.template else tuple(tokenizer.first)
-        self.start = tokenizer.encode(start) if isinstance(start, str) else list(start)
+        self.start = self.tokens_of(start)
         ends = [] if tokenizer.end is None else [(tokenizer.end,)]
         stops = settings.stops + ends or [(token,) for token in tokenizer.controls]
         self.stop_tokens, self.stop_texts = _sort_stops(stops, tokenizer)
-        first = (self.start or tokenizer.first or [None])[0]
-        end = ends[0] if ends else next(iter(self.stop_tokens), (None,))
-        spelled = {"bos_token": tokenizer.spelling(first), "eos_token": tokenizer.spelling(end[0])}
-        self._variables = spelled | settings.variables
+        first = (self.start or tokenizer.first or [-1])[0]
+        end = (ends or self.stop_tokens or [(-1,)])[0][0]
+        self._variables = {
+            "bos_token": tokenizer.spellings.get(first, ""),
+            "eos_token": tokenizer.spellings.get(end, ""),
+            **settings.variables,
+        }
 
-    def encode_chat(self, messages: Sequence[Message]) -> list[int]:
-        """The messages' contents must have been escaped."""
-        return self.tokenizer.encode(render(self.template, messages, **self._variables))
+    def tokens_of(self, spelled: Spelled) -> list[int]:
+        if not isinstance(spelled, str):
+            return list(spelled)
+        if spelled in self.tokenizer.markers:
+            return [self.tokenizer.markers[spelled]]
+        return self.tokenizer.encode(self.tokenizer.split(spelled))
+
+    def lay_out(self, turns: Sequence[Turn], variables: Mapping[str, Any]) -> list[Piece]:
+        """The turns and the opening of an answer. Without a template, they are simply joined."""
+        if self.template is None:
+            return [piece for turn in turns for piece in turn.content]
+        return render_pieces(self.template, self.tokenizer, turns, {**self._variables, **variables})
+
+    def encode(self, pieces: list[Piece], is_first: bool) -> list[int]:
+        """What `is_first` in a context gets the start token, once."""
+        if not is_first:
+            return self.tokenizer.encode(pieces)
+        if pieces[: len(self.start)] == self.start:
+            pieces = pieces[len(self.start) :]
+        tokens = self.tokenizer.encode(pieces)
+        return tokens if tokens[: len(self.start)] == self.start else self.start + tokens
+
+    def open_channel(self, pieces: Sequence[Piece]) -> Channel | None:
+        """The channel that a prompt ends by opening, so that the model starts inside it."""
+        if self.template is None:
+            return None
+        spellings = self.tokenizer.spellings
+        ending = "".join(p if isinstance(p, str) else spellings[p] for p in pieces[-3:]).rstrip()
+        return next((c for c in self.settings.channels if ending.endswith(c.start.rstrip())), None)
 
 
 def _sort_stops(stops: list[Spelled], tokenizer: Tokenizer) -> tuple[list[Tokens], list[str]]:
@@ -74,44 +86,28 @@ def load_chat_format(
     bundle: Bundle | None, tokenizer: str | os.PathLike[str] | None
 ) -> ChatFormat | None:
     """None if there is no tokenizer. A given one replaces the bundle's."""
-    settings = _bundle_settings(bundle) if bundle else None
+    settings = bundle_settings(bundle) if bundle else None
     if tokenizer is not None:
         path = _tokenizer_file(Path(tokenizer))
-        settings = settings or _folder_settings(path.parent)
-        kind = HuggingFaceTokenizer if path.suffix.lower() == ".json" else SentencePieceTokenizer
+        settings = settings or folder_settings(path.parent)
+        is_json = path.suffix.lower() == ".json"
         data = bytes(read_file(path))
     elif bundle and (section := bundle.find("SP_Tokenizer")) is not None:
-        kind, data = SentencePieceTokenizer, bytes(section)
+        is_json = False
+        data = bytes(section)
     elif bundle and (section := bundle.find("HF_Tokenizer_Zlib")) is not None:
+        is_json = True
         try:
-            kind, data = HuggingFaceTokenizer, zlib.decompress(section[_SIZE_BYTES:])
+            data = zlib.decompress(section[_SIZE_BYTES:])
         except zlib.error:
             raise ModelError("the bundle is damaged: its tokenizer does not decompress") from None
     else:
         return None
     settings = settings or Settings()
-    return ChatFormat(kind(data, settings.markup), settings)
-
-
-def _bundle_settings(bundle: Bundle) -> Settings | None:
-    if (section := bundle.find("LlmMetadataProto")) is None:
-        return None
-    schema = import_llm_extra("litert_lm_builder.runtime.proto.llm_metadata_pb2")
-    try:
-        metadata = schema.LlmMetadata.FromString(bytes(section))
-    except import_llm_extra("google.protobuf.message").DecodeError:
-        raise ModelError("the bundle is damaged: its metadata is unreadable") from None
-
-    def spelled(token: Any) -> Spelled:
-        return token.token_str or tuple(token.token_ids.ids)
-
-    template, roles = metadata.jinja_prompt_template, metadata.prompt_templates
-    if not template and metadata.HasField("prompt_templates"):
-        named = {"system": roles.system, "user": roles.user, "assistant": roles.model}
-        template = affix_template({role: (it.prefix, it.suffix) for role, it in named.items()})
-    stops = list(map(spelled, metadata.stop_tokens))
-    suppressed = list(metadata.suppress_tokens.ids)
-    return Settings(template, spelled(metadata.start_token), stops, suppressed)
+    if is_json:
+        return ChatFormat(HuggingFaceTokenizer(data, settings.markup), settings)
+    pieces = SentencePieceTokenizer(data, settings.markup, settings.is_from_bundle)
+    return ChatFormat(pieces, settings)
 
 
 def _tokenizer_file(path: Path) -> Path:
@@ -121,32 +117,3 @@ def _tokenizer_file(path: Path) -> Path:
         if (path / name).exists():
             return path / name
     raise ModelError(f"{path} has no {' or '.join(_TOKENIZER_NAMES)}")
-
-
-def _folder_settings(folder: Path) -> Settings:
-    """From the files that Hugging Face keeps beside a tokenizer, any of which may be missing."""
-
-    def text(name: str) -> str:
-        return (folder / name).read_text("utf-8-sig") if (folder / name).exists() else ""
-
-    try:
-        config = json.loads(text("tokenizer_config.json") or "{}")
-        generation = json.loads(text("generation_config.json") or "{}")
-        template: Any = text("chat_template.jinja") or config.get("chat_template") or ""
-        if not isinstance(template, str):
-            template = {entry["name"]: entry["template"] for entry in template}["default"]
-        variables = {
-            name: token if isinstance(token, str) else token["content"]
-            for name in ("bos_token", "eos_token")
-            if (token := config.get(name))
-        }
-        ends: int | Iterable[int] | None = generation.get("eos_token_id")
-        stops: list[Spelled] = [
-            (int(t),) for t in ([ends] if isinstance(ends, int) else ends or ())
-        ]
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
-        raise ModelError(f"the tokenizer's settings in {folder} are damaged: {error}") from None
-    if "eos_token" in variables:
-        stops.append(variables["eos_token"])
-    start = () if config.get("add_bos_token") is False else None
-    return Settings(template, start, stops, variables=variables)

@@ -2,8 +2,11 @@
 
 import os
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,57 +14,33 @@ from ...dialects.tensors import Array
 from ...errors import InputError, ModelError
 from ...frontend.loading import read_file
 from ...frontend.tflite.bundle import is_bundle, read_bundle
+from .answer import Answer, Statistics
 from .chat_format import ChatFormat, load_chat_format
 from .decoder import ContextFullError, Decoder, Progress
-from .sampling import Sampler, check_count
-from .streaming import texts_of, until_stop
-from .template import Message
+from .json_schema import SchemaMatcher, Vocabulary
+from .messages import Turn, read_messages
+from .sampling import Options, penalise, score
+from .streaming import Listener, Part
+from .tokenizer import Piece, check_text
 
 _EMBEDDER = "tf_lite_embedder"
+_REMEMBERED_ANSWERS = 256
 
 
-@dataclass
-class Statistics:
-    """Of one call of `generate`. The times leave out what the caller does between pieces."""
-
-    prompt_tokens: int = 0
-    """Those that were not in the context already."""
-    prompt_seconds: float = 0.0
-    answer_tokens: int = 0
-    """Those that were sampled, stop tokens too."""
-    answer_seconds: float = 0.0
-    """From the first of them, which comes with the prompt, to the last."""
-
-    @property
-    def prompt_rate(self) -> float:
-        """Tokens a second, or 0 if there were none to time."""
-        return self.prompt_seconds and self.prompt_tokens / self.prompt_seconds
-
-    @property
-    def answer_rate(self) -> float:
-        return self.answer_seconds and (self.answer_tokens - 1) / self.answer_seconds
-
-
-@dataclass
+@dataclass(eq=False)
 class _Chat:
     earlier: list[int]
-    """The tokens before its messages. Without a template, they are all there is."""
-    messages: list[Message] = field(default_factory=list[Message])
-    answer: list[str] = field(default_factory=list[str])
-    """The pieces of the last answer so far."""
-
-    def record(self, pieces: Iterator[str]) -> Generator[str]:
-        for piece in pieces:
-            self.answer.append(piece)
-            yield piece
+    """The tokens before its turns."""
+    turns: list[Turn] = field(default_factory=list[Turn])
+    """The last is the answer, which grows as it is made."""
 
 
 class LanguageModel:
     """A .litertlm bundle or a .tflite model, given as a path or as bytes, and one context.
 
-    `tokenizer` is a tokenizer.json, a SentencePiece model, or a folder with one. Only `generate`
-    needs one, and a bundle brings its own. `progress` is called with the name of each stage of
-    loading. Threads may not use one model at the same time.
+    `tokenizer` is a tokenizer.json, a SentencePiece model, or a folder with one. Only text needs
+    one, and a bundle brings its own. `progress` is called with the name of each stage of loading.
+    Threads may not use one model at the same time.
     """
 
     def __init__(
@@ -77,7 +56,7 @@ class LanguageModel:
         progress("reading the model")
         data = read_file(source) if isinstance(source, str | os.PathLike) else memoryview(source)
         bundle = read_bundle(data) if is_bundle(data) else None
-        self._format = load_chat_format(bundle, tokenizer)
+        self._loaded_format = load_chat_format(bundle, tokenizer)
         self._decoder = Decoder(
             bundle.model() if bundle else data,
             bundle.model(_EMBEDDER) if bundle and bundle.find("TFLiteModel", _EMBEDDER) else None,
@@ -87,12 +66,15 @@ class LanguageModel:
             device=device,
         )
         self._chat: _Chat | None = None
+        self._unread: list[int] = []
+        """The last token said. It is part of the context, and is read with whatever follows it."""
+        self._recent: deque[list[Turn]] = deque(maxlen=_REMEMBERED_ANSWERS)
         self.statistics = Statistics()
 
     @property
     def position(self) -> int:
         """How many tokens the context holds."""
-        return self._decoder.position
+        return self._decoder.position + len(self._unread)
 
     @property
     def capacity(self) -> int:
@@ -102,18 +84,58 @@ class LanguageModel:
     @property
     def tokens(self) -> list[int]:
         """A copy of the context."""
-        return list(self._decoder.tokens)
+        return self._decoder.tokens + self._unread
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """The options of `chat` that the model's files suggest."""
+        return dict(self._format.settings.sampling)
+
+    @property
+    def _format(self) -> ChatFormat:
+        if self._loaded_format is None:
+            raise ModelError(
+                "the model comes without a tokenizer: name its tokenizer.json or tokenizer.model"
+            )
+        return self._loaded_format
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._format, self._decoder.vocabulary_size)
+
+    def tokenize(self, text: str, markers: bool = False) -> list[int]:
+        """With `markers`, the spelling of one, such as `<|im_end|>`, becomes its token."""
+        tokenizer = self._format.tokenizer
+        check_text(text)
+        return tokenizer.encode(tokenizer.split(text) if markers else [text])
+
+    def detokenize(self, tokens: Iterable[int]) -> str:
+        """Control tokens have no text."""
+        return self._format.tokenizer.decode(tokens)
+
+    def token_bytes(self, token: int) -> bytes:
+        """One token's spelling, which may be a part of a character."""
+        return self._format.tokenizer.token_bytes(token)
 
     def feed(self, tokens: Iterable[int]) -> Array:
         """Append tokens to the context, and give the float32 logits of the token that follows."""
-        logits = self._decoder.feed(tokens)
+        logits = self._decoder.feed(self._unread + self._decoder.checked(tokens, self.position))
+        self._unread = []
         self._chat = None
         return logits
 
     def reset(self) -> None:
         """Empty the context, and forget the chat."""
         self._decoder.reset()
+        self._unread = []
         self._chat = None
+
+    def chat(self, messages: Sequence[Mapping[str, Any]], **options: Any) -> Answer:
+        """Answer a whole history, which replaces the context. Only what is new in it is read.
+
+        The options are the fields of `Options`.
+        """
+        return self._answer([], self._with_own_markers(read_messages(messages)), Options(**options))
 
     def generate(
         self,
@@ -125,87 +147,130 @@ class LanguageModel:
         seed: int | None = None,
         system: str | None = None,
         stop: str | Iterable[str] = (),
-    ) -> Generator[str]:
-        """Answer the next message of the chat, in pieces of text as they are made.
+        **more: Any,
+    ) -> Answer:
+        """Answer the next message of the chat. `system` becomes the chat's system message.
 
-        A model without a chat template continues the text instead. The answer ends at one of the
-        model's stop tokens, before a text in `stop`, or after `max_tokens`. `system` becomes the
-        chat's system message.
+        A model without a chat template continues the text instead.
         """
-        if (form := self._format) is None:
-            raise ModelError(
-                "the model comes without a tokenizer: name its tokenizer.json or tokenizer.model"
-            )
-        check_count("max_tokens", max_tokens, 1)
-        sampler = Sampler(temperature, top_k, top_p, seed)
-        stops = [stop] if isinstance(stop, str) else list(stop)
-        if not all(map(form.tokenizer.escape, stops)):
-            raise InputError("a stop text can't be empty")
-        chat, context = self._next_turn(form, prompt, system)
-        self._decoder.checked(context, 0)
-        self._chat, self.statistics = chat, Statistics()
-        runs = until_stop(self._sample(chat, context, form, sampler, max_tokens), form.stop_tokens)
-        texts = texts_of(runs, form.tokenizer, [] if form.template else context)
-        return chat.record(until_stop(texts, form.stop_texts + stops))
+        options = Options(
+            max_tokens=max_tokens,
+            temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
+            seed=seed,
+            stop=stop,
+            **more,
+        )
+        has_template = self._format.template is not None
+        chat = self._chat if self._chat and has_template else _Chat(self.tokens)
+        turns = [*chat.turns, Turn("user", [check_text(prompt)])]
+        if system is not None:
+            if not has_template:
+                raise InputError("the model has no chat template, so it takes no system message")
+            others = [turn for turn in turns if turn.role != "system"]
+            turns = [Turn("system", [check_text(system)]), *others]
+        return self._answer(chat.earlier, turns, options)
 
-    def _next_turn(
-        self, form: ChatFormat, prompt: str, system: str | None
-    ) -> tuple[_Chat, list[int]]:
-        """The chat with one more message, and the whole context that it needs."""
-        chat, escape = self._chat or _Chat(self.tokens), form.tokenizer.escape
-        messages = list(chat.messages)
-        if form.template:
-            if messages:
-                messages.append({"role": "assistant", "content": escape("".join(chat.answer))})
-            if system is not None:
-                others = [message for message in messages if message["role"] != "system"]
-                messages = [{"role": "system", "content": escape(system)}, *others]
-            messages.append({"role": "user", "content": escape(prompt)})
-            tokens = form.encode_chat(messages)
-        elif system is None:
-            tokens = form.tokenizer.encode(escape(prompt))
-        else:
-            raise InputError("the model has no chat template, so it takes no system message")
-        if not chat.earlier and tokens[: len(form.start)] != form.start:
-            tokens = form.start + tokens
-        context = chat.earlier + tokens
-        return _Chat(chat.earlier if form.template else list(context), messages), context
+    def _with_own_markers(self, turns: list[Turn]) -> list[Turn]:
+        """An answer comes back as text. If the model gave it lately, its markers are put back."""
+        for index, turn in enumerate(turns):
+            for *asked, answered in self._recent:
+                if turn.role == "assistant" and len(asked) == index and asked == turns[:index]:
+                    said = self._format.tokenizer.text_of(answered.content)
+                    if turn.content == [said]:
+                        turns[index] = replace(turn, content=answered.content)
+        return turns
 
-    def _sample(
-        self, chat: _Chat, context: list[int], form: ChatFormat, sampler: Sampler, most: int | None
-    ) -> Iterator[tuple[int]]:
-        decoder, statistics = self._decoder, self.statistics
-        suppressed = np.array([t for t in form.suppressed if 0 <= t < decoder.vocabulary_size], int)
+    def _answer(self, earlier: list[int], turns: list[Turn], options: Options) -> Answer:
+        """Everything that can be refused is, before anything changes."""
+        form = self._format
+        pieces = form.lay_out(turns, options.variables())
+        context = self._decoder.checked(earlier + form.encode(pieces, is_first=not earlier), 0)
+        before = [] if form.template else context
+        listener = Listener(form, options.stops(), before, form.open_channel(pieces))
+        schema = options.json_schema
+        matcher = None if schema is None else SchemaMatcher(schema, self._vocabulary)
+        self._chat = chat = _Chat(earlier, [*turns, Turn("assistant", listener.answer)])
+        answer = Answer()
+        answer.steps = self._say(answer, chat, context, options, listener, matcher)
+        self.statistics = answer.statistics
+        return answer
 
-        def after(tokens: list[int]) -> tuple[int, float]:
-            start, logits = time.perf_counter(), decoder.feed(tokens)
-            logits[suppressed] = -np.inf
-            return sampler(logits), time.perf_counter() - start
-
+    def _say(
+        self,
+        answer: Answer,
+        chat: _Chat,
+        context: list[int],
+        options: Options,
+        listener: Listener,
+        matcher: SchemaMatcher | None,
+    ) -> Generator[list[Part]]:
+        decoder = self._decoder
+        statistics = answer.statistics
+        sampler = options.sampler()
+        size = decoder.vocabulary_size
+        suppressed = [token for token in self._format.settings.suppressed if 0 <= token < size]
+        is_seen = np.zeros(size, bool)
+        is_seen[context] = True
         self._check_turn(chat)
+        self._unread = []
+        start = time.perf_counter()
         # A template may rewrite earlier turns, so the cache is kept as far as it still agrees.
         decoder.rewind(_common_length(decoder.tokens, context[:-1]))
+        statistics.cached_tokens = decoder.position
         statistics.prompt_tokens = len(context) - decoder.position
-        token, statistics.prompt_seconds = after(context[decoder.position :])
+        logits = decoder.feed(context[decoder.position :])
         while True:
-            statistics.answer_tokens += 1
-            if not form.template:
-                chat.earlier.append(token)
-            yield (token,)
-            if statistics.answer_tokens == most:
-                return
-            self._check_turn(chat)
-            if decoder.position == decoder.capacity:
+            is_thinking = listener.channel is not None
+            wanted = None if is_thinking else options.logprobs
+            own_logits = logits if wanted is None else logits.copy()
+            if options.repetition_penalty != 1:
+                penalise(logits, is_seen, options.repetition_penalty)
+            logits[suppressed] = -np.inf
+            if matcher and not is_thinking:
+                matcher.restrict(logits)
+            token = sampler(logits)
+            if matcher and not is_thinking:
+                matcher.take(token)
+            is_seen[token] = True
+            statistics.count(time.perf_counter() - start)
+
+            is_complete = matcher is not None and matcher.is_complete
+            is_cut = statistics.answer_tokens == options.max_tokens
+            is_full = decoder.position == decoder.capacity
+            parts = listener.hear(token, is_last=is_complete or is_cut or is_full)
+            answer.add(parts)
+            is_stop = (token,) in self._format.stop_tokens
+            self._unread = [] if is_stop or is_full else [token]
+            if wanted is not None and listener.channel is None and not is_stop:
+                answer.logprobs.append(score(own_logits, token, wanted))
+            if listener.has_stopped or is_complete:
+                answer.finish_reason = "stop"
+            elif is_cut or is_full:
+                answer.finish_reason = "length"
+            if answer.finish_reason and _has_markers(listener.answer):
+                self._recent.append(chat.turns)
+            yield parts
+            if answer.finish_reason == "length" and not is_cut:
                 raise ContextFullError(
                     f"the context is full: the answer is cut off at the model's {self.capacity} "
                     "tokens; reset it, or export the model with a longer cache"
                 )
-            token, seconds = after([token])
-            statistics.answer_seconds += seconds
+            if answer.finish_reason:
+                return
+            self._check_turn(chat)
+            start = time.perf_counter()
+            logits = decoder.feed([token])
+            self._unread = []
 
     def _check_turn(self, chat: _Chat) -> None:
         if self._chat is not chat:
             raise InputError("this answer can't go on, since the context has changed meanwhile")
+
+
+def _has_markers(pieces: Iterable[Piece]) -> bool:
+    return any(isinstance(piece, int) for piece in pieces)
 
 
 def _common_length(first: Sequence[int], second: Sequence[int]) -> int:

@@ -1,13 +1,16 @@
 """Picks the next token from its logits."""
 
 import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...dialects.tensors import Array
 from ...errors import InputError, ModelError
+from .tokenizer import check_text
 
 _COLDEST, _HOTTEST = 1e-30, 1e30
 """Temperatures that a float32 holds, and beyond which nothing changes."""
@@ -18,6 +21,72 @@ _BLOCK = 512
 def check_count(name: str, value: Any, least: int) -> None:
     if value is not None and not (isinstance(value, Integral) and int(value) >= least):
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What a caller may ask of one answer. docs/language-models.md explains each."""
+
+    max_tokens: int | None = None
+    temperature: float = 0.0
+    top_k: int | None = None
+    top_p: float = 1.0
+    seed: int | None = None
+    repetition_penalty: float = 1.0
+    stop: str | Iterable[str] | None = ()
+    logprobs: int | None = None
+    json_schema: Mapping[str, Any] | None = None
+    enable_thinking: bool | None = None
+    template_variables: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        check_count("max_tokens", self.max_tokens, 1)
+        check_count("logprobs", self.logprobs, 0)
+        self.sampler()
+        penalty: Any = self.repetition_penalty
+        if not (isinstance(penalty, Real) and _COLDEST < float(penalty) < _HOTTEST):
+            raise InputError(f"repetition_penalty must be a number above 0, not {penalty!r}")
+        for name in "json_schema", "template_variables":
+            if not isinstance(getattr(self, name), Mapping | None):
+                raise InputError(f"{name} must be a dictionary")
+
+    def sampler(self) -> "Sampler":
+        return Sampler(self.temperature, self.top_k, self.top_p, self.seed)
+
+    def stops(self) -> list[str]:
+        stops = [self.stop] if isinstance(self.stop, str) else list(self.stop or ())
+        if not all(map(check_text, stops)):
+            raise InputError("a stop text can't be empty")
+        return stops
+
+    def variables(self) -> dict[str, Any]:
+        variables = dict(self.template_variables or {})
+        if self.enable_thinking is not None:
+            variables["enable_thinking"] = self.enable_thinking
+        return variables
+
+
+class TokenChoice(NamedTuple):
+    """Log-probabilities are the model's own: before any temperature, penalty or schema."""
+
+    token: int
+    logprob: float
+    likeliest: dict[int, float]
+
+
+def score(logits: Array, token: int, count: int) -> TokenChoice:
+    """With the `count` likeliest tokens, in that order."""
+    shifted = logits - logits.max()
+    logprobs = shifted - math.log(np.exp(shifted).sum(dtype=np.float64))
+    best: list[int] = _largest(logprobs, min(count, len(logits))).tolist() if count else []
+    best.sort(key=lambda each: -logprobs[each])
+    return TokenChoice(token, float(logprobs[token]), {t: float(logprobs[t]) for t in best})
+
+
+def penalise(logits: Array, is_seen: Array, penalty: float) -> None:
+    """Make the tokens that were seen less likely, as transformers' `repetition_penalty` does."""
+    seen = logits[is_seen]
+    logits[is_seen] = np.where(seen > 0, seen / penalty, seen * penalty)
 
 
 class Sampler:

@@ -1,15 +1,21 @@
-"""Lays out a conversation as a model was trained to see it."""
+"""Runs a chat template, which lays out a conversation as a model was trained to see it."""
 
+import itertools
 import json
 import re
-import time
+import subprocess
+import sys
+import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
-from ...errors import ModelError
+from ...errors import InputError, ModelError
 from ...extras import import_llm_extra
 
-Message = dict[str, str]
+Message = dict[str, Any]
+"""A `role`, a `content` of text, and whatever else a template reads."""
 
 
 def affix_template(affixes: Mapping[str, tuple[str, str]]) -> str:
@@ -21,30 +27,116 @@ def affix_template(affixes: Mapping[str, tuple[str, str]]) -> str:
     )
 
 
-def _refuse(message: str) -> NoReturn:
-    raise ValueError(message)
-
-
-def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-    """Jinja's own filter escapes for HTML."""
-    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
-
-
-def render(template: str, messages: Sequence[Message], **variables: str) -> str:
-    """The messages and the opening of an answer, by a template in Hugging Face's conventions.
-
-    The template comes from a model's file, so it runs in a sandbox.
-    """
-    environment = import_llm_extra("jinja2.sandbox").ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+def gemma_template(system_role: str | None) -> str:
+    """Gemma's turns. Without a role of its own, a system message opens the first turn."""
+    return (
+        f"{{% set roles = {{'assistant': 'model', 'system': {json.dumps(system_role or '')}}} %}}"
+        "{% set opens = messages[0].role == 'system' and not roles.system %}"
+        "{% for m in (messages[1:] if opens else messages) %}"
+        "<start_of_turn>{{ roles[m.role] or m.role }}\n"
+        "{{ messages[0].content + '\n\n' if opens and loop.first }}"
+        "{{ m.content | trim }}<end_of_turn>\n"
+        "{% endfor %}<start_of_turn>model\n{{ '' }}"
     )
-    environment.globals.update(raise_exception=_refuse, strftime_now=time.strftime)
-    environment.filters["tojson"] = _to_json
-    # These tags only mark the answers for training.
-    template = re.sub(r"(\{%-?)\s*generation\s*(-?%\})", r"\1 if true \2", template)
-    template = re.sub(r"(\{%-?)\s*endgeneration\s*(-?%\})", r"\1 endif \2", template)
-    try:
-        compiled = environment.from_string(template)
-        return compiled.render(messages=messages, add_generation_prompt=True, **variables)
-    except Exception as error:  # A template is a program, and may fail in any way.
-        raise ModelError(f"the model's chat template failed: {error}") from None
+
+
+class Template:
+    """A bundle's template is in LiteRT-LM's dialect of Jinja, and any other in transformers'."""
+
+    def __init__(self, source: str, is_from_bundle: bool) -> None:
+        self._is_from_bundle = is_from_bundle
+        # These tags only mark the answers for training.
+        source = re.sub(r"(\{%-?)\s*generation\s*(-?%\})", r"\1 if true \2", source)
+        self._source = re.sub(r"(\{%-?)\s*endgeneration\s*(-?%\})", r"\1 endif \2", source)
+        self._worker: _Worker | None = None
+        import_llm_extra("minijinja" if is_from_bundle else "jinja2")
+
+    def render(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
+        """The messages, and the opening of an answer."""
+        return self._run(messages, self._roles_in_parts(messages, variables), variables)
+
+    def _roles_in_parts(
+        self, messages: Sequence[Message], variables: Mapping[str, Any]
+    ) -> set[str]:
+        """The roles whose content this template needs as a list of parts, and not as a string.
+
+        Given the wrong form, a template often leaves the text out without failing. So each mix of
+        forms is tried on numbered messages, starting from the one that its dialect's engine uses.
+        """
+        probes = [m | {"content": f"7350{index}0537"} for index, m in enumerate(messages)]
+        roles = sorted({message["role"] for message in messages})
+        usual = self._is_from_bundle
+        failure: ModelError | None = None
+        for forms in itertools.product((usual, not usual), repeat=len(roles)):
+            in_parts = set(itertools.compress(roles, forms))
+            try:
+                text = self._run(probes, in_parts, variables)
+            except _TooMuchWorkError:
+                raise
+            except ModelError as error:
+                # An error on strings says most, since most templates are written for them.
+                failure = error if failure is None or not in_parts else failure
+                continue
+            shown = set(re.findall(r"7350\d+?0537", text))
+            lost = next((probe for probe in probes if probe["content"] not in shown), None)
+            if lost:
+                failure = ModelError(
+                    f"the model's chat template leaves out message {probes.index(lost) + 1}, "
+                    f"the {lost['role']}'s, whether its content is a string or a list of parts"
+                )
+            elif not re.search(r"""["']text["']: ["']7350""", text):  # A list, printed as such.
+                return in_parts
+        raise failure or ModelError("the model's chat template prints a message as a list")
+
+    def _run(
+        self, messages: Sequence[Message], in_parts: set[str], variables: Mapping[str, Any]
+    ) -> str:
+        shaped = [
+            m | {"content": [{"type": "text", "text": m["content"]}]}
+            if m["role"] in in_parts
+            else m
+            for m in messages
+        ]
+        context = {"add_generation_prompt": True, **variables, "messages": shaped}
+        try:
+            request = json.dumps([self._source, self._is_from_bundle, context])
+        except (TypeError, ValueError) as error:
+            raise InputError(f"a template takes only values that JSON can hold: {error}") from None
+        # An exchange that fails half way leaves no worker behind, so the next gets a new one.
+        worker = self._worker or _Worker()
+        self._worker = None
+        reply = worker.ask(request)
+        self._worker = worker
+        if "error" in reply:
+            raise ModelError(f"the model's chat template failed: {reply['error']}")
+        return reply["text"]
+
+
+class _TooMuchWorkError(ModelError):
+    pass
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("template_worker.py")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            start_new_session=True,  # Ctrl-C is meant for an answer.
+        )
+        weakref.finalize(self, _end, self._process)
+
+    def ask(self, request: str) -> dict[str, str]:
+        assert self._process.stdout
+        with suppress(BrokenPipeError):
+            print(request, file=self._process.stdin, flush=True)
+        if reply := self._process.stdout.readline():
+            return json.loads(reply)
+        raise _TooMuchWorkError("the model's chat template takes too much time or memory")
+
+
+def _end(process: "subprocess.Popen[str]") -> None:
+    with suppress(BrokenPipeError), process:
+        process.kill()

@@ -4,7 +4,6 @@ import argparse
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from ...api import ContextFullError, InputError, LanguageModel
 from ...frontend.loading import read_file
@@ -13,8 +12,14 @@ from ...runtime.drivers.devices import device_to_compile_for
 from ..common import UsageError, error_line
 from ..gpu_run.driver import print_devices
 from .options import parse_arguments
+from .standard_input import is_typed, read_lines
 
 _RESET = "/reset"
+_HELP = f"""Type a message, or:
+  {_RESET}  start a new chat
+  /help   show this
+  Ctrl-C  stop an answer
+  Ctrl-D  leave"""
 
 
 def run(argv: Sequence[str]) -> int:
@@ -24,10 +29,11 @@ def run(argv: Sequence[str]) -> int:
         return 0
     if not is_bundle(read_file(arguments.model)) and not arguments.tokenizer:
         raise UsageError(f"{arguments.model} is not a .litertlm bundle, so it needs --tokenizer")
-    model = _load(arguments)
     if arguments.prompt is None:
-        return _chat(model, arguments)
-    _answer(model, sys.stdin.read() if arguments.prompt == "-" else arguments.prompt, arguments)
+        messages = _typed_messages() if is_typed() else read_lines()
+        return _chat(_load(arguments), messages, arguments)
+    prompt = "".join(read_lines()) if arguments.prompt == "-" else arguments.prompt
+    _answer(_load(arguments), prompt, arguments)
     return 0
 
 
@@ -51,11 +57,10 @@ def _load(arguments: argparse.Namespace) -> LanguageModel:
 
 
 def _answer(model: LanguageModel, prompt: str, arguments: argparse.Namespace) -> None:
-    names = ("max_tokens", "temperature", "top_k", "top_p", "seed", "system", "stop")
-    pieces = model.generate(prompt, **{name: getattr(arguments, name) for name in names})
+    answer = model.generate(prompt, system=arguments.system, **arguments.options)
     try:
-        for piece in pieces:
-            print(piece, end="", flush=True)
+        for text, is_thought in answer.parts():
+            print(text, end="", file=sys.stderr if is_thought else sys.stdout, flush=True)
     finally:
         print(flush=True)
         made = model.statistics
@@ -64,35 +69,35 @@ def _answer(model: LanguageModel, prompt: str, arguments: argparse.Namespace) ->
 
 
 def _speed(count: int, rate: float) -> str:
-    return f"{count} token{'s' * (count != 1)}" + (f", {rate:.1f} tokens/s" if rate else "")
+    tokens = "1 token" if count == 1 else f"{count} tokens"
+    return f"{tokens}, {rate:.1f} tokens/s" if rate else tokens
 
 
-def _chat(model: LanguageModel, arguments: argparse.Namespace) -> int:
+def _chat(model: LanguageModel, messages: Iterator[str], arguments: argparse.Namespace) -> int:
     """A message that fails leaves the chat open, and makes the exit status 1."""
     status = 0
-    for message in _messages():
+    for message in map(str.strip, messages):
         try:
             if message == _RESET:
                 model.reset()
+            elif message == "/help":
+                _note(_HELP)
             elif message:
                 _answer(model, message, arguments)
         except InputError as error:
-            hint = f" (type {_RESET})" * isinstance(error, ContextFullError)
+            hint = f" (type {_RESET})" if isinstance(error, ContextFullError) else ""
             _note(error_line("gpu-generate", f"{error}{hint}"))
             status = 1
         except KeyboardInterrupt:
-            if not sys.stdin.isatty():
+            if not is_typed():
                 raise
     return status
 
 
-def _messages() -> Iterator[str]:
-    if not sys.stdin.isatty():
-        yield from map(str.strip, sys.stdin)
-        return
-    _note(f"Type a message. {_RESET} starts a new chat, Ctrl-C stops an answer, Ctrl-D leaves.")
-    with suppress(EOFError):
-        while True:
-            print("> ", end="", file=sys.stderr, flush=True)
-            yield input().strip()
+def _typed_messages() -> Iterator[str]:
+    _note(_HELP)
+    print("> ", end="", file=sys.stderr, flush=True)
+    for line in read_lines():
+        yield line
+        print("> ", end="", file=sys.stderr, flush=True)
     _note("")
