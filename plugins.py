@@ -4,7 +4,7 @@
 a module that registers the rest when it is imported: meanings, translators, kernels and targets.
 """
 
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Collection, Generator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from importlib import metadata
@@ -51,13 +51,33 @@ def _blaming(entry: metadata.EntryPoint) -> Generator[None]:
         ) from error
 
 
+_tables: list[tuple[Mapping[Any, object], dict[Any, object]]] = []
+"""Each table that can be extended, and what tflgpu and the installed plugins have put into it."""
+
+
+def watch_tables(*tables: Mapping[Any, object]) -> None:
+    """A package calls this once it has filled its own tables."""
+    _tables.extend((table, dict(table)) for table in tables)
+
+
+def has_unpackaged_parts() -> bool:
+    """Whether something other than tflgpu or a plugin's entry point has changed a table."""
+    return any(
+        list(table) != list(packaged) or any(table[name] is not packaged[name] for name in table)
+        for table, packaged in _tables
+    )
+
+
 @cache
 def load_plugins() -> None:
     """Let every plugin register its parts. Call this before looking in a table that they fill."""
+    was_packaged = not has_unpackaged_parts()
     for entry in installed():
         if entry.group == _REGISTRATIONS:
             with _blaming(entry):
                 entry.load()
+    if was_packaged:
+        _tables[:] = [(table, dict(table)) for table, _ in _tables]
 
 
 def _build(entry: metadata.EntryPoint, factory: Callable[[], Any]) -> Any:

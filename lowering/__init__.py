@@ -1,6 +1,9 @@
 """From an optimised graph to an OpenCL program: fusion, kernel selection, layout and memory."""
 
+from ..plugins import watch_tables
 from .codegen.emit_opencl import EmitOpenCLPass
+from .codegen.expressions import FLOAT_EXPRESSIONS, INTEGER_EXPRESSIONS
+from .codegen.registry import READERS
 from .compile import CompilePass, LowerToOpenCLPass
 from .fusion.form_layers import FormLayersPass
 from .fusion.fuse_blocks import FuseBlocksPass
@@ -9,11 +12,13 @@ from .fusion.fuse_loops import FuseLoopsPass
 from .fusion.join_launches import JoinLaunchesPass
 from .fusion.split_reductions import SplitReductionsPass
 from .fusion.use_winograd import UseWinogradPass
+from .kernels import KERNELS
 from .memory.assign_storage import AssignStoragePass
 from .memory.keep_floats import KeepFloatsPass
 from .memory.legalize import LegalizePass
 from .memory.plan_memory import PlanMemoryPass
 from .selection.select_kernels import SelectKernelsPass
+from .vendors import TARGETS
 from .vendors.options import SetTargetPass
 
 __all__ = [
@@ -34,3 +39,5 @@ __all__ = [
     "SplitReductionsPass",
     "UseWinogradPass",
 ]
+
+watch_tables(FLOAT_EXPRESSIONS, INTEGER_EXPRESSIONS, READERS, KERNELS, TARGETS)

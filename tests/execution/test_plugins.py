@@ -18,7 +18,6 @@ from tflgpu.api.model import executable_of
 from tflgpu.frontend.ops import TRANSLATORS
 from tflgpu.lowering.codegen.expressions import FLOAT_EXPRESSIONS
 from tflgpu.lowering.kernels import KERNELS
-from tflgpu.lowering.selection.rules import Prefer
 from tflgpu.lowering.vendors import TARGETS
 from tflgpu.reference.registry import MEANINGS
 
@@ -87,26 +86,30 @@ def test_a_broken_plugin_is_named(tmp_path, group, value, source, cause):
     assert message.endswith("uninstall faulty_package")
 
 
-def test_the_fingerprint_follows_data_registered_by_hand(monkeypatch):
-    def target(rows):
-        rules = (Prefer("conv_direct", {"rows": rows}),)
-        return dataclasses.replace(TARGETS["generic"], name="mine", rules=rules)
-
-    found = [fingerprint()]
+def test_nothing_is_cached_while_a_table_holds_a_part_registered_by_hand(monkeypatch):
+    usual = fingerprint()
+    assert usual
     for table, name, value in [
-        (TARGETS, "mine", target(1)),
-        (TARGETS, "mine", target(2)),
+        (TARGETS, "mine", dataclasses.replace(TARGETS["generic"], name="mine")),
         (KERNELS, "again", KERNELS["map"]),
         (FLOAT_EXPRESSIONS, d.NegOp, "{a}"),
         (MEANINGS, d.NegOp, MEANINGS[d.AbsOp]),
         (TRANSLATORS, ("Mine", True), TRANSLATORS["NEG", False]),
     ]:
         monkeypatch.setitem(table, name, value)
-        found.append(fingerprint())
-    assert None not in found
-    assert len(set(found)) == len(found)
-    monkeypatch.undo()
-    assert fingerprint() == found[0]
+        assert fingerprint() is None
+        monkeypatch.undo()
+        assert fingerprint() == usual
+
+
+def test_a_part_registered_before_the_plugins_load_is_not_taken_for_theirs(site):
+    code = """
+        from tflgpu.api.fingerprint import fingerprint
+        from tflgpu.lowering.kernels import KERNELS
+        KERNELS["again"] = KERNELS["map"]
+        print(fingerprint())
+    """
+    assert scripts.run(code, PYTHONPATH=site) == "None"
 
 
 def test_a_scripts_kernel_is_never_served_stale(empty_cache, monkeypatch):
