@@ -25,6 +25,10 @@ class DeviceError(TflgpuError, RuntimeError):
     """There is no such OpenCL device, or it can't build or hold the program."""
 
 
+class StateError(TflgpuError, RuntimeError):
+    """A call did not finish, so the model's state is half changed until it is reset."""
+
+
 class PrecisionError(TflgpuError, OverflowError):
     """A tensor overflowed half precision, and the call could not be made again in floats."""
 

@@ -7,6 +7,7 @@ from ..errors import (
     ModelError,
     PrecisionError,
     PrecisionWarning,
+    StateError,
     TflgpuError,
     UnsupportedModelError,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "PrecisionError",
     "PrecisionWarning",
     "SignatureRunner",
+    "StateError",
     "TflgpuError",
     "UnsupportedModelError",
     "compile_model",

@@ -270,5 +270,10 @@ class Interpreter:
         return len(self._sessions)
 
     def reset_all_variables(self) -> None:
-        """As in LiteRT, those are the first subgraph's variable tensors, and no resources."""
+        """As in LiteRT, those are the first subgraph's variable tensors, and no resources.
+
+        After a call that did not finish, it resets all of the state, which is of no more use.
+        """
+        if self._state.half_changed:
+            self._state.reset()
         self._main.reset()

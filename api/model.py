@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from copy import copy
 from itertools import count
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..runtime.drivers.devices import is_forked, select_device
 from ..runtime.execution.executable import Executable, OnDevice, checked_inputs
 from ..runtime.execution.flags import AlarmError
 from ..runtime.execution.remote import RemoteExecutable
-from ..runtime.execution.state import State
+from ..runtime.execution.state import OUT_OF_REACH, State
 from ..runtime.programs.program import Program, Tensor
 from .repair import sites_to_repair, unrepaired
 
@@ -35,6 +36,7 @@ class CompiledModel:
     ) -> None:
         self._program, self._wanted_device, self._state = program, device, state or State()
         self._recompile, self._warned = recompile, set[str]()
+        self._state_ids = {memory.id for memory in program.memories if memory.kind == "state"}
         self._runners: dict[int, Executable | RemoteExecutable] = {}
         self._runner()
 
@@ -50,17 +52,21 @@ class CompiledModel:
         return self._runners[process]
 
     def _remote(self) -> RemoteExecutable:
-        if any(memory.kind == "state" for memory in self._program.memories):
-            raise DeviceError(
-                "this model's state is on a device that a forked process can't reach. "
-                'Start the processes with multiprocessing.get_context("spawn")'
-            )
+        if self._state_ids:
+            raise DeviceError(OUT_OF_REACH)
         return RemoteExecutable(self._program, self._wanted_device)
 
     def __call__(self, *inputs: Any, on_device: OnDevice = False) -> list[Any]:
         """Inputs may be `pyopencl.array.Array`s on `queue`. `on_device` makes the outputs such."""
+        arrays = checked_inputs(self._program, inputs)
+        if not self._state_ids:
+            return self._call(arrays, on_device)
+        self._runner()  # It refuses a forked child, which might wait for the lock for ever.
+        with self._state.changing(self._state_ids):
+            return self._call(arrays, on_device)
+
+    def _call(self, arrays: Sequence[Any], on_device: OnDevice) -> list[Any]:
         program = self._program
-        arrays = checked_inputs(program, inputs)
         try:
             return self._runner()(arrays, on_device)
         except AlarmError as raised:
@@ -102,7 +108,7 @@ class CompiledModel:
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
-            warnings.warn(message, PrecisionWarning, stacklevel=4)
+            warnings.warn(message, PrecisionWarning, stacklevel=5)
 
     def reset(self) -> None:
         """Put the model's state, if it has any, back to what it was before the first call."""
@@ -110,8 +116,8 @@ class CompiledModel:
         self._state.reset()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = self._state.saved()
-        return _unpickled, (self._program, self._wanted_device, state, self._recompile)
+        state = copy(self._state)  # As it is now, and for `copy.copy` too.
+        return CompiledModel, (self._program, self._wanted_device, state, self._recompile)
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -131,12 +137,6 @@ class CompiledModel:
     def queue(self) -> Any:
         """The `pyopencl.CommandQueue` that all models on this device share."""
         return select_device(self._wanted_device).queue
-
-
-def _unpickled(
-    program: Program, device: int | str | None, state: dict[str, bytes], recompile: Recompile | None
-) -> CompiledModel:
-    return CompiledModel(program, device, State(state), recompile)
 
 
 def executable_of(model: CompiledModel) -> Executable:

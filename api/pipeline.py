@@ -253,5 +253,8 @@ def compile_signature(
     `beside` holds the signature for other input shapes, whose weights it shares where it can.
     """
     seconds = _seconds(tune)
+    if carried and state:
+        # The caller knows which part of such state counts, and rewinds an interrupted call.
+        state.is_guarded = False
     request = _Request(precision, target, device, input_shapes, signature, seconds, carried or {})
     return replace(request, layouts=() if seconds else layouts_of(beside)).model(source, state)

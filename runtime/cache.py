@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +10,8 @@ from pathlib import Path
 from typing import cast
 
 from platformdirs import user_cache_path
+
+from ..atomic import atomic_output
 
 DEFAULT_MEGABYTES = 2048
 _CHECKSUM_BYTES = 4
@@ -74,13 +75,8 @@ def store(name: str, *pieces: bytes | memoryview) -> None:
         return
     with suppress(OSError):
         folder().mkdir(parents=True, exist_ok=True)
-        handle, temporary = tempfile.mkstemp(_SUFFIX, "partial-", folder())
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.writelines([_checksum(name, pieces), *pieces])
-            Path(temporary).replace(folder() / (name + _SUFFIX))
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+        with atomic_output(folder() / (name + _SUFFIX)) as draft, draft.open("wb") as file:
+            file.writelines([_checksum(name, pieces), *pieces])
 
 
 def trim() -> None:

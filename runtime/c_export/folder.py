@@ -4,7 +4,6 @@ import errno
 import hashlib
 import os
 import re
-import tempfile
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
+from ...atomic import scratch_folder
 from .weights import MAGIC
 
 Writer = Callable[[BinaryIO], object]
@@ -66,8 +66,8 @@ def write_folder(folder: Path, files: Mapping[str, Writer]) -> None:
     notes: list[str] = []
     with ExitStack() as undo:
         _make_folder(folder, undo)
-        scratch = tempfile.TemporaryDirectory(prefix=".tflgpu-", dir=folder)
-        staging = Path(undo.enter_context(scratch))
+        scratch = undo.enter_context(ExitStack())
+        staging = scratch.enter_context(scratch_folder(folder))
         for name, write in files.items():
             if (folder / name).is_dir():
                 raise IsADirectoryError(errno.EISDIR, "is a folder", str(folder / name))
@@ -84,6 +84,6 @@ def write_folder(folder: Path, files: Mapping[str, Writer]) -> None:
                 notes.append(f"{path} was not as an export left it, and is now {spare}")
             _move(staging / name, path, undo)
         undo.pop_all()
-    scratch.cleanup()
+    scratch.close()
     for note in notes:
         warnings.warn(note, stacklevel=3)

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import threading
 import warnings
 from collections.abc import Generator, Sequence
@@ -24,6 +25,8 @@ _NO_DRIVER = (
     "no OpenCL device was found. Install your GPU's OpenCL driver, or PoCL to run on the CPU "
     "(on Debian and Ubuntu: apt install pocl-opencl-icd)"
 )
+_SLOW_HALVES = (6, 1)
+"""The compute capability of a GTX 1080, which does 2 half operations a clock, and 128 in floats."""
 _lock = threading.RLock()
 _devices: list["Device"] = []
 _owner_process = 0
@@ -81,6 +84,10 @@ class Device:
                 pool.shutdown(wait=False)
             return self._verdict
 
+    def forget_self_test(self) -> None:
+        """The next use tests it again, unless the cache holds a verdict."""
+        self._verdict = None
+
     @cached_property
     def obstacle(self) -> str:
         """What keeps it from running any kernel."""
@@ -89,8 +96,8 @@ class Device:
             return "its driver has no compiler"
         if re.match(r"OpenCL C 1\.[01]\b", language):
             return f"it has {language}, and 1.2 is needed"
-        # PoCL would abort the whole process at the first kernel.
-        if self.is_pocl and self.is_cpu and not shutil.which("ld"):
+        # PoCL would abort the whole process at the first kernel. On Windows it links by itself.
+        if self.is_pocl and self.is_cpu and sys.platform != "win32" and not shutil.which("ld"):
             return "PoCL needs the linker `ld` on the PATH. Install binutils"
         return ""
 
@@ -114,10 +121,12 @@ class Device:
         """The options of the compiler's passes that describe this device."""
         handle = self.handle
         capability = handle.compute_capability_major_nv if self.is_nvidia else 0
+        minor = handle.compute_capability_minor_nv if self.is_nvidia else 0
+        # NVIDIA's compiler takes half arithmetic without listing the extension.
+        has_half = "cl_khr_fp16" in handle.extensions or capability >= 6
         return {
             "images": bool(handle.image_support),
-            # NVIDIA's compiler takes half arithmetic without listing the extension.
-            "half": "cl_khr_fp16" in handle.extensions or capability >= 6,
+            "half": has_half and (capability, minor) != _SLOW_HALVES,
             "ptx": capability >= 8,
             "wide_vectors": not self.hides_avx512,
             "compute_units": handle.max_compute_units,
@@ -127,7 +136,7 @@ class Device:
             "image_size": min(handle.image2d_max_width, handle.image2d_max_height),
             "read_images": handle.max_read_image_args,
             "subgroups": subgroup_language(handle) is not None,
-            "hopper": capability == 9 and handle.compute_capability_minor_nv == 0,
+            "hopper": (capability, minor) == (9, 0),
         }
 
     @property
@@ -206,6 +215,8 @@ def _best_sound(ranked: Sequence[Device]) -> Device:
                 _warn_once(f"using {device}, not {other}: {other.fault}")
             return device
     faults = "; ".join(f"{device}: {device.fault}" for device in ranked)
+    for device in ranked:
+        device.forget_self_test()
     raise DeviceError(f"no OpenCL device is fit for use. {faults}")
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from ctypes import c_size_t, c_void_p
+from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
@@ -13,10 +14,16 @@ import pyopencl as cl
 from ...dialects.tensors import Shape
 from ...errors import DeviceError
 
-# Looking symbols up through pyopencl's module finds the very loader that it is linked to.
-_library = ctypes.CDLL(
-    "OpenCL" if sys.platform == "win32" else sys.modules["pyopencl._cl"].__file__
-)
+
+def _loader_of(module: Path, platform: str) -> str:
+    """Where to look up functions, so that they are those of the loader that pyopencl uses."""
+    if platform != "win32":
+        return str(module)  # A look-up goes on into the libraries that it is linked to.
+    # The wheel has a loader of its own. Any other build has loaded one by the usual name.
+    return str(next(module.parents[1].glob("pyopencl.libs/[Oo]pen[Cc][Ll]*.dll"), "OpenCL.dll"))
+
+
+_library = ctypes.CDLL(_loader_of(Path(sys.modules["pyopencl._cl"].__file__ or ""), sys.platform))
 _OUT_OF_MEMORY = (-4, -5, -6)
 _LONGEST_FILL = 1 << 30
 """NVIDIA's driver has been seen to hang on a fill of 2 GiB."""

@@ -1,27 +1,66 @@
 """The tensors that stay on the device from call to call."""
 
 import threading
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Mapping, Set
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from ...errors import CompileError
+from ...errors import CompileError, DeviceError, InputError, StateError
 from ..drivers import enqueue
-from ..drivers.devices import Device
+from ..drivers.devices import Device, is_forked
 from ..programs.blobs import Blob
 from ..programs.program import Memory
+
+OUT_OF_REACH = (
+    "this model's state is on a device that a forked process can't reach. "
+    'Start the processes with multiprocessing.get_context("spawn")'
+)
 
 
 class State:
     """Programs that are given the same one share their tensors by name, and take turns."""
 
-    def __init__(self, contents: Mapping[str, bytes] | None = None) -> None:
+    def __init__(
+        self, contents: Mapping[str, bytes] | None = None, half_changed: Iterable[str] = ()
+    ) -> None:
         """`contents`, from `saved`, replace the values that the tensors would start with."""
         self.lock = threading.RLock()
+        self.half_changed = set(half_changed)
+        """The tensors of calls that did not finish."""
+        self.is_guarded = True
+        """False if the caller itself undoes such a call, as a language model does."""
         self._contents = dict(contents or {})
         self._tensors: dict[str, tuple[Device, cl.Buffer, Blob]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if is_forked():
+            # The driver's threads are gone, and so may be the one that holds the lock.
+            if self._tensors:
+                raise DeviceError(OUT_OF_REACH)
+            return State, (self._contents, self.half_changed)
+        with self.lock:
+            return State, (self.saved(), set(self.half_changed))
+
+    @contextmanager
+    def changing(self, ids: Set[str]) -> Generator[None]:
+        """Surrounds a call that uses these tensors. Unless it finishes, the next is refused."""
+        with self.lock:
+            if self.is_guarded and not self.half_changed.isdisjoint(ids):
+                raise StateError(
+                    "an earlier call did not finish, and left the model's state half changed. "
+                    "Reset the model, or load it again"
+                )
+            # Marked beforehand, since a second Ctrl-C could cut any handler short.
+            self.half_changed |= ids
+            try:
+                yield
+            except InputError:
+                self.half_changed -= ids  # Nothing ran.
+                raise
+            self.half_changed -= ids
 
     def buffer(self, device: Device, memory: Memory, initial: Blob) -> cl.Buffer:
         with self.lock:
@@ -51,6 +90,7 @@ class State:
             for id, (_, _, initial) in self._tensors.items():
                 if id.startswith(prefix):
                     self._write(id, initial.data)
+            self.half_changed = {id for id in self.half_changed if not id.startswith(prefix)}
 
     def saved(self) -> dict[str, bytes]:
         """Each tensor's bytes, as they are stored."""
@@ -66,8 +106,10 @@ class State:
         """Calls inside the block leave no trace."""
         with self.lock:
             contents = self.saved()
+            half_changed = set(self.half_changed)
             try:
                 yield
             finally:
                 for id in self._tensors.keys() & contents.keys():
                     self._write(id, contents[id])
+                self.half_changed = half_changed

@@ -139,7 +139,7 @@ def test_cmake_builds_it(stored, tmp_path):
     [
         ("-t c m.tflite -o new/out", "add --compile"),
         ("-t c m.mlir", "name it with -o"),
-        ("-t c m.mlir -o m.tflite", "m.tflite: is a file, not a folder"),
+        ("-t c m.mlir -o /dev/null", "/dev/null: is a file, not a folder"),
         ("-t c m.mlir -o out --prefix 2d", "must be a C identifier"),
         ("-t c m.mlir -o out --prefix a-b", "must be a C identifier"),
         ("-t c m.mlir -o out --prefix find", "would make the name find_signature"),

@@ -111,7 +111,7 @@ def test_processes_share_a_folder(empty_cache):
     """
     processes = [scripts.start(code) for _ in range(3)]
     assert list(map(scripts.finish, processes)) == ["-10.0"] * 3
-    assert not list(empty_cache.glob("partial-*"))
+    assert not list(empty_cache.glob(".tflgpu-partial-*"))
 
 
 def test_the_entries_used_longest_ago_go_first(empty_cache, monkeypatch):

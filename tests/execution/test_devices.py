@@ -3,8 +3,9 @@
 import gc
 import linecache
 import os
-import signal
+import sys
 import threading
+from importlib import import_module
 from types import SimpleNamespace
 
 import pyopencl as cl
@@ -13,7 +14,8 @@ from support import scripts
 
 from tflgpu.api import DeviceError, compile_model
 from tflgpu.runtime.compiling import building
-from tflgpu.runtime.drivers import devices, pocl, self_test
+from tflgpu.runtime.drivers import devices, enqueue, pocl, self_test
+from tflgpu.runtime.drivers.intel_cpu import offer_intel_cpu_driver
 
 AMD, NVIDIA, INTEL = "Advanced Micro Devices, Inc.", "NVIDIA Corporation", "Intel(R) Corporation"
 
@@ -130,34 +132,133 @@ def test_opencl_1_1_is_refused_before_any_kernel_is_built():
         _ = device("Clover", "GPU", c="1.1").queue
 
 
+@pytest.fixture
+def miscompile(tmp_path, monkeypatch, empty_cache):
+    """A changed source stands for a driver that miscompiles the real one. Gives the fault."""
+
+    def miscompile(right, wrong):
+        real, source = devices.select_device(), tmp_path / "test.cl"
+        source.write_text(self_test.SOURCE.read_text().replace(right, wrong))
+        monkeypatch.setattr(self_test, "SOURCE", source)
+        return self_test.fault_of(real.identity, real.address)
+
+    return miscompile
+
+
 @pytest.mark.parametrize(
     ("right", "wrong", "fault"),
     [
         ("", "", ""),
-        ("tile[31 - id]", "tile[id]", "it failed its self-test at the step 'local_memory'"),
-        ("static inline", "static static 1", "it failed its self-test at the step 'build'"),
-        ("float bits[2];", "float bits[2]; *(global volatile int *)8 = 1;", "crashed"),
+        ("tile[31 - id]", "tile[id]", "failed its self-test at the step 'local_memory'"),
     ],
-    ids=["sound", "wrong answer", "no build", "crash"],
+    ids=["sound", "wrong answer"],
 )
-def test_the_self_test_runs_once(empty_cache, tmp_path, monkeypatch, right, wrong, fault):
-    """A changed source stands for a driver that miscompiles the real one."""
-    real, source = devices.select_device(), tmp_path / "test.cl"
-    if fault == "crashed" and not real.is_cpu:
-        pytest.skip("only on a CPU does a kernel take its process down")
-    source.write_text(self_test.SOURCE.read_text().replace(right, wrong))
-    monkeypatch.setattr(self_test, "SOURCE", source)
-    found = self_test.fault_of(real.identity, real.address)
+def test_the_answers_of_the_self_test_are_remembered(miscompile, monkeypatch, right, wrong, fault):
+    real, found = devices.select_device(), miscompile(right, wrong)
     assert fault in found if fault else found == ""
-    monkeypatch.setattr(self_test, "_run", lambda _: "it ran again")
+    monkeypatch.setattr(self_test, "_run", lambda _: self_test._Verdict("it ran again", True))
     assert self_test.fault_of(real.identity, real.address) == found
     assert "it ran again" in self_test.fault_of("an updated driver", real.address)
 
 
+def test_a_failed_build_counts_but_is_not_remembered(miscompile, empty_cache):
+    assert "could not build its self-test" in miscompile("static inline", "static static 1")
+    assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize(
+    ("step", "fault"),
+    [
+        ("os.kill(os.getpid(), signal.SIGBUS)", "crashed in its self-test at the step 'build'"),
+        ("os._exit(5)", "crashed in its self-test at the step 'build'"),
+        ("time.sleep(60)", "stalled"),
+    ],
+    ids=["signal", "status", "stall"],
+)
+def test_a_crash_or_a_stall_counts_but_is_not_remembered(
+    empty_cache, tmp_path, monkeypatch, step, fault
+):
+    tester = f"import os, signal, time\ndef Tester(*_): return lambda step: {step}"
+    (tmp_path / "faulty_tester.py").write_text(tester)
+    monkeypatch.syspath_prepend(tmp_path)
+    sys.modules.pop("faulty_tester", None)
+    monkeypatch.setattr(self_test, "_Tester", import_module("faulty_tester").Tester)
+    monkeypatch.setattr(self_test, "_PATIENCE_SECONDS", 3 if fault == "stalled" else 60)
+    assert fault in self_test.fault_of("a driver", (0, 0))
+    assert not empty_cache.exists()
+
+
+def test_a_full_disk_is_named_and_the_same_process_goes_on_once_there_is_room(
+    empty_cache, pocl_cache
+):
+    code = """
+        import resource
+        _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, most))
+        try:
+            negate()
+        except DeviceError as error:
+            print(error)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
+        negate()
+    """
+    refusal, result = scripts.run(code).splitlines()
+    assert "no room on the disk" in refusal and "driver" not in refusal
+    assert result == "-10.0"
+
+
 def test_a_self_test_that_cannot_start_gives_no_verdict(empty_cache, monkeypatch):
-    monkeypatch.setattr(self_test.sys, "executable", os.devnull)
+    monkeypatch.setattr(sys, "executable", os.devnull)
     assert self_test.fault_of("a driver", (0, 0)) == ""
     assert not empty_cache.exists()
+
+
+def test_pocl_needs_no_linker_on_windows(monkeypatch):
+    monkeypatch.setattr(devices.shutil, "which", lambda _: None)
+    assert "linker" in device("cpu", "CPU", pocl.PLATFORM).obstacle
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert not device("cpu", "CPU", pocl.PLATFORM).obstacle
+
+
+def test_windows_calls_the_loader_that_pyopencl_does(tmp_path):
+    module = tmp_path / "pyopencl" / "_cl.pyd"
+    assert enqueue._loader_of(module, "win32") == "OpenCL.dll"
+    (tmp_path / "pyopencl.libs").mkdir()
+    for name in ("msvcp140-a4c2.dll", "opencl-9c0d.dll"):
+        (tmp_path / "pyopencl.libs" / name).touch()
+    assert enqueue._loader_of(module, "win32") == str(tmp_path / "pyopencl.libs/opencl-9c0d.dll")
+
+
+def test_intels_wheel_is_named_to_the_loader_once(tmp_path, monkeypatch):
+    record = tmp_path / "site/intel_opencl_rt-1.dist-info"
+    record.mkdir(parents=True)
+    (record / "METADATA").write_text("Name: intel-opencl-rt\nVersion: 1\n")
+    (record / "RECORD").write_text("../bin/OpenCL.dll,,\n../bin/intelocl64.dll,,\n")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/intelocl64.dll").touch()
+    monkeypatch.syspath_prepend(record.parent)
+    environment = {"PATH": "first"}
+    for _ in range(2):
+        offer_intel_cpu_driver(environment)
+    assert environment == {
+        "OCL_ICD_FILENAMES": str(tmp_path / "bin/intelocl64.dll"),
+        "PATH": os.pathsep.join(["first", str(tmp_path / "bin")]),
+    }
+
+
+@pytest.mark.parametrize(
+    ("capability", "half"), [((5, 2), 0), ((6, 0), 1), ((6, 1), 0), ((7, 5), 1)]
+)
+def test_nvidia_computes_in_halves_only_where_that_is_fast(capability, half):
+    class Card:
+        extensions = "cl_nv_device_attribute_query"
+        platform = SimpleNamespace(name="NVIDIA CUDA", version="")
+        compute_capability_major_nv, compute_capability_minor_nv = capability
+
+        def __getattr__(self, name):
+            return getattr(devices.select_device().handle, name)
+
+    assert devices.Device(Card(), (0, 0)).features["half"] == half
 
 
 def test_loading_a_model_again_keeps_nothing_more(monkeypatch):
@@ -191,16 +292,8 @@ def test_truncated_files_in_the_cache_of_pocl_do_no_harm(pocl_cache):
     assert set(pocl_cache.iterdir()) == before
 
 
-def test_the_folder_of_a_killed_process_is_removed_and_a_live_one_is_not(pocl_cache):
-    process = scripts.start("negate(); print(flush=True); import time; time.sleep(240)")
-    try:
-        assert process.stdout.readline() == "-10.0\n"
-        (folder,) = pocl_cache.iterdir()
-        os.utime(folder, (0, 0))
-        pocl._remove_abandoned(pocl_cache)
-        assert folder.exists()
-    finally:
-        process.send_signal(signal.SIGKILL)
-        process.communicate()
-    pocl._remove_abandoned(pocl_cache)
-    assert not folder.exists()
+def test_the_folder_of_a_killed_process_is_removed_by_the_next(pocl_cache):
+    assert scripts.start("negate(); import os; os._exit(0)").communicate()
+    assert list(pocl_cache.iterdir())
+    assert scripts.run("negate()") == "-10.0"
+    assert not list(pocl_cache.iterdir())

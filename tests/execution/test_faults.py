@@ -155,10 +155,10 @@ def test_ctrl_c_during_a_build_leaves_no_process_and_no_partial_entry(empty_cach
     """
     process = scripts.start(code, POCL_CACHE_DIR=tmp_path / "pocl")
     # The first entry is the verdict of the self-test.
-    while process.poll() is None and len(list(empty_cache.glob("*"))) < 2:
+    while process.poll() is None and len(list(empty_cache.glob("*.tflgpu"))) < 2:
         time.sleep(0.05)
     os.killpg(process.pid, signal.SIGINT)
     assert scripts.finish(process) == "interrupted"
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
-    assert not list(empty_cache.glob("partial-*"))
+    assert not list(empty_cache.glob(".tflgpu-partial-*"))

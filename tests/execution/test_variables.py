@@ -1,9 +1,11 @@
 """State behind `Interpreter` and `compile_model`, side by side with LiteRT."""
 
+import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from ai_edge_litert import interpreter as litert
 from support.recurrent_cases import Weights, rnn
 from support.tflite_builder import Graph, build, given, op
@@ -11,6 +13,7 @@ from support.tflite_control import assign, handle, read, starting_as
 from support.tflite_runners import PLAIN, assert_same
 
 from tflgpu import api
+from tflgpu.runtime.execution.executable import Executable
 
 X = np.float32([[0.5, -1, 2]])
 
@@ -96,3 +99,54 @@ def test_threads_take_turns_and_a_pickled_copy_goes_its_own_way():
 
 def test_tuning_leaves_the_state_alone():
     assert_same(api.compile_model(SHARED, tune=0.01)(X), [11 * X])
+
+
+def interrupt(call):
+    """Ctrl-C comes when the kernels have changed the state."""
+    run = Executable._run
+
+    def run_and_stop(*arguments):
+        run(*arguments)
+        raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Executable, "_run", run_and_stop)
+        call()
+
+
+def test_after_an_interrupted_call_a_model_and_its_copies_refuse_until_they_are_reset():
+    model = api.compile_model(SHARED, signature="add")
+    with pytest.raises(api.InputError):
+        model(X[0])
+    assert_same(model(X), [11 * X])
+    interrupt(lambda: model(X))
+    for each in (pickle.loads(pickle.dumps(model)), model):
+        for _ in range(2):
+            with pytest.raises(api.StateError, match="did not finish"):
+                each(X)
+        each.reset()
+        assert_same(each(X), [11 * X])
+
+
+def test_an_interrupted_signature_stops_those_that_share_its_state():
+    interpreter = api.Interpreter(model_content=SHARED)
+    add, set_ = map(interpreter.get_signature_runner, ("add", "set"))
+    interrupt(lambda: set_(x0=X))
+    with pytest.raises(api.StateError):
+        add(x0=X)
+    interpreter.reset_all_variables()
+    assert_same([add(x0=X)["y0"]], [11 * X])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_refuses_to_pickle_state():
+    model, context = api.compile_model(SHARED), multiprocessing.get_context("fork")
+
+    def child():
+        with pytest.raises(api.DeviceError, match="a forked process can't reach"):
+            pickle.dumps(model)
+
+    process = context.Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0

@@ -14,7 +14,7 @@ from ...api import CompiledModel, compile_model, load_module
 from ...api.model import executable_of
 from ...api.pipeline import compiler_for, target_of
 from ...api.tuning import sample_inputs
-from ...atomic import atomic_output
+from ...atomic import atomic_output, check_writable
 from ...dialects.opencl import find_program
 from ...dialects.tensors import Array
 from ...runtime.drivers.devices import device_to_compile_for, list_devices, select_device
@@ -68,11 +68,12 @@ def run(argv: Sequence[str]) -> int:
         return 0
     labels = arguments.labels and read_labels(arguments.labels)
     check_outputs(_files_written(arguments), _files_read(arguments))
+    for path in _files_written(arguments):
+        check_writable(path)
     # A wrong input should fail before the compiling, not after.
     reader = _reader(arguments)
     inputs = _read_inputs(reader, arguments.input) if reader else None
     with ExitStack() as files:
-        drafts = {p: files.enter_context(atomic_output(p)) for p in _files_written(arguments)}
         model, checker = _compile(arguments)
         inputs = inputs or _random_inputs(executable_of(model).program)
         # The check and the profile start from the same state as the call that is shown.
@@ -85,6 +86,7 @@ def run(argv: Sequence[str]) -> int:
             print(*classes.lines(outputs), sep="\n")
         if checker:
             _check(checker, inputs, outputs, arguments)
+        drafts = {p: files.enter_context(atomic_output(p)) for p in _files_written(arguments)}
         contents = {
             path: write_outputs(drafts[path], outputs, tensors, arguments.output_range)
             for path in arguments.output
