@@ -1,5 +1,6 @@
 """Translates an optimised graph to PyTorch, op by op, with the graph's own weights."""
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -156,7 +157,7 @@ def _step(op: Operation, floats: Any) -> Step:
             return _after(_concat, op.axis.data)
         case d.LayerNormOp():
             return _after(_layer_norm, op.epsilon.value)
-        case d.AttentionOp() if not op.softcap.value:
+        case d.AttentionOp() if not op.softcap.value and math.isinf(op.fill.value):
             return _attention(op)
         case d.ConvolutionOp():
             return _on_planes(_convolution(op))

@@ -15,9 +15,6 @@ from .tensors import Shape, Spec, require, shape_of, spec_of
 from .traits import Anchor, Reads, UpdatesInPlace
 from .transformer import AttendingOp, AttentionOp, RmsNormOp, UpdateSliceOp, check_update
 
-HIDDEN = -1e30
-"""A mask at or below this absorbs any score, so the key behind it need not be read."""
-
 
 def can_project(weights: SSAValue) -> bool:
     """Whether rows of the weights, and their blocks, are whole words of at least 4 values."""

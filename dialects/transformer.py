@@ -14,6 +14,8 @@ from .traits import Anchor, Bounded, Reads, Sensitive, UpdatesInPlace
 
 HEAD_AXES = "bthd"
 """Batch, time, heads, and the depth of a head: the axes of a query, in order."""
+HIDDEN = -1e30
+"""A mask at or below this absorbs any score, so the key behind it need not be read."""
 _TYPICAL_TILES = 8
 """It lets data movement fuse into the reads of keys and values, and no arithmetic."""
 
@@ -183,10 +185,16 @@ class AttendingOp(GraphOp, Anchor, ABC):
     softcap = prop_def(Real, default_value=Real.of(0))
     key_axes = prop_def(Word, default_value=Word(HEAD_AXES))
     value_axes = prop_def(Word, default_value=Word(HEAD_AXES))
+    fill = prop_def(Real, default_value=Real.of(-math.inf))
+    selects = prop_def(Int, default_value=Int(0))
 
     @property
     def mask(self) -> SSAValue | None:
         return self.masking[0] if self.masking else None
+
+    @property
+    def has_boolean_mask(self) -> bool:
+        return self.mask is not None and dtype_of(self.mask).kind == "b"
 
     @property
     def visible(self) -> SSAValue | None:
@@ -221,6 +229,8 @@ class AttendingOp(GraphOp, Anchor, ABC):
             _require_broadcast("mask", shape_of(self.mask), scores)
             found = dtype_of(self.mask)
             require(found in (dtype, bool), f"mask must be of {dtype} or bool, not {found}")
+        require(self.fill.value < 0, f"fill must be negative, not {self.fill.data}")
+        require(self.has_boolean_mask or self.fill.value == -math.inf, "fill needs a boolean mask")
         require(len(self.masking) <= 2, "takes at most a mask and its visible keys")
         if self.mask is not None and self.visible is not None:
             wanted = ((*shape_of(self.mask)[:3], 2), "int32")
@@ -245,8 +255,9 @@ class AttentionOp(AttendingOp):
     The query and the result are [batch, time, heads, depth], which `key_axes` and `value_axes`
     would call `bthd`. Keys and values may have fewer heads: neighbouring query heads then share
     one. `cap(s)` is `softcap * tanh(s / softcap)`, or `s` if `softcap` is 0. The mask broadcasts
-    to [batch, heads, time, keys]; if it is boolean, false adds -inf. A row of -inf gives NaN.
-    The mask's `visible_keys` may follow it, which lets kernels skip the rest.
+    to [batch, heads, time, keys]. If it is boolean, `fill` replaces the score where it is false.
+    With `selects 1`, a float of the mask up to -1e30 replaces the score too, even a NaN. A row of
+    -inf gives NaN. The mask's `visible_keys` may follow it, which lets kernels skip the rest.
     """
 
     name = "tflgpu.attention"
@@ -262,6 +273,8 @@ class AttentionOp(AttendingOp):
         softcap: float = 0.0,
         key_axes: str = HEAD_AXES,
         value_axes: str = HEAD_AXES,
+        fill: float = -math.inf,
+        selects: bool = False,
     ) -> None:
         super().__init__(
             [query, key, value, [] if mask is None else [mask]],
@@ -269,6 +282,8 @@ class AttentionOp(AttendingOp):
             softcap=Real.of(softcap),
             key_axes=Word(key_axes),
             value_axes=Word(value_axes),
+            fill=Real.of(fill),
+            selects=Int(int(selects)),
         )
 
     def infer(self) -> Spec:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..dialects.layers import HIDDEN, CachedAttentionOp, ProjectOp, VisibleKeysOp
+from ..dialects.layers import CachedAttentionOp, ProjectOp, VisibleKeysOp
 from ..dialects.tensors import Array
+from ..dialects.transformer import HIDDEN
 from .registry import meaning
 from .tensors import fully_connected
 from .transformer import attention, update_slice

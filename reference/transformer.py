@@ -5,6 +5,7 @@ import numpy as np
 from ..dialects.base import GraphOp
 from ..dialects.tensors import Array
 from ..dialects.transformer import (
+    HIDDEN,
     AttendingOp,
     AttentionOp,
     LayerNormOp,
@@ -55,6 +56,14 @@ def _permuted(array: Array, axes: str, wanted: str) -> Array:
     return array.transpose([axes.index(axis) for axis in wanted])
 
 
+def _masked(op: AttendingOp, scores: Array, mask: Array) -> Array:
+    if op.has_boolean_mask:
+        return np.where(mask, scores, op.fill.value)
+    if op.selects.data:
+        return np.where(mask <= np.float32(HIDDEN), mask, scores + mask)
+    return scores + mask
+
+
 @meaning(AttentionOp)
 def attention(
     op: AttendingOp, query: Array, key: Array, value: Array, mask: Array | None = None, *_: Array
@@ -68,7 +77,7 @@ def attention(
     if cap := op.softcap.value:
         scores = cap * np.tanh(scores / cap)
     if mask is not None:
-        scores += np.where(mask, 0, -np.inf) if mask.dtype == np.bool_ else mask
+        scores = _masked(op, scores, mask)
     weights = np.exp(scores - scores.max(-1, keepdims=True))
     weights /= weights.sum(-1, keepdims=True)
     mixed = weights.reshape(*rows, op.key_shape.time) @ _permuted(value, op.value_axes.data, "bhtd")

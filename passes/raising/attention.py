@@ -12,6 +12,7 @@ from ... import dialects as d
 from ...dialects.transformer import HEAD_AXES
 from ..rewriting import PatternPass
 from .heads import Digit, Rows, runs_in, sort_rows
+from .masks import JointMask, join_masks
 from .matching import Draft, NearMiss, Raising, require_private, scaling
 from .scores import Scores, match_safe_softmax, match_scores
 from .views import Run, View, broadcast_runs, joined, strides_of
@@ -69,14 +70,12 @@ def _where_it_lies(draft: Draft, view: View, rows: Rows) -> tuple[SSAValue, str]
     return draft.arrange(views[order]), order
 
 
-def _mask(draft: Draft, scores: Scores, rows: Rows, like: SSAValue) -> SSAValue | None:
-    total = None
-    for mask in scores.masks:
-        axes = [runs_in(mask.view, digits) for digits in (rows.batch, rows.heads, rows.time)]
-        arranged = draft.arrange(View(mask.view.value, (*axes, mask.view.axes[1])).shrunk(range(4)))
-        term = mask.as_operand(draft, arranged, like, alone=len(scores.masks) == 1)
-        total = term if total is None else draft.add(d.AddOp(total, term))
-    return total
+def _mask(draft: Draft, scores: Scores, rows: Rows, like: SSAValue) -> JointMask:
+    def arranged(view: View) -> SSAValue:
+        axes = [runs_in(view, digits) for digits in (rows.batch, rows.heads, rows.time)]
+        return draft.arrange(View(view.value, (*axes, view.axes[1])).shrunk(range(4)))
+
+    return join_masks(draft, [(mask, arranged(mask.view)) for mask in scores.masks[::-1]], like)
 
 
 def _zero_hidden_rows(draft: Draft, result: SSAValue, mask: SSAValue) -> SSAValue:
@@ -139,7 +138,7 @@ class RaiseAttention(Raising):
         queries = draft.arrange(View(query.value, (*axes, query.axes[1])))
         keys, key_axes = _where_it_lies(draft, key, rows)
         mixed, value_axes = _where_it_lies(draft, value, rows)
-        mask = _mask(draft, scores, rows, queries)
+        mask, fill, selects = _mask(draft, scores, rows, queries)
         attention = d.AttentionOp(
             queries,
             keys,
@@ -149,9 +148,11 @@ class RaiseAttention(Raising):
             softcap=scores.softcap,
             key_axes=key_axes,
             value_axes=value_axes,
+            fill=fill,
+            selects=selects,
         )
         found = draft.add(attention)
-        if safe and mask is not None:
+        if safe and mask is not None and fill == -math.inf:
             found = _zero_hidden_rows(draft, found, mask)
         return draft.arrange(_as_product(found, rows, matrix_rows, side), shape)
 
@@ -161,8 +162,8 @@ class RaiseAttentionPass(PatternPass):
     """Turn two products with a softmax between them into attention.
 
     Scales, a soft cap and masks become part of it, in any layout. Keys and values are read where
-    they lie, before any repetition for grouped heads. A select that fills with -10,000 or less
-    hides its keys, and a row that it fills entirely still weighs all keys alike.
+    they lie, before any repetition for grouped heads. A select stays a select, with its fill,
+    if that is -10,000 or less; beside another kind of mask, -1e30 or less.
     """
 
     name = "raise-attention"

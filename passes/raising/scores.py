@@ -8,15 +8,11 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ... import dialects as d
-from .matching import Draft, NearMiss, either_order, number, scaling
+from .matching import either_order, number, scaling
 from .views import View
 
 _MOST_STEPS = 10
 """Ops from the product to the softmax. A scale, a soft cap, a bias and a mask make six."""
-_HIGHEST_FILL = -1e4
-"""A score this low has no weight beside any that a model gives a visible key."""
-_ABSORBING = -1e30
-"""Adding a score to this changes no bit, so a row of it is as even as a row of any fill."""
 
 
 class Mask(NamedTuple):
@@ -28,25 +24,6 @@ class Mask(NamedTuple):
     hides_where: bool = False
     """The value of a boolean that chooses the fill."""
 
-    def as_operand(self, draft: Draft, mask: SSAValue, like: SSAValue, alone: bool) -> SSAValue:
-        """`mask` is the view, as [batch, heads, time, keys]."""
-        if self.fill is None:
-            is_plain = self.weight == 1
-            return mask if is_plain else draft.add(d.MulOp(mask, draft.like(self.weight, like)))
-        if self.hides_where:
-            mask = draft.add(d.LogicalNotOp(mask))
-        if alone and self.fill == -math.inf:
-            return mask
-        hidden = draft.like(-math.inf, like)
-        if self.fill > -math.inf:
-            if self.fill > _HIGHEST_FILL:
-                raise NearMiss(f"its mask's fill, {self.fill:g}, is too high to hide a key")
-            if not alone or d.dtype_of(like) != np.float32:
-                raise NearMiss("a finite fill must be the only mask, and of float32")
-            sees_a_key = draft.add(d.ReduceMaxOp(mask, [3]))
-            hidden = draft.add(d.SelectOp(sees_a_key, hidden, draft.like(_ABSORBING, like)))
-        return draft.add(d.SelectOp(mask, draft.like(0, like), hidden))
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -56,6 +33,7 @@ class Scores:
     scale: float = 1.0
     softcap: float = 0.0
     masks: tuple[Mask, ...] = ()
+    """The last to be applied comes first."""
     inner: tuple[SSAValue, ...] = field(default=())
     """The values from the softmax's input up to the product."""
 

@@ -49,6 +49,40 @@ def test_a_row_that_a_finite_mask_hides_entirely_stays_uniform(time):
     g.check()
 
 
+SKIPPING = [
+    ("cpu", 9, 300, "attention_cpu"),
+    ("cpu", 1, 300, "attention_token_cpu"),
+    ("mali", 9, 300, "attention_tiled"),
+    ("mali", 1, 300, "attention_split"),
+    ("mali", 1, 2100, "attention_split"),
+    ("nvidia", 40, 300, "attention_mma"),
+]
+
+
+@pytest.mark.parametrize(("target", "time", "keys", "kernel"), SKIPPING)
+def test_a_finite_fill_hides_a_nan_and_counts_beside_scores_as_low(target, time, keys, kernel):
+    if target == "nvidia":
+        require_feature("ptx")
+    g = attention(time, keys, 16, mask="bool", cached_at=20, value_depth=6, fill=-1e4)
+    query, cache, _, new_keys, *_ = g.inputs
+    cache[:, 45] = np.nan
+    # With these, the first head's scores are far below the fill, and the second's are the fill.
+    cache[..., 0], new_keys[..., 0] = -400, 400
+    query[:, :, :2] = 0
+    query[:, :, 0, 0], query[:, :, 1, 0] = 200, 100
+    query[:, :, 2:, 0] = 0
+    assert kernel in kernel_names(g.check(target=target))
+
+
+@pytest.mark.parametrize(("target", "kernel"), TILED)
+def test_a_mask_of_floats_that_selects(target, kernel):
+    g = attention(9, 20, 8, selects=True)
+    g.inputs[1][:, -1] = np.nan
+    (y,) = g.run(target=target)
+    assert np.isfinite(y[:, :-1]).all()
+    g.assert_right([y])
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(("time", "keys", "depth"), [(37, 304, 64), (130, 257, 20), (16, 64, 256)])
 def test_tensor_cores(layout, time, keys, depth):

@@ -113,6 +113,36 @@ def test_any_rank_and_products_either_way_round(batch, swaps_scores, swaps_value
     assert found["attention"] == 1 and not found["matmul"]
 
 
+@pytest.mark.parametrize(
+    ("steps", "kind"),
+    [
+        ([-np.inf], "b"),
+        ([-1e4], "b"),
+        ([-1e9, -1e9], "b"),
+        (["bias", -np.inf], "f"),
+        ([-3e38, "add"], "f"),
+        ([-3e38, -np.inf], "f"),
+        (["bias", -1e4], None),
+    ],
+    ids=str,
+)
+def test_a_select_hides_infinities_and_its_fill_keeps_its_weight(steps, kind):
+    g, shown = Layers(), np.tri(5, 6, dtype=bool)
+    q, k = g.random((5, 4)), g.random((4, 6))
+    q[0, 0], k[0], k[1, 5] = -100, 110, np.nan
+    scores = g(d.MatMulOp, g.given(q), g.given(k))
+    for step in steps:
+        if step == "bias":
+            scores = g.add(scores, g.given(np.where(shown, 1, np.inf).astype(np.float32)))
+        elif step == "add":
+            scores = g.add(scores, g.input(5, 6))
+        else:
+            scores = g(d.SelectOp, g.given(shown), scores, g.constant(step))
+    ops = raised(g.returning(g(d.MatMulOp, g.softmax(scores), g.input(6, 3))))
+    assert np.isfinite(reference.run(g.module, g.inputs)[0]).all()
+    assert [d.dtype_of(op.mask).kind for op in attentions(ops)] == ([kind] if kind else [])
+
+
 def test_query_heads_that_take_turns_at_the_key_heads():
     g = Layers()
     k, v = (g(d.TileOp, g.input(1, 2, 5, 4), (1, 3, 1, 1)) for _ in range(2))

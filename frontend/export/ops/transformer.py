@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 
 from .... import dialects as d
 from ....dialects.layers import CachedAttentionOp, VisibleKeysOp
+from ....dialects.transformer import HIDDEN
 from ..writer import Writer, refuses, writes
 
 
@@ -74,7 +75,10 @@ def attention(op: d.AttentionOp, out: Writer) -> SSAValue:
         cap = out.like(op.softcap.value, scores)
         scores = out.add(d.MulOp(out.add(d.TanhOp(out.add(d.DivOp(scores, cap)))), cap))
     if (mask := op.mask) is not None and d.dtype_of(mask) == np.bool_:
-        scores = out.add(d.SelectOp(mask, scores, out.like(-math.inf, scores)))
+        scores = out.add(d.SelectOp(mask, scores, out.like(op.fill.value, scores)))
+    elif mask is not None and op.selects.data:
+        is_hidden = out.add(d.LessEqualOp(mask, out.like(HIDDEN, mask)))
+        scores = out.add(d.SelectOp(is_hidden, mask, out.add(d.AddOp(scores, mask))))
     elif mask is not None:
         scores = out.add(d.AddOp(scores, mask))
     weights = out.reshape(out.add(d.SoftmaxOp(scores)), (*rows, key.time))

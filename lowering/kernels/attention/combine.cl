@@ -22,5 +22,6 @@ KERNEL(THREADS) attention_combine(PARAMETERS) {
       sum += weight * parts[i].y, mixed += weight * parts[i].z;
     }
   }
-  store(place_of(row, DST_H, DST_W), d, mixed / sum);
+  const Place p = place_of(row, DST_H, DST_W);
+  store(p, d, WITH_SKIPPED_KEYS((float4)(mixed / sum), p.b, p.y, p.x, (int)d, highest, sum, 0, 0).x);
 }

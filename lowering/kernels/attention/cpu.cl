@@ -66,7 +66,8 @@ KERNEL(1) attention_cpu(PARAMETERS) {
         _Pragma("unroll 2") for (int d = 0; d < DEPTH; d++)
           FOR_MY_SUMS sums[j][v] += queries[d][v] * keys[key + j][d];
         FOR_MY_SUMS {
-          const floatn score = scores[key + j][v] += SCORE(sums[j][v]);
+          const floatn score = MASKED(SCORE(sums[j][v]), scores[key + j][v]);
+          scores[key + j][v] = score;
           now[v] = score > now[v] ? score : now[v];
         }
       }
@@ -94,8 +95,12 @@ KERNEL(1) attention_cpu(PARAMETERS) {
       for (int d = 0; d < VALUE_DEPTH; d++) mixed[d][v] /= total;
     }
     for (int row = 0; row < min(ROWS, TIME - t); row++)
-      for (int d = 0; d < VALUE_DEPTH; d += 4)
-        store(at(b, t + row, h), d, (float4)(LANE(mixed[d], row), LANE(mixed[d + 1], row),
-                                             LANE(mixed[d + 2], row), LANE(mixed[d + 3], row)));
+      for (int d = 0; d < VALUE_DEPTH; d += 4) {
+        const float4 mean = (float4)(LANE(mixed[d], row), LANE(mixed[d + 1], row),
+                                     LANE(mixed[d + 2], row), LANE(mixed[d + 3], row));
+        store(at(b, t + row, h), d,
+              WITH_SKIPPED_KEYS(mean, b, t + row, h, d, LANE(highest, row), LANE(totals, row),
+                                start / 8 * 8, END_OF_TILES(start, end)));
+      }
   }
 }

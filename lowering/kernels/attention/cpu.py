@@ -9,7 +9,7 @@ from ...codegen.expressions import exponential
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Launch, Sizes
-from .heads import AttentionKernel, attention_of, emit_heads, update_caches_first
+from .heads import AttentionKernel, attention_of, emit_heads, emit_skipped_keys, update_caches_first
 
 _TILE_KEYS = 32
 _CACHED_BYTES = 256 << 10
@@ -69,6 +69,7 @@ class AttentionCpu(AttentionKernel):
         (batch, time, heads, _), lanes = attention_of(site).query_shape, sizes["lanes"]
         update_caches_first(site, code)
         emit_heads(site, code)
+        emit_skipped_keys(site, code, skips=attention_of(site).visible is not None)
         code.define(LANES=lanes, VECTORS=sizes["vectors"], TILE_KEYS=_TILE_KEYS)
         mask = attention_of(site).mask
         code.include(exponential(lanes))

@@ -27,6 +27,10 @@ INLINE float8 load_half8(global const half *from) {
   }                                                                       \
   first = max(first, 0), end = min(end, KEYS)
 
+// Where tiles of TILE_KEYS stop, that run from `start` rounded down to eight until they reach `end`.
+#define END_OF_TILES(start, end) \
+  ((start) / 8 * 8 + ((end) - (start) / 8 * 8 + TILE_KEYS - 1) / TILE_KEYS * TILE_KEYS)
+
 // Runs `write` on each element `v`, at `key` and `d`, of a tile of `count` keys from `first` on.
 // Elements past the end of either axis are zeros.
 #define FOR_TILE(load8, by_time, depth, b, h, first, count, write)                            \

@@ -1,20 +1,24 @@
 """What the attention kernels share: their operands by batch, time, head and depth."""
 
+import math
 from abc import ABC
 from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
 from .... import dialects as d
-from ....dialects.layers import HIDDEN, CachedAttentionOp
+from ....dialects.layers import CachedAttentionOp
 from ....dialects.layout import bhwc_of, ceil_div
-from ....dialects.transformer import HEAD_AXES, AttendingOp
+from ....dialects.transformer import HEAD_AXES, HIDDEN, AttendingOp
 from ...codegen.ctext import cl_file, float_literal
 from ...codegen.prelude import Prelude
 from ...codegen.strided import packed_halves
 from ...selection.site import Site
 from ..base import Kernel, Launch, groups_for
 from ..map.update_slice import clamped_start, emit_update
+
+_WEIGHTLESS = 104
+"""A score this far below the highest has a weight of zero in floats."""
 
 
 def attention_of(site: Site) -> AttendingOp:
@@ -55,8 +59,54 @@ def _mask_at(code: Prelude, value: SSAValue, last: str) -> str:
     return element_at(code.reader(value, 1), [*axes, last]) + ")"
 
 
-def emit_heads(site: Site, code: Prelude, halves: bool = False) -> None:
-    """With `halves`, the kernel will round its operands, which must be watched for overflow."""
+def _mask_element(code: Prelude, mask: SSAValue) -> str:
+    return _mask_at(code, mask, "key" if d.shape_of(mask)[-1] > 1 else "0")
+
+
+def _define_mask(code: Prelude, op: AttendingOp, fill: float) -> None:
+    """`mask` gives a float, which is at most `HIDDEN` for a key that need not be read."""
+    mask = "0.0f" if op.mask is None else _mask_element(code, op.mask)
+    hidden = HIDDEN
+    masked = "((score) + (m))"
+    if op.has_boolean_mask:
+        mask = f"({mask} ? 0.0f : {float_literal(fill)})"
+        hidden = fill
+        masked = "((m) <= HIDDEN ? (m) : (score))"
+    elif op.selects.data:
+        masked = "((m) <= HIDDEN ? (m) : (score) + (m))"
+    bounds = "((end) ? KEYS : 0)"
+    if op.mask is not None and op.visible is not None and d.shape_of(op.mask)[-1] > 1:
+        bounds = _mask_at(code, op.visible, "end")
+    code.define(**{"mask(b, t, h, key)": mask, "visible(b, t, h, end)": bounds})
+    code.define(**{"MASKED(score, m)": masked}, HIDDEN=float_literal(hidden))
+    code.define(WEIGHTLESS_FILL_ABOVE=float_literal(fill + _WEIGHTLESS))
+
+
+def define_element(code: Prelude, name: str, value: SSAValue, axes: str) -> None:
+    code.define(**{f"{name}1(b, t, h, d)": element_at(code.reader(value, 1), axes) + ")"})
+
+
+def emit_skipped_keys(site: Site, code: Prelude, skips: bool) -> None:
+    """`WITH_SKIPPED_KEYS`, which gives a finite fill its weight if the kernel `skips` keys."""
+    op = attention_of(site)
+    if not skips or op.mask is None or op.fill.value == -math.inf:
+        code.define(**{"WITH_SKIPPED_KEYS(mean, b, t, h, d, highest, sum, first, end)": "(mean)"})
+        return
+    value = op.value_shape
+    define_element(code, "value", op.value, op.value_axes.data)
+    code.define(**{"is_shown(b, t, h, key)": _mask_element(code, op.mask)})
+    code.define(KEYS=value.time, VALUE_DEPTH=value.depth)
+    code.define(QUERIES_A_KEY=op.query_shape.heads // value.heads)
+    code.define(FILL=float_literal(op.fill.value))
+    code.define(WEIGHTLESS_FILL_ABOVE=float_literal(op.fill.value + _WEIGHTLESS))
+    code.include(cl_file("kernels/attention/skipped_keys"))
+
+
+def emit_heads(site: Site, code: Prelude, halves: bool = False, fill: float | None = None) -> None:
+    """With `halves`, the kernel will round its operands, which must be watched for overflow.
+
+    `fill` takes the place of the op's.
+    """
     op = attention_of(site)
     query, value = op.query_shape, op.value_shape
     code.define(BATCH=query.batch, TIME=query.time, HEADS=query.heads, DEPTH=query.depth)
@@ -66,14 +116,7 @@ def emit_heads(site: Site, code: Prelude, halves: bool = False) -> None:
     code.define(**{"query4(b, t, h, d)": element_at(read, HEAD_AXES) + ")"})
     _define_vectors(code, "key", op.key, op.key_axes.data, halves)
     _define_vectors(code, "value", op.value, op.value_axes.data, halves)
-    mask, bounds = "0.0f", "((end) ? KEYS : 0)"
-    if op.mask is not None:
-        mask = _mask_at(code, op.mask, "key" if d.shape_of(op.mask)[-1] > 1 else "0")
-        mask = f"({mask} ? 0.0f : -INFINITY)" if d.dtype_of(op.mask).kind == "b" else mask
-        if op.visible is not None and d.shape_of(op.mask)[-1] > 1:
-            bounds = _mask_at(code, op.visible, "end")
-    code.define(**{"mask(b, t, h, key)": mask, "visible(b, t, h, end)": bounds})
-    code.define(HIDDEN=float_literal(HIDDEN))
+    _define_mask(code, op, op.fill.value if fill is None else fill)
     code.include(cl_file("kernels/attention/heads"))
 
 

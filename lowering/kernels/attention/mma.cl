@@ -85,7 +85,7 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
       float now = highest[r];
       UNROLL for (int j = 0; j < TILE_KEYS / 8; j++)
         UNROLL for (int i = 2 * r; i < 2 * r + 2; i++)
-          now = fmax(now, scores[j][i] = SCORE(scores[j][i]) + masks[j][i]);
+          now = fmax(now, scores[j][i] = MASKED(SCORE(scores[j][i]), masks[j][i]));
       now = across_lanes(now, 4, true);
       const float shift = SHIFT(now), fading = quick_exp(highest[r] - shift);
       highest[r] = now, sums[r] *= fading;
@@ -120,6 +120,9 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
       const float weight = SPLITS > 1 ? quick_exp(left.x - SHIFT(top)) : 1;
       sum += weight * left.y, all += weight * LEFT(part, row)[v];
     }
-    if (t + row < TIME && 4 * v < VALUE_DEPTH) store(at(b, t + row, h), 4 * v, all * native_recip(sum));
+    if (t + row < TIME && 4 * v < VALUE_DEPTH)
+      store(at(b, t + row, h), 4 * v,
+            WITH_SKIPPED_KEYS(all * native_recip(sum), b, t + row, h, 4 * v, top, sum, start,
+                              END_OF_TILES(start, end)));
   }
 }

@@ -11,7 +11,7 @@ from ...selection.cost import WARP
 from ...selection.site import Site
 from ..base import Launch, Sizes
 from ..teams import include_teams
-from .heads import AttentionKernel, attention_of, emit_heads, update_caches_first
+from .heads import AttentionKernel, attention_of, emit_heads, emit_skipped_keys, update_caches_first
 
 _DEEPEST = 512
 """Bytes of a query. A warp's queries and sums then take up to 192 of a thread's registers."""
@@ -87,6 +87,7 @@ class AttentionMma(AttentionKernel):
         update_caches_first(site, code)
         include_teams(code, self.threads(sizes))
         emit_heads(site, code, halves=site.target.stores_half)
+        emit_skipped_keys(site, code, skips=attention_of(site).visible is not None)
         products = "attention/mma_halves" if site.target.stores_half else "attention/mma_floats"
         for file in ("tensor_cores", "split_floats", "attention/mma_tiles", products):
             code.include(cl_file(f"kernels/{file}"))

@@ -16,8 +16,10 @@ from ..teams import TEAM_SIZES, include_teams, largest_team
 from .heads import (
     AttentionKernel,
     attention_of,
+    define_element,
     element_at,
     emit_heads,
+    emit_skipped_keys,
     new_position,
     update_caches_first,
 )
@@ -57,8 +59,8 @@ def emit_appending(site: Site, code: Prelude) -> bool:
 def define_elements(site: Site, code: Prelude) -> None:
     """`key1` and `value1`, which read no neighbour that another group may be writing."""
     op = attention_of(site)
-    for name, value, axes in (("key", op.key, op.key_axes), ("value", op.value, op.value_axes)):
-        code.define(**{f"{name}1(b, t, h, d)": element_at(code.reader(value, 1), axes.data) + ")"})
+    define_element(code, "key", op.key, op.key_axes.data)
+    define_element(code, "value", op.value, op.value_axes.data)
 
 
 class AttentionSplit(AttentionKernel):
@@ -97,7 +99,8 @@ class AttentionSplit(AttentionKernel):
     def _attend(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         appends = emit_appending(site, code)
         include_teams(code, sizes["threads"])
-        emit_heads(site, code)
+        # Under a finite fill, a group whose keys are all hidden would read all their values.
+        emit_heads(site, code, fill=-math.inf if sizes["splits"] > 1 else None)
         define_elements(site, code)
         code.define(APPENDS=appends, SPLITS=sizes["splits"], SPAN=_span(site, sizes))
         groups = (site.bhwc.rows * sizes["splits"], 1, 1)
@@ -118,5 +121,6 @@ class AttentionSplit(AttentionKernel):
         threads = min(64, site.target.max_threads)
         code.define(PARTIAL=code.arguments.reads(partial), SPLITS=splits, THREADS=threads)
         code.define(**bhwc.defines("DST"))
+        emit_skipped_keys(site, code, skips=True)
         groups = groups_for(math.prod(bhwc), threads)
         return Launch(cl_file("kernels/attention/combine"), groups, threads, "attention_combine")

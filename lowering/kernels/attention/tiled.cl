@@ -45,8 +45,12 @@ KERNEL(THREADS) attention_tiled(PARAMETERS) {
       float mine = -INFINITY;
       UNROLL for (int j = 0; j < MY_KEYS; j++) {
         const int key = first + j * TEAM + member;
-        scores[r][j] =
-            key < KEYS ? SCORE(scores[r][j]) + mask(b, min(t + ROW, TIME - 1), h, key) : -INFINITY;
+        if (key < KEYS) {
+          const float m = mask(b, min(t + ROW, TIME - 1), h, key);
+          scores[r][j] = MASKED(SCORE(scores[r][j]), m);
+        } else {
+          scores[r][j] = -INFINITY;
+        }
         mine = fmax(mine, scores[r][j]);
       }
       ((local float *)parts[ROW])[member] = mine;
@@ -85,10 +89,13 @@ KERNEL(THREADS) attention_tiled(PARAMETERS) {
   FOR_MY_ROWS {
     float4 all = 0;
     UNROLL for (int i = 0; i < TEAM / 4; i++) all += parts[ROW][i];
-    const float share = 1 / ((all.x + all.y) + (all.z + all.w));
+    const float sum = (all.x + all.y) + (all.z + all.w), share = 1 / sum;
     UNROLL for (int v = 0; v < MY_VECTORS; v++) {
       const int d = 4 * (v * TEAM + member);
-      if (t + ROW < TIME && d < VALUE_DEPTH) store(at(b, t + ROW, h), d, mixed[r][v] * share);
+      if (t + ROW < TIME && d < VALUE_DEPTH)
+        store(at(b, t + ROW, h), d,
+              WITH_SKIPPED_KEYS(mixed[r][v] * share, b, t + ROW, h, d, highest[r], sum,
+                                start / 8 * 8, END_OF_TILES(start, end)));
     }
   }
 }

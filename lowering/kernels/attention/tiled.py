@@ -8,7 +8,7 @@ from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Launch, Sizes
 from ..teams import largest_team
-from .heads import AttentionKernel, attention_of, emit_heads, update_caches_first
+from .heads import AttentionKernel, attention_of, emit_heads, emit_skipped_keys, update_caches_first
 
 
 def _group_rows(sizes: Sizes) -> int:
@@ -51,6 +51,7 @@ class AttentionTiled(AttentionKernel):
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         update_caches_first(site, code)
         emit_heads(site, code)
+        emit_skipped_keys(site, code, skips=attention_of(site).visible is not None)
         code.define(TILE_ROWS=sizes["rows"], MY_KEYS=sizes["keys"], TEAM=sizes["team"])
         code.define(THREADS=sizes["threads"], store=code.store(site, 4))
         groups = (_groups(site, sizes), 1, 1)

@@ -75,6 +75,11 @@ KERNEL(1) attention_token_cpu(PARAMETERS) {
   }
   float peak = -INFINITY;
   FOR_SUMS peak = fmax(peak, highest[j]);
+  // Where the scores that show are as low as a finite fill, the hidden keys have weight as well.
+  if (WEIGHTLESS_FILL_ABOVE > -INFINITY && peak <= WEIGHTLESS_FILL_ABOVE) {
+    for (count = 0; count < RUNS; count++) shown[count] = count;
+    for (int key = 0; key < KEYS; key++) peak = fmax(peak, LANE(weights, key));
+  }
   float8 totals = 0, newest_weights = 0;
   FOR_SHOWN_RUNS(run) {
     const float8 weight = exp_float8(weights[run] - SHIFT(peak));

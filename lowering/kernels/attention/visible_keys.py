@@ -3,7 +3,8 @@
 from typing import ClassVar
 
 from ....dialects import dtype_of, shape_of
-from ....dialects.layers import HIDDEN, VisibleKeysOp
+from ....dialects.layers import VisibleKeysOp
+from ....dialects.transformer import HIDDEN
 from ...codegen.ctext import cl_file, float_literal
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
