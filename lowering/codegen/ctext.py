@@ -38,6 +38,12 @@ def lane(value: str, index: int, lanes: int, count: int = 1) -> str:
     return f"{value}.s{digits}" if lanes > 1 else value
 
 
+def clamped_index(value: str, dtype: DType, lowest: int, highest: int) -> str:
+    """An integer of that type as an int. It takes 64 bits only if the type does."""
+    type_ = register_type(dtype)
+    return f"(int)clamp({value}, ({type_}){lowest}, ({type_}){highest})"
+
+
 def literal(value: float, dtype: DType) -> str:
     if dtype.kind != "f":
         whole, suffix = int(value), "L" if register_type(dtype) == "long" else ""

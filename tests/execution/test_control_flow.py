@@ -89,6 +89,25 @@ def test_quantised_weights_in_a_small_loop_leave_it_one_kernel():
     assert_same(calls_on_device(build(model("hybrid")), calls), expected)
 
 
+def test_a_long_loop_takes_several_launches_for_a_phones_watchdog():
+    def step(_, x):
+        return [op("ADD", x, 1.0)]
+
+    model = build(repeat(40_000, step, ROWS))
+    launches = [each.choice for each in program_of(repeat(40_000, step, ROWS), "mali").dispatches]
+    assert 2 < sum(name.startswith("loop") for name in launches) < 16
+    (y,) = api.compile_model(model, target="mali")(np.zeros((2, 2), np.float32))
+    assert y.tolist() == [[40_000] * 2] * 2
+
+
+@pytest.mark.parametrize(("tensors", "is_one_kernel"), [(20, True), (150, False)])
+def test_a_loop_takes_no_more_arguments_than_a_phone_allows(tensors, is_one_kernel):
+    inputs = [given(floats(2, 2)) for _ in range(tensors)]
+    program = program_of(repeat(9, lambda _, *xs: [op("SIN", x) for x in xs], *inputs), "adreno")
+    assert max(len(each.arguments) for each in program.dispatches) <= 128
+    assert any(each.choice.startswith("loop") for each in program.dispatches) == is_one_kernel
+
+
 def test_a_large_layer_is_neither_unrolled_nor_tested_on_the_host():
     weights = Weights(np.random.default_rng(0))
     program = program_of(lstm(weights, weights.input(1, 300, 8), 512))

@@ -7,6 +7,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from support.graphs import Graph, kernel_names, require_feature
+from support.sorting import suppression, top_k
 from xdsl.context import Context
 from xdsl.printer import Printer
 
@@ -113,6 +114,32 @@ def test_floor_division_needs_no_exact_quotient(error):
     np.testing.assert_allclose(times, expected_times, rtol=1e-6)
     np.testing.assert_array_equal(rest, expected_rest)
     assert times[(g.inputs[0] == 1) & (g.inputs[1] == np.float32(0.1))].tolist() == [9]
+
+
+def without_longs():
+    """Ops that once took their indices, keys or totals through 64 bits."""
+    g = Graph()
+    counts = g.input(3, 50, dtype=np.int32)
+    g.returning(g(d.SumOp, counts, [1]), g(d.CumSumOp, counts, 1))
+    g.returning(g(d.MeanOp, g.input(3, 50, dtype=np.int8), [1]))
+    g.returning(g(d.UpdateSliceOp, g.input(6, 4), g.input(2, 4), g.given(np.int32([9, -3]))))
+    rows = g.given(np.int32([3, -1, 3, 2**31 - 1, 0]))
+    g.returning(g(d.ScatterOp, g.input(9, 4), rows, g.input(5, 4), "add"))
+    return g.returning(top_k((2, 90), 5)(g), suppression(1, 40, 8, 0.0)(g))
+
+
+def test_only_a_model_with_64_bit_integers_needs_them():
+    g = without_longs()
+    spellings = [f"{sign}long{lanes}" for sign in ("", "u") for lanes in ("", 2, 4, 8, 16)]
+    heading = "".join(f"#define {name} no_{name}\n" for name in spellings)
+    g.assert_right(run_edited(g.program(target="generic"), g.inputs, "", "", heading))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_no_thread_walks_a_long_running_sum_alone(dtype):
+    g = Graph()
+    program = g.returning(g(d.CumSumOp, g.input(2, 5003, 3, dtype=dtype), 1)).check(target="mali")
+    assert all(each.groups[0] * each.threads[0] >= 6 * 70 for each in program.dispatches)
 
 
 UNARY = (d.SinOp, d.CosOp, d.ExpOp, d.LogOp, d.TanhOp)

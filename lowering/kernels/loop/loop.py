@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise, starmap
 from typing import ClassVar
 
 import numpy as np
 from xdsl.ir import SSAValue
 
 from .... import dialects as d
-from ....dialects.control import RepeatOp
+from ....dialects.control import RepeatOp, block_of
 from ....dialects.fused import outer_operands
-from ....dialects.layout import bhwc_of, round_up
+from ....dialects.layout import bhwc_of, ceil_div, round_up
 from ....dialects.target import Allocation
+from ....dialects.tensors import spec_of
+from ....errors import CompileError
 from ...codegen.accessors import BufferAccessor
 from ...codegen.ctext import STORED_TYPES, cl_file, vector
 from ...codegen.prelude import Prelude
@@ -21,6 +25,12 @@ from . import stages
 
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
 _ALIGNMENT = 128
+_WORK_OF_A_BARRIER = 2**13
+_MOST_WORK = 2**27
+"""Operations in one launch. A phone's work group takes about an eighth of a second for these, and
+Panfrost ends a kernel after half a second."""
+_MOST_WORK_ON_A_CPU = 2**30
+"""It has no watchdog, but Ctrl-C waits for the kernel."""
 _FOR_MY_ITEMS = """#define FOR_MY_ITEMS(item, count) \\
   _Pragma("unroll 1") for (uint item = get_local_id(0); item < (count); item += THREADS)
 """
@@ -41,6 +51,42 @@ def _scratch_bytes(site: Site, threads: int) -> int:
     return round_up(
         max((stages.scratch_bytes(s, threads) for s in site.stages), default=0), _ALIGNMENT
     )
+
+
+def step_work(site: Site) -> int:
+    """In operations, with the barriers."""
+    return sum(stages.work(stage) + _WORK_OF_A_BARRIER for stage in site.stages)
+
+
+def most_work(site: Site) -> int:
+    return _MOST_WORK_ON_A_CPU if site.target.is_serial else _MOST_WORK
+
+
+def launch_count(site: Site) -> int:
+    """A kernel can't be interrupted, so a long loop takes several."""
+    assert isinstance(site.op, RepeatOp)
+    steps_at_once = max(most_work(site) // max(step_work(site), 1), 1)
+    return max(ceil_div(site.op.count.data, steps_at_once), 1)
+
+
+def most_pointers(site: Site) -> int:
+    """A bound on its kernel's buffers, for before the tensors have their storage."""
+    loop = site.op
+    assert isinstance(loop, RepeatOp)
+    read = {value for op in loop.body.ops for value in outer_operands(op)}
+    outside = [value for value in read if block_of(value) is not loop.body.block]
+    # A packed table has a buffer of its own, and all other constants share one.
+    buffers = 1 + sum(1 for v in outside if d.quantized_constant(v) or not d.is_constant(v))
+    # `legalize` may give each carried tensor a copy.
+    buffers += 2 * len(loop.results)
+    room = site.target.local_bytes - _ALIGNMENT - _scratch_bytes(site, site.target.largest_group)
+    for value in (value for stage in site.stages for value in stage.op.results):
+        nbytes, dtype = spec_of(value).nbytes, d.dtype_of(value)
+        if round_up(nbytes, _ALIGNMENT) <= room and dtype != np.float16:
+            room -= round_up(nbytes, _ALIGNMENT)
+        else:
+            buffers += 1
+    return buffers
 
 
 def _keep_local(code: Prelude, loop: RepeatOp, used: int) -> int:
@@ -95,7 +141,16 @@ class LoopKernel(Kernel):
         return other and f"one work group has no code for its {(other.anchor or other.op).name}"
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        loop, threads = site.op, sizes["threads"]
+        assert isinstance(site.op, RepeatOp)
+        launches = launch_count(site)
+        ends = [site.op.count.data * n // launches for n in range(launches + 1)]
+        *earlier, last = starmap(range, pairwise(ends))
+        for steps in earlier:
+            code.launch_first(partial(self._emit_steps, site, sizes["threads"], steps))
+        return self._emit_steps(site, sizes["threads"], last, code)
+
+    def _emit_steps(self, site: Site, threads: int, steps: range, code: Prelude) -> Launch:
+        loop = site.op
         assert isinstance(loop, RepeatOp)
         code.uses_tiles, code.counts_steps = True, True
         code.include(_FOR_MY_ITEMS)
@@ -108,6 +163,11 @@ class LoopKernel(Kernel):
             with code.working_on(stage):
                 calls += stages.emit_stage(stage, threads, code)
         lines = "".join(f"\\\n  {name}(CONTEXT); {_BARRIER * (threads > 1)} " for name in calls)
-        code.define(THREADS=threads, COUNT=loop.count.data, STAGES=lines.rstrip())
+        code.define(THREADS=threads, STAGES=lines.rstrip())
+        code.define(FIRST_STEP=code.arguments.offset(steps.start))
+        code.define(END_STEP=code.arguments.offset(steps.stop))
+        if (count := len(code.arguments.parameters)) > site.target.pointers:
+            problem = f"has {count} buffers, and one kernel may take {site.target.pointers}"
+            raise CompileError(d.diagnostic(loop, problem))
         code.define(LOCAL_VECTORS=max(code.local_bytes // 16, 1))
-        return Launch(cl_file("kernels/loop/loop"), (1, 1, 1), threads)
+        return Launch(cl_file("kernels/loop/loop"), (1, 1, 1), threads, self.name)

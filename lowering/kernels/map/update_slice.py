@@ -6,7 +6,7 @@ from xdsl.ir import SSAValue
 
 from .... import dialects as d
 from ....dialects.layout import bhwc_of
-from ...codegen.ctext import cl_file
+from ...codegen.ctext import cl_file, clamped_index
 from ...codegen.prelude import Prelude
 from ...codegen.readers.coordinates import axes_of, place_at
 from ...selection.site import Site
@@ -17,7 +17,8 @@ def clamped_start(code: Prelude, starts: SSAValue, axis: int, room: int) -> str:
     """An expression for where an update starts, which may be from 0 to `room`."""
     if not room:
         return "0"
-    return f"(int)clamp((long){code.reader(starts, 1)}(at(0, 0, 0), {axis}), 0L, {room}L)"
+    start = f"{code.reader(starts, 1)}(at(0, 0, 0), {axis})"
+    return clamped_index(start, d.dtype_of(starts), 0, room)
 
 
 def emit_update(code: Prelude, result: int, update: SSAValue, starts: SSAValue, lanes: int) -> str:

@@ -31,16 +31,25 @@ def _is_scalar(op: d.ReductionOp) -> bool:
     return _reduces_channels(op) or isinstance(op, d.ArgReductionOp)
 
 
+def has_long_total(op: d.ReductionOp) -> bool:
+    """A sum or a product may wrap around as its result does, but the total of a mean must not."""
+    dtype = d.dtype_of(op.input)
+    if isinstance(op, d.MeanOp) and dtype.kind in "iu":
+        return reduced_count(op) * 2 ** (8 * dtype.itemsize) > 2**31
+    return register_type(dtype) == "long"
+
+
 def _arithmetic(op: d.ReductionOp, lanes: int) -> dict[str, str]:
     """The running total's type, its start and its step, and how it becomes the result."""
     dtype = d.dtype_of(op.input)
     total, is_float = register_type(dtype, lanes), dtype.kind == "f"
     if isinstance(op, d.Accumulates):
         # Unsigned totals wrap around; signed overflow would be undefined.
-        wide, multiplies = vector("long", lanes), isinstance(op, d.ProductOp)
+        whole = "long" if has_long_total(op) else "int"
+        wide, multiplies = vector(whole, lanes), isinstance(op, d.ProductOp)
         result = "part.value" if is_float else f"as_{wide}(part.value)"
         if isinstance(op, d.MeanOp):
-            result += f" / ({'float' if is_float else 'long'})COUNT"
+            result += f" / ({'float' if is_float else whole})COUNT"
         return {
             "total_t": total if is_float else f"u{wide}",
             "IDENTITY": str(int(multiplies)),

@@ -1,19 +1,22 @@
 // A key is a value with its index, packed so that the larger value, and then the lower index,
 // compares greater. No two keys of a row are equal, so any correct sort gives the same order.
+// It is a pair, since not every device has 64-bit integers.
 #if WIDE_KEYS
+typedef long KeyPart;
 typedef long2 Key;
 #define NO_KEY ((Key)(LONG_MIN))
-#define key_of(value, index) ((Key)(value, ~(long)(index)))
-#define index_of(key) ((int)~(key).y)
-#define beats(a, b) ((a).x > (b).x || ((a).x == (b).x && (a).y > (b).y))
 #else
-typedef long Key;
-#define NO_KEY LONG_MIN
-#define key_of(value, index) upsample((int)(value), ~(uint)(index))
-#define index_of(key) ((int)~(uint)(key))
-#define value_of(key) ((int)((key) >> 32))
-#define beats(a, b) ((a) > (b))
+typedef int KeyPart;
+typedef int2 Key;
+#define NO_KEY ((Key)(INT_MIN))
 #endif
+#define key_of(value, index) ((Key)((KeyPart)(value), ~(KeyPart)(index)))
+#define value_of(key) ((key).x)
+#define index_of(key) ((int)~(key).y)
+
+INLINE bool beats(Key a, Key b) { return (a.x > b.x) | ((a.x == b.x) & (a.y > b.y)); }
+INLINE bool same(Key a, Key b) { return (a.x == b.x) & (a.y == b.y); }
+INLINE Key better(Key a, Key b) { return beats(a, b) ? a : b; }
 
 // An int that orders as the float does. The two zeros are equal, and NaN is the largest.
 INLINE int ordered(float x) {

@@ -1,7 +1,7 @@
 // A work group takes one row of scores. Each thread has its own list of the boxes that are still
 // in the running, which every pick shortens. The threads meet only to agree on the next pick.
 // Where that may differ from the order of a heap, one thread starts over with `pick_by_heap`.
-#define NEEDS_HEAP LONG_MAX
+#define NEEDS_HEAP ((Key)(INT_MAX))
 
 INLINE float4 upright(float4 box) { return (float4)(fmin(box.lo, box.hi), fmax(box.lo, box.hi)); }
 
@@ -77,11 +77,11 @@ INLINE Key best_of_group(local Key *keys, Key mine) {
   keys[thread] = mine;
   barrier(CLK_LOCAL_MEM_FENCE);
   if (thread < TEAM) {
-    for (int i = thread; i < THREADS; i += TEAM) mine = max(mine, keys[i]);
+    for (int i = thread; i < THREADS; i += TEAM) mine = better(mine, keys[i]);
     keys[THREADS + thread] = mine;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  for (int i = 0; i < TEAM; i++) mine = max(mine, keys[THREADS + i]);
+  for (int i = 0; i < TEAM; i++) mine = better(mine, keys[THREADS + i]);
 #endif
   return mine;
 }
@@ -103,12 +103,12 @@ KERNEL(THREADS) non_max_suppression(PARAMETERS) {
   for (int i = thread; i < BOXES; i += THREADS) {
     const float value = score(p, i);
     if (value > too_low) {
-      mine = max(mine, live[end] = key_of(ordered(value), i));
+      mine = better(mine, live[end] = key_of(ordered(value), i));
       end += THREADS;
     }
   }
   best = best_of_group(keys, mine);
-  for (; picks < LIMIT && best != NO_KEY && best != NEEDS_HEAP; picks++) {
+  for (; picks < LIMIT && !same(best, NO_KEY) && !same(best, NEEDS_HEAP); picks++) {
     if (thread == 0) {
       store_index(p, picks, index_of(best));
       store_score(p, picks, unordered(value_of(best)));
@@ -120,20 +120,20 @@ KERNEL(THREADS) non_max_suppression(PARAMETERS) {
       const Key key = live[i];
       const float u = overlap(picked, box_of(index_of(key)));
       const float value = DECAYED(unordered(value_of(key)), u);
-      if (key != best && !(u >= too_close) && value > too_low) {
-        mine = max(mine, live[end] = key_of(ordered(value), index_of(key)));
+      if (!same(key, best) && !(u >= too_close) && value > too_low) {
+        mine = better(mine, live[end] = key_of(ordered(value), index_of(key)));
         end += THREADS;
       }
       // A pick that does not remove itself, a tie, or a negative score that rises as it decays.
       const bool is_tie = value_of(key) == value_of(best), rises = value_of(key) < 0 && decay < 0;
-      if (BY_HEAP && (rises || (key == best ? !(u >= too_close) : is_tie))) mine = NEEDS_HEAP;
+      if (BY_HEAP && (rises || (same(key, best) ? !(u >= too_close) : is_tie))) mine = NEEDS_HEAP;
     }
     best = best_of_group(keys, mine);
   }
 #endif
 #if BY_HEAP
   barrier(CLK_GLOBAL_MEM_FENCE);
-  if (thread == 0 && best == NEEDS_HEAP)
+  if (thread == 0 && same(best, NEEDS_HEAP))
     picks = pick_by_heap(CONTEXT, row, too_close, too_low, decay);
 #endif
   if (thread != 0) return;

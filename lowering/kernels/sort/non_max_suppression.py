@@ -39,7 +39,8 @@ class NonMaxSuppression(Kernel):
         rows, boxes = shape_of(op.scores)
         include_keys(code)
         code.define(THREADS=threads, TEAM=min(threads, _TEAM), BOXES=boxes, LIMIT=op.limit.data)
-        code.define(LIVE=code.arguments.writes(code.arguments.scratch(np.int64, rows * boxes)))
+        live = code.arguments.scratch(np.int32, 2 * rows * boxes)
+        code.define(LIVE=f"((global Key *){code.arguments.writes(live)})")
         code.define(BY_HEAP=op.order.data == "heap")
         if op.order.data == "heap":
             notes = code.arguments.scratch(np.int32, rows * 2 * boxes)

@@ -8,7 +8,7 @@ import numpy as np
 from .... import dialects as d
 from ....dialects.layout import ceil_div
 from ....dialects.scatter import ScatterOp
-from ...codegen.ctext import cl_file, register_type
+from ...codegen.ctext import cl_file, clamped_index, register_type
 from ...codegen.expressions import FLOAT_EXPRESSIONS, INTEGER_EXPRESSIONS
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
@@ -31,7 +31,7 @@ def _sort(site: Site) -> Sort:
 def _ranked(op: ScatterOp, code: Prelude) -> dict[str, str]:
     """An index out of range stays so in 32 bits."""
     index, rows = f"{code.reader(op.indices, 1)}(at(0, 0, 0), index)", d.shape_of(op.input)[0]
-    return {"ranked(row, index)": f"clamp((long){index}, -1L, {rows}L)"}
+    return {"ranked(row, index)": clamped_index(index, d.dtype_of(op.indices), -1, rows)}
 
 
 def _order(site: Site, code: Prelude) -> str:
@@ -39,7 +39,8 @@ def _order(site: Site, code: Prelude) -> str:
     op = _op(site)
     if (known := d.constant_value(op.indices)) is not None:
         rows = np.clip(known.astype(np.int64), -1, d.shape_of(op.input)[0])
-        return code.arguments.data(np.sort((rows << 32) + 2**32 - 1 - np.arange(len(rows)))[::-1])
+        order = np.argsort(-rows, kind="stable")
+        return code.arguments.data(np.stack([rows[order], ~order], axis=1).astype(np.int32))
     sort = _sort(site)
     scratch = sort.scratch(code)
     code.launch_first(
@@ -76,7 +77,8 @@ class Scatter(Kernel):
         (rows, channels), type_ = d.shape_of(op.input), register_type(d.dtype_of(op.input), lanes)
         slices = ceil_div(channels, lanes * span)
         include_keys(code)
-        code.define(ORDER=_order(site, code), UPDATES=d.shape_of(op.indices)[0])
+        code.define(ORDER=f"((global const Key *){_order(site, code)})")
+        code.define(UPDATES=d.shape_of(op.indices)[0])
         code.define(ROWS=rows, CHANNELS=channels, SLICES=slices)
         code.define(LANES=lanes, SPAN=span, THREADS=threads)
         code.define(input=code.reader(op.input, lanes), update=code.reader(op.updates, lanes))

@@ -98,7 +98,7 @@ class Sort:
 
     def _scratch(self, code: Prelude, new: _Stage) -> Allocation:
         keys = self.rows * new.lists * new.kept
-        return code.arguments.scratch(np.int64, keys * self._key_bytes // 8)
+        return code.arguments.scratch(np.int32, keys * self._key_bytes // 4)
 
     def into(self, scratch: Allocation, code: Prelude) -> dict[str, str]:
         """The `put` that stores keys as they are."""
