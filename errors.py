@@ -1,5 +1,7 @@
 """The exceptions that tflgpu raises. Each message is written to be shown as it is."""
 
+from pathlib import Path
+
 
 class TflgpuError(Exception):
     """The base of every error that bad input or a faulty device causes."""
@@ -15,6 +17,21 @@ class UnsupportedModelError(ModelError):
 
 class CompileError(TflgpuError, ValueError):
     """The IR, or an option of the compiler, is invalid."""
+
+
+class PassError(CompileError):
+    """A pass failed, never settled, left invalid IR or changed a result."""
+
+    def __init__(self, pass_name: str, problem: str) -> None:
+        super().__init__(pass_name, problem)
+        self.pass_name = pass_name
+        self.rewrite: int | None = None
+        """The number of the first rewrite that changed a result, if one did."""
+        self.reproducer: Path | None = None
+        self.details: list[str] = []
+
+    def __str__(self) -> str:
+        return "\n".join([" ".join(self.args), *self.details])
 
 
 class InputError(TflgpuError, ValueError):

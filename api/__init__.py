@@ -5,6 +5,7 @@ from ..errors import (
     DeviceError,
     InputError,
     ModelError,
+    PassError,
     PrecisionError,
     PrecisionWarning,
     StateError,
@@ -12,6 +13,7 @@ from ..errors import (
     UnsupportedModelError,
 )
 from ..frontend.loading import load_module
+from ..passes.debugging import run_passes
 from .interpreter import Delegate, Interpreter, OpResolverType, SignatureRunner, load_delegate
 from .language import ContextFullError, LanguageModel
 from .model import CompiledModel
@@ -29,6 +31,7 @@ __all__ = [
     "LanguageModel",
     "ModelError",
     "OpResolverType",
+    "PassError",
     "PrecisionError",
     "PrecisionWarning",
     "SignatureRunner",
@@ -38,5 +41,6 @@ __all__ = [
     "compile_model",
     "load_delegate",
     "load_module",
+    "run_passes",
     "save_model",
 ]

@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import main_function
 from ..dialects.opencl import find_program
 from ..dialects.verification import verify_module
-from ..errors import CompileError
+from ..errors import CompileError, PassError
 from ..frontend.importing.signatures import keep_signature
 from ..frontend.loading import InputShapes, check_fixed_shapes, parse_module, read_file
 from ..lowering import CompilePass
@@ -20,6 +20,7 @@ from ..lowering.selection.layouts import Layout, keep_layouts
 from ..lowering.vendors import TARGETS, detect_target
 from ..lowering.vendors.options import carried_options
 from ..passes.carry_state import carry_state
+from ..passes.debugging import run_passes
 from ..plugins import load_plugins
 from ..runtime import cache
 from ..runtime.drivers.devices import Device, device_to_compile_for, select_device
@@ -149,8 +150,7 @@ class _Request:
         is_reusable = extensions and not (self.seconds or self.max_threads or self.repaired)
         if is_reusable and (program := load_program(key)):
             return program
-        module = parse_module(file.content.data, file.name, self.input_shapes, self.signature)
-        keep_signature(module, None)
+        module = self._parse(file)
         program = self.compile(module, device)
         # The IR is full of cycles, which would keep the unpacked weights alive beside the device's.
         del module
@@ -158,6 +158,19 @@ class _Request:
         if extensions:
             store_program(key, program)
         return program
+
+    def reproduce(self, source: ModuleOp | _ModelFile) -> None:
+        """Compile again under watch, which raises a pass's failure with a reproducer."""
+        module = source.clone() if isinstance(source, ModuleOp) else self._parse(source)
+        compiler = compiler_for(
+            self._device(), self.target, self.precision, self.max_threads, module
+        )
+        run_passes(module, [compiler])
+
+    def _parse(self, file: _ModelFile) -> ModuleOp:
+        module = parse_module(file.content.data, file.name, self.input_shapes, self.signature)
+        keep_signature(module, None)
+        return module
 
     def _own_copy(self, source: Source | _ModelFile) -> ModuleOp | _ModelFile:
         """The source in a form that outlasts any change of the caller's file or module."""
@@ -179,9 +192,15 @@ class _Request:
         def load(max_threads: int | None) -> CompiledModel:
             request = replace(self, max_threads=max_threads)
             own = self._own_copy(source)
-            program = (
-                request.from_module(own) if isinstance(own, ModuleOp) else request.from_file(own)
-            )
+            try:
+                program = (
+                    request.from_module(own)
+                    if isinstance(own, ModuleOp)
+                    else request.from_file(own)
+                )
+            except PassError:
+                request.reproduce(own)
+                raise
             can_repair = program.flags and program.repaired is not None
             recompile = _Recompile(self, own) if can_repair else None
             del own  # Or it would count beside the device's copy of the weights.

@@ -1,27 +1,38 @@
 """The pipeline cut in two at the configured graph, where the tuner and the checker look in."""
 
+from collections.abc import Sequence
+
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
+from xdsl.passes import ModulePass
 
 from ..dialects.opencl import find_program
-from ..lowering import CompilePass, PlanMemoryPass
+from ..lowering import CompilePass, LowerToOpenCLPass, PlanMemoryPass, SelectKernelsPass
+from ..passes.pipeline import run_pass
 from ..runtime.programs.program import Program, from_ir
 
 
 def configure(module: ModuleOp, compiler: CompilePass) -> set[Operation]:
     """Leave fused groups that each have their kernel. Gives those whose kernel was pinned."""
-    *fusion, selection, _ = compiler.passes()
-    for each in fusion:
-        each.apply(Context(), module)
-    pinned = {op for op in module.walk() if "kernel" in op.attributes}
-    selection.apply(Context(), module)
+    passes = compiler.passes()
+    pinned: set[Operation] = set()
+    for each in passes[: _start_of_lowering(passes)]:
+        if isinstance(each, SelectKernelsPass):
+            pinned = {op for op in module.walk() if "kernel" in op.attributes}
+        run_pass(each, Context(), module)
     return pinned
 
 
+def _start_of_lowering(passes: Sequence[ModulePass]) -> int:
+    return [each.name for each in passes].index(LowerToOpenCLPass.name)
+
+
 def lower(module: ModuleOp, compiler: CompilePass) -> Program:
-    rest = PlanMemoryPass() if find_program(module) else compiler.passes()[-1]
-    rest.apply(Context(), module)
+    passes = compiler.passes()
+    rest = [PlanMemoryPass()] if find_program(module) else passes[_start_of_lowering(passes) :]
+    for each in rest:
+        run_pass(each, Context(), module)
     program = find_program(module)
     assert program is not None
     return from_ir(program)

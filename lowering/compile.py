@@ -1,15 +1,17 @@
 """The whole pipeline, from a graph to a program, as lists of passes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass, PassPipeline
+from xdsl.passes import ModulePass
 
 from ..dialects.opencl import find_program
 from ..dialects.signatures import entry_functions
 from ..passes import ConvertToTflgpuPass, DropDynamicRangePass, OptimizePass
 from ..passes.merge_projections import MergeProjectionsPass
+from ..passes.pipeline import Pipeline, run_pass
 from ..passes.remarks import remark
 from .codegen.emit_opencl import EmitOpenCLPass
 from .fusion.form_layers import FormLayersPass
@@ -28,31 +30,43 @@ from .vendors.options import SetTargetPass, TargetedPass
 
 
 @dataclass(frozen=True)
-class LowerToOpenCLPass(TargetedPass):
+class LowerToOpenCLPass(TargetedPass, Pipeline):
     """Turn a graph into an `opencl.program`.
 
-    It runs `convert-to-tflgpu`, `legalize`, `keep-floats`, `select-kernels` unless every op has its
-    kernel, `assign-storage`, `emit-opencl`, `plan-memory` and `join-launches`.
+    It skips `select-kernels` if every op has its kernel.
     """
 
     name = "lower-to-opencl"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        first = (ConvertToTflgpuPass(), LegalizePass(), SetTargetPass(**self.options()))
-        PassPipeline((*first, KeepFloatsPass())).apply(ctx, op)
-        if not all(map(is_selected, entry_functions(op))):
-            SelectKernelsPass().apply(ctx, op)
-        last = (AssignStoragePass(), EmitOpenCLPass(), PlanMemoryPass(), JoinLaunchesPass())
-        PassPipeline(last).apply(ctx, op)
+    def own_passes(self) -> Sequence[ModulePass]:
+        return (
+            ConvertToTflgpuPass(),
+            LegalizePass(),
+            SetTargetPass(**self.options()),
+            KeepFloatsPass(),
+            SelectKernelsPass(),
+            AssignStoragePass(),
+            EmitOpenCLPass(),
+            PlanMemoryPass(),
+            JoinLaunchesPass(),
+        )
+
+    def is_needed(self, each: ModulePass, module: ModuleOp) -> bool:
+        if isinstance(each, SelectKernelsPass):
+            return not all(map(is_selected, entry_functions(module)))
+        return True
 
 
 @dataclass(frozen=True)
-class CompilePass(TargetedPass):
+class CompilePass(TargetedPass, Pipeline):
     """Optimize, fuse, select kernels and lower, all the way to a program that can be stored."""
 
     name = "compile"
 
-    def passes(self) -> tuple[ModulePass, ...]:
+    def usual_place(self) -> str:
+        return OptimizePass.name
+
+    def own_passes(self) -> Sequence[ModulePass]:
         """The last of them lowers; those before it leave a configured graph."""
         return (
             ConvertToTflgpuPass(),
@@ -75,6 +89,6 @@ class CompilePass(TargetedPass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if program := find_program(op):
             remark(program, "is already lowered, and keeps its target and precision")
-            PlanMemoryPass().apply(ctx, op)
+            run_pass(PlanMemoryPass(), ctx, op)
         else:
-            PassPipeline(self.passes()).apply(ctx, op)
+            super().apply(ctx, op)

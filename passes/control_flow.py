@@ -8,7 +8,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import RewritePattern
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
 
@@ -16,6 +15,7 @@ from ..dialects import GraphOp
 from ..dialects.control import Control, Loop, block_of, bodies, check_carried
 from .remarks import remarks_wanted
 from .rewriting import is_dead, rewrite
+from .session import current_session
 
 Rule = Callable[[Control], bool]
 """Rewrites a loop or a branch, and says whether it did."""
@@ -33,24 +33,13 @@ def _is_open(op: Control) -> bool:
 def apply_rules(module: ModuleOp, rules: Sequence[Rule]) -> bool:
     """Try the rules on each op, inner ones first, until one changes it. Whether any did."""
     ops = [op for op in module.walk(region_first=True) if op.regions and isinstance(op, Control)]
+    session = current_session()
     changed = False
     for op in filter(_is_open, ops):
-        changed |= any(rule(op) for rule in rules)
+        if session.may_rewrite() and (rule := next((rule for rule in rules if rule(op)), None)):
+            session.count_rewrite(rule.__name__, op)
+            changed = True
     return changed
-
-
-def rewrite_with_rules(
-    module: ModuleOp,
-    rules: Sequence[Rule],
-    patterns: Sequence[RewritePattern] = (),
-    also: Callable[[ModuleOp], bool] = lambda _: False,
-) -> None:
-    """Until none of them changes the module."""
-    rewrite(module, patterns, when_stuck=lambda module: also(module) | apply_rules(module, rules))
-    if remarks_wanted():
-        apply_rules(
-            module, rules
-        )  # Only a last try's remarks are true, so the others were dropped.
 
 
 def is_inside(value: SSAValue, op: Operation) -> bool:
@@ -118,4 +107,8 @@ class RulesPass(ModulePass, ABC):
     def rules(self) -> list[Rule]: ...
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        rewrite_with_rules(op, self.rules())
+        rules = self.rules()
+        rewrite(op, [], when_stuck=lambda module: apply_rules(module, rules))
+        if remarks_wanted():
+            # Only a last try's remarks are true, so the others were dropped.
+            apply_rules(op, rules)

@@ -16,6 +16,7 @@ from xdsl.transforms.common_subexpression_elimination import OperationInfo
 
 from ..dialects import QuantizedConstantOp
 from .rewriting import CONTROL_FLOW, is_open
+from .session import current_session
 
 
 class _Key(OperationInfo):
@@ -26,6 +27,7 @@ class _Key(OperationInfo):
 
 
 def _reuse_earlier_ops(parent: Operation, outer: ChainMap[_Key, Operation]) -> bool:
+    session = current_session()
     changed = False
     for block in (block for region in parent.regions for block in region.blocks):
         earlier = outer.new_child() if parent.name in CONTROL_FLOW else ChainMap[_Key, Operation]()
@@ -33,6 +35,9 @@ def _reuse_earlier_ops(parent: Operation, outer: ChainMap[_Key, Operation]) -> b
             if op.regions:
                 changed |= _reuse_earlier_ops(op, earlier)
             elif is_open(op) and (first := earlier.setdefault(_Key(op), op)) is not op:
+                if not session.may_rewrite():
+                    break
+                session.count_rewrite("reuse_earlier_op", op)
                 for result, kept in zip(op.results, first.results, strict=True):
                     result.replace_all_uses_with(kept)
                 Rewriter.erase_op(op)
@@ -42,7 +47,9 @@ def _reuse_earlier_ops(parent: Operation, outer: ChainMap[_Key, Operation]) -> b
 
 def deduplicate(module: ModuleOp) -> bool:
     """Whether anything changed."""
-    return _reuse_earlier_ops(module, ChainMap())
+    return current_session().is_enabled(DeduplicatePass()) and _reuse_earlier_ops(
+        module, ChainMap()
+    )
 
 
 @dataclass(frozen=True)

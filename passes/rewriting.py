@@ -1,14 +1,14 @@
 """What the graph passes share: the driver, and helpers that keep locations and clean up."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnknownLoc
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 from xdsl.rewriter import InsertPoint
@@ -19,7 +19,9 @@ from ..dialects import FusedOp, GraphOp, constant_value, dtype_of, quantized_con
 from ..dialects.base import LocatedOp
 from ..dialects.tensors import Array, Shape, spec_of
 from ..dialects.traits import Constant
+from ..errors import TflgpuError
 from .remarks import collect_remarks, remarks_wanted
+from .session import PatternError, Session, current_session, describe, op_text
 
 OpT = TypeVar("OpT", bound=Operation)
 
@@ -27,6 +29,9 @@ CONTROL_FLOW = ("tflgpu.repeat", "scf.while", "scf.if", "tensor.extract")
 """The ops that make a graph's loops, its branches and their conditions."""
 SMALL_CONSTANT = 2**16
 """Elements that a pass may copy or unpack freely: 256 KB of floats is little beside any model."""
+_FREE_REWRITES = 1000
+_REWRITES_AN_OP = 20
+"""Beyond the free ones. Real passes take fewer than one."""
 
 
 def is_open(op: Operation) -> bool:
@@ -47,6 +52,8 @@ def producer(value: SSAValue, kind: type[OpT]) -> OpT | None:
 
 def is_dead(op: Operation) -> bool:
     """Whether it is ours, unused and without effects. Foreign ops stay, used or not."""
+    if op.results and op.results[0].first_use:
+        return False  # By far the most common case, and every pass asks it of every op.
     return (
         (isinstance(op, LocatedOp) or op.name in CONTROL_FLOW)
         and is_trivially_dead(op)
@@ -120,19 +127,66 @@ def cheap_constant(value: SSAValue) -> Array | None:
 
 
 @dataclass
-class _FirstMatch(RewritePattern):
-    """Erases a dead op, and tries the patterns in order on an open one."""
+class Counted(RewritePattern):
+    """Tries patterns in order until one rewrites the op, within what the session allows."""
 
     patterns: Sequence[RewritePattern]
+    session: Session = field(default_factory=current_session)
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if not self.session.may_rewrite():
+            return
+        for pattern in self.patterns:
+            try:
+                pattern.match_and_rewrite(op, rewriter)
+            except (TflgpuError, MemoryError):
+                raise
+            except Exception as error:  # A pattern's code may raise anything.
+                place = f"{type(pattern).__name__}, on {op_text(op)}"
+                raise PatternError(f"failed in {place}: {describe(error)}") from error
+            if rewriter.has_done_action:
+                self.count(type(pattern).__name__, op)
+                return
+
+    def count(self, pattern: str, op: Operation) -> None:
+        self.session.count_rewrite(pattern, op)
+
+
+class _FirstMatch(Counted):
+    """Erases a dead op, and tries the patterns on an open one, until it is clear that they loop."""
+
+    def __init__(self, patterns: Sequence[RewritePattern], module: ModuleOp) -> None:
+        super().__init__(patterns)
+        self._module = module
+        self._latest = deque[str](maxlen=_FREE_REWRITES // 2)
+        self._count = 0
+        self._most = _FREE_REWRITES
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if is_dead(op):
             erase(rewriter, op)
         elif not isinstance(op, Constant) and is_open(op):
-            for pattern in self.patterns:
-                pattern.match_and_rewrite(op, rewriter)
-                if rewriter.has_done_action:
-                    return
+            super().match_and_rewrite(op, rewriter)
+
+    def count(self, pattern: str, op: Operation) -> None:
+        super().count(pattern, op)
+        self._latest.append(pattern)
+        self._count += 1
+        if self._count == _FREE_REWRITES:
+            self._most += _REWRITES_AN_OP * sum(1 for _ in self._module.walk())
+        if self._count > self._most:
+            raise PatternError(
+                f"never settles: after {self._most:,} rewrites it goes on with "
+                f"{' and '.join(sorted(set(self._latest)))}, last on {op_text(op)}"
+            )
+
+
+class _Walker(PatternRewriteWalker):
+    def _populate_worklist(self, op: Operation | Region | Block) -> None:
+        # Half of a model's ops are constants, which no pattern gets. The worklist is a stack.
+        for inner in op.walk(reverse=True, region_first=True):
+            if not isinstance(inner, Constant) or is_dead(inner):
+                self._worklist.push(inner)
 
 
 def rewrite(
@@ -141,9 +195,9 @@ def rewrite(
     when_stuck: Callable[[ModuleOp], bool] = lambda _: False,
 ) -> None:
     """Apply the patterns until neither they nor `when_stuck` change the module."""
-    walker = PatternRewriteWalker(_FirstMatch(patterns))
+    walker = _Walker(_FirstMatch(patterns, module))
     # A pattern may decline an op and take it later, so only a last walk's remarks are true.
-    with collect_remarks() if remarks_wanted() else nullcontext():
+    with collect_remarks(False):
         walker.rewrite_module(module)
         while when_stuck(module):
             walker.rewrite_module(module)

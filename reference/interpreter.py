@@ -16,7 +16,7 @@ from ..plugins import load_plugins
 from ..submodules import import_submodules
 from .registry import MEANINGS
 
-import_submodules("tflgpu.reference", but=("interpreter",))  # They fill `MEANINGS`.
+import_submodules("tflgpu.reference", but=("interpreter", "rounding"))  # They fill `MEANINGS`.
 
 Observer = Callable[[Operation, Sequence[Array]], None]
 

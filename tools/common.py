@@ -91,6 +91,15 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         taken[identity] = f"the output {path}"
 
 
+def reproducer_path(model: Path, others: Iterable[Path]) -> Path:
+    """In the current folder. Neither it nor the .npz beside it is the model or one of `others`."""
+    path = Path(f"{model.stem}.repro.mlir")
+    taken = set(map(file_identity, [model, *others]))
+    while taken & {file_identity(path), file_identity(path.with_suffix(".npz"))}:
+        path = path.with_suffix(".repro.mlir")
+    return path
+
+
 def parse_shape(text: str) -> tuple[int, ...]:
     """`1,224,224,3` or `1x224x224x3`. Nothing at all is a scalar's shape."""
     sizes = re.split(r"[,x]", inner) if (inner := text.strip("[]() ")) else []

@@ -9,6 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from xdsl.rewriter import InsertPoint
 
 from ...dialects import FusedOp, GraphOp
+from ...passes.rewriting import Counted
 
 Member = GraphOp | FusedOp
 
@@ -45,4 +46,4 @@ class FormGroups(RewritePattern):
             gather(members, rewriter)
 
     def apply_to(self, function: FuncOp) -> None:
-        PatternRewriteWalker(self, apply_recursively=False).rewrite_region(function.body)
+        PatternRewriteWalker(Counted([self]), apply_recursively=False).rewrite_region(function.body)

@@ -12,6 +12,7 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 
 from ... import dialects as d
 from ...dialects.tensors import spec_of
+from ...passes.rewriting import Counted
 
 _LONG = 4096
 """Terms in a sum that one work group takes longer over than a second launch would."""
@@ -44,4 +45,6 @@ class SplitReductionsPass(ModulePass):
     name = "split-reductions"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        PatternRewriteWalker(SplitReduction(), apply_recursively=False).rewrite_module(op)
+        PatternRewriteWalker(Counted([SplitReduction()]), apply_recursively=False).rewrite_module(
+            op
+        )

@@ -5,15 +5,21 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import RewritePattern
 
 from ... import dialects as d
 from ..deduplicate import deduplicate
 from ..remove_no_ops import RemoveNoOpsPass
-from ..rewriting import rewrite
+from ..rewriting import PatternPass, rewrite
+from ..session import current_session
 from .attention import RaiseAttentionPass
 from .layouts import CancelTransposes, PutTimeBeforeHeads, UpdateInOwnShape
 from .norms import RaiseNormsPass
 from .rope import RaiseRopePass
+
+
+def _patterns(each: PatternPass) -> list[RewritePattern]:
+    return each.patterns() if current_session().is_enabled(each) else []
 
 
 @dataclass(frozen=True)
@@ -27,13 +33,13 @@ class RaiseTransformersPass(ModulePass):
     name = "raise-transformers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        tidy = [*RemoveNoOpsPass().patterns(), CancelTransposes(), UpdateInOwnShape()]
-        layers = [*RaiseNormsPass().patterns(), *RaiseRopePass().patterns()]
+        tidy = [*_patterns(RemoveNoOpsPass()), CancelTransposes(), UpdateInOwnShape()]
+        layers = [*_patterns(RaiseNormsPass()), *_patterns(RaiseRopePass())]
         rewrite(op, [*tidy, *layers], when_stuck=deduplicate)
         # A norm takes in its scale before it moves, and attention finds its query already moved.
         for kinds, patterns in (
             (d.RopeOp | d.NormOp, [PutTimeBeforeHeads()]),
-            (d.SoftmaxOp, RaiseAttentionPass().patterns()),
+            (d.SoftmaxOp, _patterns(RaiseAttentionPass())),
         ):
             if any(isinstance(inner, kinds) for inner in op.walk()):
                 rewrite(op, [*tidy, *patterns], when_stuck=deduplicate)

@@ -5,10 +5,10 @@ import os
 import numpy as np
 import pytest
 from support import scripts
-from xdsl.passes import PassPipeline
 
 from tflgpu.api import compile_model, pipeline
 from tflgpu.api.model import executable_of
+from tflgpu.passes.session import Session
 from tflgpu.runtime import cache
 from tflgpu.runtime.compiling import building
 from tflgpu.runtime.drivers.devices import select_device
@@ -26,7 +26,7 @@ def forbid_compiling(monkeypatch):
         raise AssertionError("it compiled")
 
     monkeypatch.setattr(pipeline, "parse_module", fail)
-    monkeypatch.setattr(PassPipeline, "apply", fail)
+    monkeypatch.setattr(Session, "apply", fail)
     monkeypatch.setattr(building, "_from_source", fail)
 
 

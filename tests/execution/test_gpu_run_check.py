@@ -13,9 +13,9 @@ from tflgpu.api import load_module
 from tflgpu.lowering.codegen import expressions
 from tflgpu.lowering.memory import keep_floats
 from tflgpu.passes import OptimizePass
+from tflgpu.reference.rounding import mismatch, run_ops
 from tflgpu.tools import gpu_run
 from tflgpu.tools.checking import check
-from tflgpu.tools.checking.rounding import mismatch, run_ops
 
 T = "tensor<1x8xf32>"
 CHAIN = f"""func.func @main(%x: {T}) -> {T} {{

@@ -15,7 +15,7 @@ from tflgpu.errors import PrecisionWarning
 from tflgpu.frontend import import_tflite
 from tflgpu.lowering import CompilePass
 from tflgpu.passes import OptimizePass
-from tflgpu.tools.checking.rounding import mismatch, run_ops
+from tflgpu.reference.rounding import mismatch, run_ops
 
 _ROUNDING = {"f32": 1e-5, "f16": 1e-3, "f16-fast": 5e-3}
 """Of one op's result, relative to the largest value that the op sees."""

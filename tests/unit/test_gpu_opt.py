@@ -250,7 +250,7 @@ def test_elide_constants(gpu_opt):
 def test_times_and_remarks_go_to_standard_error(gpu_opt):
     text = TEXT.replace("after [0, 1, 1, 0]", "after [0, 1, 1, 0] fill 2.0")
     out, err = gpu_opt("--optimize", "--time-passes", "--remarks", stdin=text)
-    remark, timing = err.splitlines()
+    remark, timing, *_ = err.splitlines()
     assert remark.startswith("<stdin>:5:3: remark: 'tflgpu.pad' is not merged")
     assert timing.split()[1:] == ["ms", "optimize", "4", "->", "4", "ops"]
     assert (out, "") == gpu_opt("--optimize", stdin=text)

@@ -22,13 +22,7 @@ from ...dialects.opencl import find_program
 from ...dialects.tensors import Array
 from ...lowering.selection.site import launched_sites
 from ...passes import ConvertToTflgpuPass
-from ...runtime.drivers.devices import select_device
-from ...runtime.execution.state import State
-from ...runtime.profiling.inspection import read_result, trace
-from ...runtime.programs.program import Dispatch
-from ..common import UsageError
-from ..reports.wording import counted, ops_text, table_text, tensor_text
-from .rounding import (
+from ...reference.rounding import (
     Disturb,
     Mismatch,
     Values,
@@ -38,6 +32,12 @@ from .rounding import (
     relative_error,
     run_ops,
 )
+from ...runtime.drivers.devices import select_device
+from ...runtime.execution.state import State
+from ...runtime.profiling.inspection import read_result, trace
+from ...runtime.programs.program import Dispatch
+from ..common import UsageError
+from ..reports.wording import counted, ops_text, table_text, tensor_text
 
 LIMITS = {"f32": 1e-3, "f16": 3e-2, "f16-fast": 1e-1}
 """The relative error up to which an output needs no explanation."""
@@ -210,7 +210,7 @@ class Checker:
     ) -> tuple[bool, list[str]]:
         """Outputs differ although no kernel is wrong. Says whether that is harmless, and why."""
         if change := self._changed_by_passes(inputs, expected):
-            return False, [change, "gpu-opt --print-between-passes shows what each pass did"]
+            return False, [change, "gpu-opt --compile --check-passes names the pass"]
         drift = self._first_drift(inputs, walk.values)
         cause = f"the model amplifies differences in rounding{drift}"
         is_quantized = any(isinstance(op, d.FakeQuantOp) for op in self._graph.walk())

@@ -35,11 +35,15 @@ def read_interface(path: Path, shapes: InputShapes | None, signature: str | None
         return found
     module = parse_module(data, str(path), shapes, signature)
     keep_signature(module, None)
-    return Interface(module_inputs(module), Metadata(model_file(module), 0))
+    return module_interface(module)
 
 
-def module_inputs(module: ModuleOp) -> list[Tensor]:
+def module_interface(module: ModuleOp) -> Interface:
     """Of a graph or of a program."""
+    return Interface(_inputs(module), Metadata(model_file(module), 0))
+
+
+def _inputs(module: ModuleOp) -> list[Tensor]:
     if program := find_program(module):
         return [
             _tensor(op.result, op.port.data) for op in program.walk() if isinstance(op, InputOp)

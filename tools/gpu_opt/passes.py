@@ -162,6 +162,11 @@ def parse_passes(pipeline: str) -> list[ModulePass]:
     return [_instantiate(spec) for spec in specs]
 
 
+def pass_names(listed: str) -> list[str]:
+    """Of `first,second`, which may be aliases."""
+    return [_pass_class(name.strip()).name for name in listed.split(",")]
+
+
 def _pass_class(name: str) -> type[ModulePass]:
     load = flagged_passes().get(ALIASES.get(name, name)) or XDSL_UNIVERSE.all_passes.get(name)
     if load is None:

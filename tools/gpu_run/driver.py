@@ -22,7 +22,7 @@ from ...runtime.profiling.inspection import profile
 from ...runtime.programs.program import Program, Tensor
 from ..checking import reproducer
 from ..checking.check import Checker, Divergence
-from ..common import UsageError, check_outputs, file_identity
+from ..common import UsageError, check_outputs, reproducer_path
 from ..files.input_files import InputReader, is_picture, uses_signature_names
 from ..files.interface import read_interface
 from ..files.labels import Classes, given_classes, packed_classes, read_labels
@@ -197,10 +197,7 @@ def _check(
 
 
 def _reproduce(culprit: Divergence, program: Program, arguments: argparse.Namespace) -> None:
-    path = Path(f"{arguments.model.stem}.repro.mlir")
-    taken = set(map(file_identity, [*_files_read(arguments), *_files_written(arguments)]))
-    while taken & {file_identity(path), file_identity(path.with_suffix(".npz"))}:
-        path = path.with_suffix(".repro.mlir")
+    path = reproducer_path(arguments.model, [*_files_read(arguments), *_files_written(arguments)])
     module, inputs = reproducer.extract(culprit)
     inputs_path = reproducer.save(module, inputs, path)
     command = ["gpu-run", f"./{path}", "--input", f"./{inputs_path}", "--check"]

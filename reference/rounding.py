@@ -13,11 +13,10 @@ import numpy as np
 from xdsl.dialects.tensor import ExtractOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from ... import dialects as d
-from ...dialects.control import Control
-from ...dialects.tensors import Array
-from ...reference import evaluate
-from ...reference.interpreter import run_control
+from .. import dialects as d
+from ..dialects.control import Control
+from ..dialects.tensors import Array
+from .interpreter import evaluate, run_control
 
 NOISE = {"f32": 2**-15, "f16": 2**-10, "f16-fast": 2**-7}
 """Relative, for one op. A long sum is further off than a single rounding."""
