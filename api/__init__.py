@@ -14,6 +14,7 @@ from ..errors import (
 )
 from ..frontend.loading import load_module
 from ..passes.debugging import run_passes
+from .delegate import GpuDelegate, gpu_delegate
 from .interpreter import Delegate, Interpreter, OpResolverType, SignatureRunner, load_delegate
 from .language import ContextFullError, LanguageModel
 from .model import CompiledModel
@@ -26,6 +27,7 @@ __all__ = [
     "ContextFullError",
     "Delegate",
     "DeviceError",
+    "GpuDelegate",
     "InputError",
     "Interpreter",
     "LanguageModel",
@@ -39,6 +41,7 @@ __all__ = [
     "TflgpuError",
     "UnsupportedModelError",
     "compile_model",
+    "gpu_delegate",
     "load_delegate",
     "load_module",
     "run_passes",

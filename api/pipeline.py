@@ -12,9 +12,11 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects import main_function
 from ..dialects.opencl import find_program
 from ..dialects.verification import verify_module
-from ..errors import CompileError, PassError
+from ..errors import CompileError, PassError, UnsupportedModelError
 from ..frontend.importing.signatures import keep_signature
 from ..frontend.loading import InputShapes, check_fixed_shapes, parse_module, read_file
+from ..frontend.partitioning import Part, import_part
+from ..frontend.tflite.reader import read_model
 from ..lowering import CompilePass
 from ..lowering.selection.layouts import Layout, keep_layouts
 from ..lowering.vendors import TARGETS, detect_target
@@ -38,6 +40,10 @@ from .tuning import DEFAULT_SECONDS, tune_kernels
 
 Source = str | os.PathLike[str] | bytes | memoryview | ModuleOp
 T = TypeVar("T")
+
+_USE_THE_DELEGATE = (
+    "To run the rest on the device, give LiteRT's Interpreter a gpu_delegate(model)."
+)
 
 
 def target_of(device: Device) -> str:
@@ -109,6 +115,7 @@ class _Request:
     seconds: float = 0
     carried: Mapping[str, str] = field(default_factory=dict[str, str])
     layouts: tuple[Layout, ...] = ()
+    part: Part | None = None
     max_threads: int | None = None
     """Set once the device has refused a program. The new one takes its place in the cache."""
     repaired: tuple[int, ...] = ()
@@ -137,11 +144,28 @@ class _Request:
         check_fixed_shapes(module, self.input_shapes)
         return self.compile(module, self._device())
 
+    def _module(self, file: _ModelFile) -> ModuleOp:
+        if self.part:
+            return import_part(read_model(file.content.data), self.part, self.input_shapes)
+        try:
+            module = parse_module(file.content.data, file.name, self.input_shapes, self.signature)
+        except UnsupportedModelError as error:
+            raise UnsupportedModelError(f"{error}\n{_USE_THE_DELEGATE}") from None
+        keep_signature(module, None)
+        return module
+
     def from_file(self, file: _ModelFile) -> Program:
         device = self._device()
         compiler = compiler_for(device, self.target, self.precision)
         shapes = self.input_shapes and [[int(n) for n in shape] for shape in self.input_shapes]
-        model = file.content.digest, shapes, self.signature, dict(self.carried), self.layouts
+        model = (
+            file.content.digest,
+            shapes,
+            self.signature,
+            dict(self.carried),
+            self.layouts,
+            self.part,
+        )
         # A default that was not asked for yields to what the file carries.
         asked = self.target, self.precision
         extensions = fingerprint()
@@ -168,8 +192,7 @@ class _Request:
         run_passes(module, [compiler])
 
     def _parse(self, file: _ModelFile) -> ModuleOp:
-        module = parse_module(file.content.data, file.name, self.input_shapes, self.signature)
-        keep_signature(module, None)
+        module = self._module(file)
         return module
 
     def _own_copy(self, source: Source | _ModelFile) -> ModuleOp | _ModelFile:
@@ -264,16 +287,19 @@ def compile_signature(
     state: State | None = None,
     tune: bool | float = False,
     beside: Iterable[CompiledModel] = (),
+    part: Part | None = None,
 ) -> CompiledModel:
     """As `compile_model`, for signatures that share `state`.
 
     A memoryview is not copied, so it must never change.
     Each input in `carried` becomes state too, which the output named there replaces.
     `beside` holds the signature for other input shapes, whose weights it shares where it can.
+    A delegate compiles one `part` in place of a signature.
     """
     seconds = _seconds(tune)
     if carried and state:
         # The caller knows which part of such state counts, and rewinds an interrupted call.
         state.is_guarded = False
     request = _Request(precision, target, device, input_shapes, signature, seconds, carried or {})
-    return replace(request, layouts=() if seconds else layouts_of(beside)).model(source, state)
+    layouts = () if seconds else layouts_of(beside)
+    return replace(request, layouts=layouts, part=part).model(source, state)

@@ -5,6 +5,7 @@ from .base import GraphOp, MultiResultOp, diagnostic, tensor_name
 from .bitwise import BitcastOp, BitwiseAndOp, BitwiseXorOp, ShiftLeftOp, ShiftRightOp
 from .constant import ConstantOp, constant_value, is_constant
 from .conversion import CastOp, DequantizeOp, FakeQuantOp, QuantizationOp, QuantizeOp
+from .delegate import DELEGATE
 from .detection import Suppression, SuppressOp
 from .elementwise import (
     AbsOp,
@@ -121,6 +122,7 @@ from .windows import (
 )
 
 __all__ = [
+    "DELEGATE",
     "OPENCL",
     "TFLGPU",
     "AbsOp",

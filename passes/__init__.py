@@ -12,6 +12,7 @@ from .fold_scale_and_bias import FoldScaleAndBiasPass
 from .merge_padding import MergePaddingPass
 from .merge_projections import MergeProjectionsPass
 from .optimize import OptimizePass
+from .partition import PartitionPass
 from .pool_to_mean import PoolToMeanPass
 from .raising import RaiseAttentionPass, RaiseNormsPass, RaiseRopePass, RaiseTransformersPass
 from .remove_dead_code import RemoveDeadCodePass
@@ -32,6 +33,7 @@ __all__ = [
     "MergePaddingPass",
     "MergeProjectionsPass",
     "OptimizePass",
+    "PartitionPass",
     "PoolToMeanPass",
     "RaiseAttentionPass",
     "RaiseNormsPass",

@@ -16,6 +16,7 @@ def _lazy(folder: str, name: str) -> Callable[[], Any]:
 
 
 PASSES: dict[str, Callable[[], type[ModulePass]]] = {
+    "partition": _lazy("passes", "PartitionPass"),
     "convert-to-tflgpu": _lazy("passes", "ConvertToTflgpuPass"),
     "drop-dynamic-range": _lazy("passes", "DropDynamicRangePass"),
     "optimize": _lazy("passes", "OptimizePass"),
@@ -56,6 +57,10 @@ PASSES: dict[str, Callable[[], type[ModulePass]]] = {
 }
 
 UNIVERSE = Universe(
-    all_dialects={"tflgpu": _lazy("dialects", "TFLGPU"), "opencl": _lazy("dialects", "OPENCL")},
+    all_dialects={
+        "tflgpu": _lazy("dialects", "TFLGPU"),
+        "opencl": _lazy("dialects", "OPENCL"),
+        "delegate": _lazy("dialects", "DELEGATE"),
+    },
     all_passes=PASSES,
 )

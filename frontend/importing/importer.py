@@ -71,7 +71,7 @@ def import_subgraph(
     """The ports get the names that `signature` gives them, or else the subgraph's first one."""
     load_plugins()
     check_expansion(model, index)
-    module = _Importer(model).module(index, input_shapes)
+    module = Importer(model).module(index, input_shapes)
     named = signature_for(model, index, signature)
     subgraph = model.subgraphs[index]
     inputs = named_ports(subgraph, subgraph.inputs, named.inputs)
@@ -81,7 +81,7 @@ def import_subgraph(
     return module
 
 
-class _Importer:
+class Importer:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.graph = Builder()
@@ -245,7 +245,7 @@ class _Importer:
         """All signatures agree on these, since they come from the CALL_ONCE ops of them all."""
         if self.initial is None:
             self.initial = {}
-            once = _Importer(self.model)
+            once = Importer(self.model)
             once.initial, once.refusals = self.initial, self.refusals
             for index in initialisers(self.model):
                 check_expansion(self.model, index)

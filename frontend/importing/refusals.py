@@ -24,6 +24,10 @@ class Refusals:
         self._lines.setdefault(cause, f"{place}: {reason}")
         self._counts[cause] += 1
 
+    @property
+    def first(self) -> str | None:
+        return next(iter(self._lines.values()), None)
+
     def error(self) -> UnsupportedModelError:
         lines = [
             self._lines[cause] + (f" (the first of {count:,} places)" if count > 1 else "")

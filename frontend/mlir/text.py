@@ -30,7 +30,7 @@ from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind, StringLiteral
 
 from ... import plugins
-from ...dialects import OPENCL, TFLGPU
+from ...dialects import DELEGATE, OPENCL, TFLGPU
 from ...dialects.attributes import Bytes
 from ...dialects.interface import MAX_OPS
 from ...dialects.resources import resources, set_resources
@@ -41,7 +41,7 @@ _SHOWN_COLUMNS = 160
 _LONGEST_MESSAGE = 400
 _TOO_LONG = f"the module is above the limit of {MAX_OPS:,} ops"
 _TENSOR_TYPE = re.compile(r"tensor<\w+>")
-_OWN_DIALECTS = {dialect.name: dialect for dialect in (Builtin, Func, TFLGPU, OPENCL)}
+_OWN_DIALECTS = {dialect.name: dialect for dialect in (Builtin, Func, TFLGPU, OPENCL, DELEGATE)}
 # Comments and strings match too, so that nothing in them is counted.
 _OP_START = re.compile(
     r"""(?P<op> %[\w$.:-]++ \s*+ = \s*+ (?=["a-z]) | ^[ \t]*+ (?="?\w++\.[\w.]++"?+ \s*+ [^=,}]) )

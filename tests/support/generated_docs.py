@@ -11,7 +11,7 @@ from pathlib import Path
 
 from xdsl.irdl import OptionalDef, VariadicDef
 
-from tflgpu.dialects import OPENCL, TFLGPU
+from tflgpu.dialects import DELEGATE, OPENCL, TFLGPU
 from tflgpu.dialects.tensors import ELEMENT_TYPES, MAX_ELEMENTS, MAX_RANK
 from tflgpu.frontend.ops.table import op_table
 from tflgpu.tools.gpu_opt.passes import ALIASES, description, options, options_owner
@@ -86,7 +86,8 @@ def op_row(op):
 
 def dialects_page():
     sections = [DIALECTS_INTRODUCTION]
-    for module, ops in groupby([*TFLGPU.operations, *OPENCL.operations], lambda op: op.__module__):
+    all_ops = [*TFLGPU.operations, *OPENCL.operations, *DELEGATE.operations]
+    for module, ops in groupby(all_ops, lambda op: op.__module__):
         title = module.rpartition(".")[2].capitalize().replace("Opencl", "Program")
         rows = table(["op", "operands", "keywords", "meaning"], map(op_row, ops))
         sections.append(f"## {title}\n\n{inspect.getdoc(sys.modules[module])}\n\n{rows}")

@@ -12,13 +12,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...atomic import atomic_output
+from ...dialects.delegate import ModelOp
 from ...dialects.opencl import KernelOp, ProgramOp
 from ...errors import CompileError, TflgpuError
 from ...frontend.export import write_tflite
 from ...frontend.loading import check_fixed_shapes, is_text, parse_module, read_file
 from ...frontend.mlir.printing import write_mlir
 from ...frontend.mlir.text import make_context, parse_mlir
-from ...passes import ConvertToTflgpuPass
+from ...passes import ConvertToTflgpuPass, PartitionPass
 from ...plugins import PluginError, load_plugins
 from ...runtime.c_export import DEFAULT_PREFIX, check_prefix, export_c
 from ..common import UsageError, check_outputs
@@ -49,7 +50,7 @@ def run(argv: Sequence[str]) -> int:
                 _process_expecting_errors(parts.pop(0), name, passes, arguments, output)
             else:
                 # Unnamed, so that the file's bytes are freed before the passes run.
-                _process(_load(parts.pop(0), name, arguments), passes, arguments, output)
+                _process(_load(parts.pop(0), name, passes, arguments), passes, arguments, output)
             output.write("// -----\n" if parts else "")
     return 0
 
@@ -57,7 +58,7 @@ def run(argv: Sequence[str]) -> int:
 def _export_c(passes: list[ModulePass], arguments: argparse.Namespace) -> None:
     check_prefix(prefix := DEFAULT_PREFIX if arguments.prefix is None else arguments.prefix)
     name, parts = _read(arguments)
-    module = _load(parts.pop(), name, arguments)
+    module = _load(parts.pop(), name, passes, arguments)
     run_as_asked(module, passes, arguments)
     export_c(module, arguments.output, prefix)
 
@@ -94,8 +95,14 @@ def _split(data: bytes) -> Iterator[bytes]:
         lines_before += part.count(b"\n")
 
 
-def _load(data: _Data, name: str, arguments: argparse.Namespace) -> ModuleOp:
+def _load(
+    data: _Data, name: str, passes: list[ModulePass], arguments: argparse.Namespace
+) -> ModuleOp:
     shapes, signature = arguments.input_shapes, arguments.signature
+    if passes and isinstance(passes[0], PartitionPass) and not is_text(data, name):
+        if signature is not None:
+            raise UsageError("--partition splits all signatures, so it takes no --signature")
+        return ModuleOp([ModelOp.of(data, shapes)])
     if arguments.allow_unregistered_dialect and is_text(data, name) and not signature:
         module = parse_mlir(bytes(data), name, allow_unregistered=True)
         check_fixed_shapes(module, shapes)
@@ -123,7 +130,7 @@ def _process_expecting_errors(
 ) -> None:
     found = ""
     try:
-        _process(_load(data, name, arguments), passes, arguments, output)
+        _process(_load(data, name, passes, arguments), passes, arguments, output)
     except PluginError:
         raise
     except TflgpuError as error:
