@@ -1,4 +1,4 @@
-"""Gives a transformer's layers the forms that their kernels take."""
+"""Gives layers the forms that their kernels take."""
 
 import math
 from dataclasses import dataclass
@@ -43,6 +43,23 @@ class KeepWeights(RewritePattern):
             replace(rewriter, op, project)
         elif is_packed:
             remark(op, "unpacks its weights: their rows or blocks are no whole 32-bit words")
+
+
+class SpreadChannels(RewritePattern):
+    """The depthwise kernel gives one output for each input. Converters write any convolution of
+    one input channel as a depthwise one with many."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: d.DepthwiseConv2DOp, rewriter: PatternRewriter, /) -> None:
+        # Vectors of outputs must not straddle the groups.
+        fills_vectors = d.shape_of(op.input)[3] == 1 or op.multiplier % 4 == 0
+        if op.multiplier == 1 or not fills_vectors:
+            return
+        if (weights := d.constant_value(op.weights)) is None:
+            return
+        by_output = named_after(d.ConstantOp(weights.transpose(3, 1, 2, 0)), op.weights)
+        window = {name: getattr(op, name).data for name in ("strides", "dilations", "pads")}
+        replace(rewriter, op, by_output, d.Conv2DOp(op.input, by_output.result, op.bias, **window))
 
 
 class FindVisibleKeys(RewritePattern):
@@ -98,10 +115,10 @@ class FormLayersPass(PatternPass):
     A `fully_connected` becomes a `project` if its weights are quantised, if other signatures share
     them, or if there are millions for one row. An `attention` to two updated caches becomes a
     `cached_attention`. One with a long mask gets the `visible_keys` of that mask, which all layers
-    share.
+    share. A `depthwise_conv2d` with several outputs for each input becomes a grouped `conv2d`.
     """
 
     name = "form-layers"
 
     def patterns(self) -> list[RewritePattern]:
-        return [KeepWeights(), FindVisibleKeys(), JoinCacheUpdates()]
+        return [KeepWeights(), SpreadChannels(), FindVisibleKeys(), JoinCacheUpdates()]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.graphs import Graph
+from support.graphs import Graph, kernel_names
 
 from tflgpu import dialects as d
 from tflgpu.dialects import Choice
@@ -69,3 +69,14 @@ def test_a_pool_reads_through_the_ops_before_it():
     x = g(d.PadOp, g(d.ExpOp, g.input(2, 7, 5, 6)), (0, 1, 1, 0), (0, 1, 0, 3), fill=2)
     program = g.returning(g(d.AveragePool2DOp, x, (2, 2), strides=(2, 2))).check(target="generic")
     assert len(program.dispatches) == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "channels", "multiplier", "kernel"),
+    [("cpu", 1, 37, "conv_cpu"), ("cpu", 3, 8, "conv_cpu"), ("mali", 1, 6, "conv_direct")],
+)
+def test_a_depthwise_layer_with_a_multiplier_is_a_convolution(target, channels, multiplier, kernel):
+    g = Graph()
+    x = g.input(2, 5, 23, channels)
+    y = g.depthwise(x, (2, 4), multiplier, strides=(1, 3), dilations=(2, 1), pads=(1, 0, 1, 2))
+    assert kernel_names(g.returning(y).check(target=target)) == [kernel]
