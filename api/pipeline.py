@@ -14,7 +14,14 @@ from ..dialects.opencl import find_program
 from ..dialects.verification import verify_module
 from ..errors import CompileError, PassError, UnsupportedModelError
 from ..frontend.importing.signatures import keep_signature
-from ..frontend.loading import InputShapes, check_fixed_shapes, parse_module, read_file
+from ..frontend.loading import (
+    InputShapes,
+    check_fixed_shapes,
+    external_weights,
+    parse_module,
+    read_file,
+)
+from ..frontend.mlir.weights import Weights
 from ..frontend.partitioning import Part, import_part
 from ..frontend.tflite.reader import read_model
 from ..lowering import CompilePass
@@ -97,12 +104,15 @@ class _ModelFile:
 
     name: str
     content: Blob
+    weights: Weights
 
     @staticmethod
     def read(source: str | os.PathLike[str] | bytes | memoryview) -> "_ModelFile":
         if isinstance(source, str | os.PathLike):
-            return _ModelFile(os.fspath(source), Blob.of(read_file(source)))
-        return _ModelFile("<bytes>", Blob.of(source))
+            name, data = os.fspath(source), read_file(source)
+        else:
+            name, data = "<bytes>", source
+        return _ModelFile(name, Blob.of(data), external_weights(data, name))
 
 
 @dataclass(frozen=True)
@@ -148,7 +158,13 @@ class _Request:
         if self.part:
             return import_part(read_model(file.content.data), self.part, self.input_shapes)
         try:
-            module = parse_module(file.content.data, file.name, self.input_shapes, self.signature)
+            module = parse_module(
+                file.content.data,
+                file.name,
+                self.input_shapes,
+                self.signature,
+                weights=file.weights,
+            )
         except UnsupportedModelError as error:
             raise UnsupportedModelError(f"{error}\n{_USE_THE_DELEGATE}") from None
         keep_signature(module, None)
@@ -172,9 +188,9 @@ class _Request:
         version = cache.compiler_version()
         key = cache.key(model, asked, version, extensions, device.identity, compiler)
         is_reusable = extensions and not (self.seconds or self.max_threads or self.repaired)
-        if is_reusable and (program := load_program(key)):
+        if is_reusable and file.weights.is_whole and (program := load_program(key)):
             return program
-        module = self._parse(file)
+        module = self._module(file)
         program = self.compile(module, device)
         # The IR is full of cycles, which would keep the unpacked weights alive beside the device's.
         del module
@@ -185,15 +201,11 @@ class _Request:
 
     def reproduce(self, source: ModuleOp | _ModelFile) -> None:
         """Compile again under watch, which raises a pass's failure with a reproducer."""
-        module = source.clone() if isinstance(source, ModuleOp) else self._parse(source)
+        module = source.clone() if isinstance(source, ModuleOp) else self._module(source)
         compiler = compiler_for(
             self._device(), self.target, self.precision, self.max_threads, module
         )
         run_passes(module, [compiler])
-
-    def _parse(self, file: _ModelFile) -> ModuleOp:
-        module = self._module(file)
-        return module
 
     def _own_copy(self, source: Source | _ModelFile) -> ModuleOp | _ModelFile:
         """The source in a form that outlasts any change of the caller's file or module."""

@@ -15,6 +15,8 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
+from .external import LONGEST_INLINE, Reference, current_store
+
 T = TypeVar("T")
 
 _SAMPLE = 1024
@@ -200,15 +202,27 @@ class Bytes(BareAttr[bytes | memoryview]):
         return Bytes, (bytes(self.data),)
 
     @classmethod
-    def parse_bare(cls, parser: AttrParser) -> bytes:
+    def parse_bare(cls, parser: AttrParser) -> bytes | memoryview:
         start = parser.pos
+        if parser.parse_optional_keyword("external"):
+            try:
+                return current_store().get(Reference(parse_text(parser), parse_text(parser)))
+            except LookupError as error:
+                parser.raise_error(error.args[0], start)
         try:
             return bytes.fromhex(parser.parse_str_literal().removeprefix("0x"))
         except ValueError:
             parser.raise_error("expected hexadecimal data", start)
 
     def bare(self) -> str:
-        return f'"0x{self.data.hex().upper()}"'
+        return data_text(np.frombuffer(self.data, np.uint8))
+
+
+def data_text(array: NDArray[Any]) -> str:
+    """Its bytes in hex; or where they are, if weights are being written to a file of their own."""
+    if array.nbytes > LONGEST_INLINE and (stored := current_store().put(array)):
+        return f"external {quote(stored.file)} {quote(stored.key)}"
+    return f'"0x{array.data.hex().upper()}"'
 
 
 @dataclass(frozen=True)

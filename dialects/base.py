@@ -7,7 +7,14 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, ClassVar, NoReturn, Self, cast
 
-from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc, FusedLoc, NameLoc, TensorType
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    FileLineColLoc,
+    FusedLoc,
+    NameLoc,
+    TensorType,
+    UnregisteredOp,
+)
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import IRDLOperation, result_def, traits_def, var_result_def
 from xdsl.parser import Parser
@@ -39,13 +46,20 @@ def tensor_name(op: Operation) -> str | None:
     return next(names, None)
 
 
+def name_of(op: Operation) -> str:
+    """As the text spells it, also for an op that no dialect defines."""
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
 def diagnostic(op: Operation, message: str, severity: str = "error") -> str:
     """`file:line:col: error: 'op' message`, with as much of the place as the op knows."""
     places = (part for part in _locations(op.location) if isinstance(part, FileLineColLoc))
     place = next(places, None)
     prefix = f"{place.filename.data}:{place.line.data}:{place.column.data}: " if place else ""
     name = tensor_name(op)
-    return f"{prefix}{severity}: '{op.name}' {message}" + (f" (tensor {name!r})" if name else "")
+    return f"{prefix}{severity}: '{name_of(op)}' {message}" + (
+        f" (tensor {name!r})" if name else ""
+    )
 
 
 @cache

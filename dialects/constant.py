@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -12,7 +12,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from .attributes import Bytes, format_real
+from .attributes import Bytes, data_text, format_real
 from .base import GraphOp
 from .tensors import Array, DType, Spec, require, spec_of, tensor_type
 from .traits import Constant
@@ -37,7 +37,7 @@ def _dense_text(array: Array, elide: bool) -> str:
     # Decimals don't keep a NaN's sign and payload.
     if array.size <= _LONGEST_LIST and not np.isnan(array).any():
         return _literal(array)
-    return "elided" if elide and array.size > _LONGEST_LIST else Bytes(array.tobytes()).bare()
+    return "elided" if elide and array.size > _LONGEST_LIST else data_text(array)
 
 
 class _BitPattern(int):
@@ -67,10 +67,11 @@ def _element(value: float, dtype: DType) -> Any:
         return dtype.type(value)
 
 
-def _dense_bytes(literal: Any, spec: Spec) -> bytes:
+def _dense_bytes(literal: Any, spec: Spec) -> bytes | memoryview:
     spec.check_limits()
-    if isinstance(literal, bytes):
-        return literal * spec.size if len(literal) == spec.dtype.itemsize else literal
+    if isinstance(literal, bytes | memoryview):
+        data = cast("bytes | memoryview", literal)
+        return bytes(data) * spec.size if len(data) == spec.dtype.itemsize else data
     values = np.array(literal, object)
     require(
         values.shape in ((), spec.shape) and not any(isinstance(v, list) for v in values.flat),
@@ -120,8 +121,8 @@ class ConstantOp(GraphOp, Constant):
             start = parser.pos
             if parser.parse_optional_keyword("elided"):
                 parser.raise_error("the data is gone: print without --elide-constants", start)
-            is_hex = parser.lexer.input.content[start : start + 1] == '"'
-            literal = Bytes.parse_bare(parser) if is_hex else _parse_literal(parser)
+            is_data = parser.lexer.input.content.startswith(('"', "external"), start)
+            literal = Bytes.parse_bare(parser) if is_data else _parse_literal(parser)
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         type_ = parser.parse_type()

@@ -16,8 +16,9 @@ from ..errors import ModelError
 from .importing.importer import import_tflite
 from .importing.signatures import import_signatures, keep_signature
 from .mlir.text import parse_mlir
+from .mlir.weights import Weights
 from .tflite.bundle import is_bundle
-from .tflite.formats import check_format
+from .tflite.formats import MLIR_BYTECODE, check_format
 
 InputShapes = Sequence[Sequence[int]]
 
@@ -80,7 +81,14 @@ def is_text(data: bytes | memoryview, name: str) -> bool:
     suffix = Path(name).suffix.lower()
     if data[4:8] == b"TFL3" or is_bundle(data) or suffix in (".tflite", ".litertlm"):
         return False
+    if data[: len(MLIR_BYTECODE)] == MLIR_BYTECODE:
+        return False
     return suffix == ".mlir" or b"\0" not in bytes(data[:_HEAD_BYTES])
+
+
+def external_weights(data: bytes | memoryview, name: str) -> Weights:
+    """Those that a file refers to. Only MLIR text has any."""
+    return Weights(data if is_text(data, name) else b"", name)
 
 
 def parse_module(
@@ -89,6 +97,7 @@ def parse_module(
     input_shapes: InputShapes | None,
     signature: str | None,
     all_signatures: bool = False,
+    weights: Weights | None = None,
 ) -> ModuleOp:
     if all_signatures and signature is not None:
         raise ModelError("ask for one signature or for all of them, not for both")
@@ -96,7 +105,7 @@ def parse_module(
         if all_signatures:
             return import_signatures(data, input_shapes)
         return import_tflite(data, input_shapes, signature)
-    module = parse_mlir(bytes(data), name)
+    module = parse_mlir(bytes(data), name, weights=weights)
     if signature is not None:
         keep_signature(module, signature, name)
     check_fixed_shapes(module, input_shapes)

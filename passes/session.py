@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 
-from ..dialects import tensor_name
+from ..dialects.base import name_of, tensor_name
 from ..errors import CompileError, PassError, TflgpuError
 
 _LONGEST_MESSAGE = 400
@@ -70,7 +70,7 @@ def current_session() -> Session:
 
 def op_text(op: Operation) -> str:
     name = tensor_name(op)
-    return f"'{op.name}' (tensor {name!r})" if name else f"'{op.name}'"
+    return f"'{name_of(op)}'" + (f" (tensor {name!r})" if name else "")
 
 
 def describe(error: Exception) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TextIO
 
 import numpy as np
@@ -10,10 +11,13 @@ from xdsl.ir import Attribute
 from xdsl.printer import Printer
 from xdsl.utils.hints import isa
 
+from ...atomic import atomic_output
 from ...dialects.attributes import Bytes
 from ...dialects.constant import ElidingPrinter
+from ...dialects.external import Store
 from ...dialects.model_file import ModelFileAttr
 from ...dialects.resources import resources, set_resources
+from .weights import WeightWriter
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,24 @@ class Style:
     generic: bool = False
 
 
-def write_mlir(module: ModuleOp, stream: TextIO, style: Style) -> None:
+def save_mlir(module: ModuleOp, path: Path, style: Style, external_weights: bool = False) -> None:
+    """Whole or not at all."""
+    weights = WeightWriter(path) if external_weights else None
+    with atomic_output(path) as draft:
+        with draft.open("w", encoding="utf-8") as file:
+            write_mlir(module, file, style, weights)
+        if weights:
+            weights.save()
+
+
+def write_mlir(
+    module: ModuleOp, stream: TextIO, style: Style, weights: WeightWriter | None = None
+) -> None:
+    with (weights or Store()).active():
+        _write(module, stream, style)
+
+
+def _write(module: ModuleOp, stream: TextIO, style: Style) -> None:
     kind = _ShortPrinter if style.elide_constants else _ExactPrinter
     printer = kind(stream, print_debuginfo=style.debuginfo, print_generic_format=style.generic)
     # MLIR keeps resources in a section after the module.

@@ -36,6 +36,8 @@ from ...dialects.interface import MAX_OPS
 from ...dialects.resources import resources, set_resources
 from ...dialects.verification import verify_module
 from ...errors import CompileError
+from .locations import LocationParser
+from .weights import Weights
 
 _SHOWN_COLUMNS = 160
 _LONGEST_MESSAGE = 400
@@ -69,11 +71,17 @@ def make_context(allow_unregistered: bool = False) -> Context:
     return context
 
 
-def parse_mlir(data: bytes, name: str, allow_unregistered: bool = False) -> ModuleOp:
-    """Parse and verify UTF-8 text, or raise `CompileError`. `name` is the file's, for errors."""
+def parse_mlir(
+    data: bytes, name: str, allow_unregistered: bool = False, weights: Weights | None = None
+) -> ModuleOp:
+    """Parse and verify UTF-8 text, or raise `CompileError`. `name` is the file's.
+
+    Unless they are given, any external `weights` are read from beside that file.
+    """
     source = Input(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read(), name)
     try:
-        module = _LocatingParser(make_context(allow_unregistered), source).parse_file()
+        with (weights or Weights(data, name)).active():
+            module = _LocatingParser(make_context(allow_unregistered), source).parse_file()
         verify_module(module)
     except ParseError as error:
         problem = error.msg if error.msg.isprintable() else repr(error.msg)[1:-1]
@@ -127,7 +135,7 @@ class _HexElement(Parser._TensorLiteralElement):  # pyright: ignore[reportPrivat
         return super().to_type(parser, type)
 
 
-class _LocatingParser(Parser):
+class _LocatingParser(LocationParser):
     def __init__(self, context: Context, source: Input[str]) -> None:
         super().__init__(context, "")
         self._resume_from(ParserState(_Lexer(source)))
@@ -207,8 +215,14 @@ class _LocatingParser(Parser):
         is_known = dialect in self.ctx.registered_dialect_names
         # An op that one of our own dialects lacks is a slip, whatever else is allowed.
         is_slip = dialect in (TFLGPU.name, OPENCL.name)
-        if found and not (is_slip and issubclass(found, UnregisteredOp)):
+        start = max(self._source.content.rfind(name, 0, self.pos), 0)
+        if found and not issubclass(found, UnregisteredOp):
             return found
+        if found and not is_slip:
+            if self._source.content[start - 1 : start] == '"':
+                return found
+            problem = f'{name} is not registered, so it needs the generic syntax: "{name}"(...)'
+            self.raise_error(f"Operation {problem}", start)
         for near in difflib.get_close_matches(dialect, list(self.ctx.registered_dialect_names)):
             self.ctx.get_optional_dialect(near)
         names = [op.name for each in self.ctx.loaded_dialects for op in each.operations]
@@ -216,8 +230,7 @@ class _LocatingParser(Parser):
             hint = f"; did you mean '{close}'?"
         else:
             hint = "" if is_known else "; gpu-opt --allow-unregistered-dialect would keep it"
-        start = self._source.content.rfind(name, 0, self.pos)
-        self.raise_error(f"Operation {name} is not registered{hint}", max(start, 0))
+        self.raise_error(f"Operation {name} is not registered{hint}", start)
 
     def _parse_dialect_resource_handle(
         self, dialect_name: str, interface: OpAsmDialectInterface

@@ -2,7 +2,10 @@
 
 from ...errors import ModelError
 
+MLIR_BYTECODE = b"ML\xefR"
+
 _OTHER_FORMATS = {
+    MLIR_BYTECODE: "MLIR bytecode; turn it into text with mlir-opt",
     b"PK\x03\x04": "a zip archive, such as a .task bundle or a PyTorch file; unpack it",
     b"\0\0PK\x03\x04": "a zip archive, such as a .task bundle; unpack it",
     b"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",

@@ -22,7 +22,7 @@ def assert_negates(**options):
 
 
 def forbid_compiling(monkeypatch):
-    def fail(*_arguments):
+    def fail(*_arguments, **_options):
         raise AssertionError("it compiled")
 
     monkeypatch.setattr(pipeline, "parse_module", fail)

@@ -59,7 +59,7 @@ def test_groups_shrink_to_what_the_kernels_allow(empty_cache, kernels_take_48_th
     assert largest_group(program) == 32 and "block" in kernel_names(program)
     g.assert_right(model(*g.inputs))
     g.assert_right(Checker(g.module.clone(), None, "amd", "f32", 0).model(*g.inputs))
-    monkeypatch.setattr(pipeline, "parse_module", lambda *_: pytest.fail("it compiled again"))
+    monkeypatch.setattr(pipeline, "parse_module", lambda *_, **__: pytest.fail("it compiled again"))
     compile_model(text_of(g.module), target="amd")
 
 

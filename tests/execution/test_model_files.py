@@ -40,9 +40,9 @@ def test_a_write_during_compiling_reaches_neither_the_model_nor_the_cache(
 ):
     parse = pipeline.parse_module
 
-    def overwrite_and_parse(*arguments):
+    def overwrite_and_parse(*arguments, **options):
         path.write_bytes(lookup(2))
-        return parse(*arguments)
+        return parse(*arguments, **options)
 
     monkeypatch.setattr(pipeline, "parse_module", overwrite_and_parse)
     assert (compile_model(path)(ROWS)[0] == 1).all()

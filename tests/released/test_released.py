@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from support.sample_files import classifier
 
-SCRIPTS = sorted(Path(__file__).parent.glob("*/script.py"))
+SCRIPTS = sorted(Path(__file__).parent.glob("*/*.py"))
 
 
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.parent.name)
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_release_s_script_and_files_still_work(script, tmp_path):
     (tmp_path / "model.tflite").write_bytes(classifier())
     command = [sys.executable, script, tmp_path / "model.tflite"]

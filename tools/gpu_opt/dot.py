@@ -7,6 +7,7 @@ from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import FusedOp, KernelAttr, main_function, tensor_name
+from ...dialects.base import name_of
 from ...dialects.interface import input_ports, output_ports
 from ...dialects.opencl import ProgramOp
 from ...dialects.traits import Constant
@@ -89,7 +90,7 @@ class _Drawing:
         for value in dict.fromkeys(value for inner in op.walk() for value in inner.operands):
             self.connect(value, node)
         self.nodes.update(dict.fromkeys(op.results, node))
-        name, results = op.name.removeprefix("tflgpu."), map(_type, op.results)
+        name, results = name_of(op).removeprefix("tflgpu."), map(_type, op.results)
         return f"{node} [{_label(name, _kernel(op), tensor_name(op), *constants, *results)}];"
 
     def connect(self, value: SSAValue, node: str) -> None:

@@ -16,9 +16,16 @@ from ...dialects.delegate import ModelOp
 from ...dialects.opencl import KernelOp, ProgramOp
 from ...errors import CompileError, TflgpuError
 from ...frontend.export import write_tflite
-from ...frontend.loading import check_fixed_shapes, is_text, parse_module, read_file
-from ...frontend.mlir.printing import write_mlir
+from ...frontend.loading import (
+    check_fixed_shapes,
+    external_weights,
+    is_text,
+    parse_module,
+    read_file,
+)
+from ...frontend.mlir.printing import save_mlir, write_mlir
 from ...frontend.mlir.text import make_context, parse_mlir
+from ...frontend.mlir.weights import Weights, WeightWriter
 from ...passes import ConvertToTflgpuPass, PartitionPass
 from ...plugins import PluginError, load_plugins
 from ...runtime.c_export import DEFAULT_PREFIX, check_prefix, export_c
@@ -43,6 +50,9 @@ def run(argv: Sequence[str]) -> int:
     if arguments.output != "-":
         source = "/dev/stdin" if arguments.file == "-" else arguments.file
         check_outputs([Path(arguments.output)], [Path(source), *arguments.input])
+    if arguments.external_weights:
+        _write_with_weights(passes, arguments)
+        return 0
     with _output(arguments.output) as output:
         name, parts = _read(arguments)
         while parts:
@@ -61,6 +71,16 @@ def _export_c(passes: list[ModulePass], arguments: argparse.Namespace) -> None:
     module = _load(parts.pop(), name, passes, arguments)
     run_as_asked(module, passes, arguments)
     export_c(module, arguments.output, prefix)
+
+
+def _write_with_weights(passes: list[ModulePass], arguments: argparse.Namespace) -> None:
+    output = Path(arguments.output)
+    name, (data,) = _read(arguments)
+    weights = external_weights(data, name)
+    check_outputs([WeightWriter(output).path], weights.paths)
+    module = _load(data, name, passes, arguments, weights)
+    run_as_asked(module, passes, arguments)
+    save_mlir(module, output, style_of(arguments), external_weights=True)
 
 
 @contextmanager
@@ -96,7 +116,11 @@ def _split(data: bytes) -> Iterator[bytes]:
 
 
 def _load(
-    data: _Data, name: str, passes: list[ModulePass], arguments: argparse.Namespace
+    data: _Data,
+    name: str,
+    passes: list[ModulePass],
+    arguments: argparse.Namespace,
+    weights: Weights | None = None,
 ) -> ModuleOp:
     shapes, signature = arguments.input_shapes, arguments.signature
     if passes and isinstance(passes[0], PartitionPass) and not is_text(data, name):
@@ -104,10 +128,10 @@ def _load(
             raise UsageError("--partition splits all signatures, so it takes no --signature")
         return ModuleOp([ModelOp.of(data, shapes)])
     if arguments.allow_unregistered_dialect and is_text(data, name) and not signature:
-        module = parse_mlir(bytes(data), name, allow_unregistered=True)
+        module = parse_mlir(bytes(data), name, allow_unregistered=True, weights=weights)
         check_fixed_shapes(module, shapes)
         return module
-    return parse_module(data, name, shapes, signature, arguments.all_signatures)
+    return parse_module(data, name, shapes, signature, arguments.all_signatures, weights)
 
 
 def _process(

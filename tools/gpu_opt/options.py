@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ...frontend.mlir.printing import Style
+from ...frontend.naming import check_output_name
+from ...plugins import load_plugins
 from ...runtime.c_export import DEFAULT_PREFIX
 from ..common import ArgumentParser, UsageError, add_model_arguments
 from .passes import expand_pass_flags, pass_names, passes_help
@@ -19,24 +21,11 @@ _FORMATS = {
     ".gv": "dot",
     ".cl": "opencl",
 }
-_OTHER_FORMATS = {
-    ".litertlm": "a LiteRT-LM bundle",
-    ".task": "a MediaPipe bundle",
-    ".mlirbc": "MLIR bytecode",
-    ".onnx": "an ONNX model",
-    ".pb": "a TensorFlow graph",
-    ".gguf": "a GGUF model",
-    ".safetensors": "weights",
-    **dict.fromkeys((".keras", ".h5"), "a Keras model"),
-    **dict.fromkeys((".pt", ".pth", ".pte"), "a PyTorch model"),
-    **dict.fromkeys((".npy", ".npz"), "NumPy arrays"),
-    **dict.fromkeys((".png", ".svg", ".pdf"), "a drawing, which Graphviz makes from -t dot"),
-}
-"""Text under such a name would pass for what it is not."""
 
 _SWITCHES = {
     "--all-signatures": "load each signature of a .tflite as a function, as -t tflite and c do",
     "--elide-constants": "print long constants as dense<elided>, which does not parse back",
+    "--external-weights": "keep the weights in a .safetensors file beside the text of -o",
     "--print-debuginfo": "print each op's location, which holds the model's tensor name",
     "--print-op-generic": "print ops in MLIR's generic syntax",
     "--split-input-file": "treat the parts between lines of '// -----' as separate files",
@@ -58,16 +47,15 @@ _DIAGNOSTICS = {
 
 class _Parser(ArgumentParser):
     def format_help(self) -> str:
-        return f"{super().format_help()}\n{passes_help()}"
+        from ...lowering.vendors import TARGETS  # Slow to import, and not needed by graph passes.
+
+        load_plugins()
+        return f"{super().format_help()}\n{passes_help()}\ntargets: {', '.join(TARGETS)}\n"
 
 
 def _format(asked: str | None, output: Path) -> str:
+    check_output_name(output)
     suffix = output.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise UsageError(
-            f"can't write {output}, since its name stands for {_OTHER_FORMATS[suffix]}; "
-            "write a .mlir or a .tflite"
-        )
     named = _FORMATS.get(suffix)
     if asked and named and asked != named:
         raise UsageError(f"-t {asked} does not write a {suffix}; choose another name than {output}")
@@ -147,6 +135,12 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments.emit = _format(arguments.emit, Path(arguments.output))
     if arguments.all_signatures and arguments.signature is not None:
         parser.error("--all-signatures and --signature exclude each other")
+    if arguments.external_weights and (arguments.emit != "mlir" or arguments.output == "-"):
+        parser.error("--external-weights writes beside MLIR text: name that file with -o")
+    if arguments.external_weights and (
+        arguments.elide_constants or arguments.split_input_file or arguments.verify_diagnostics
+    ):
+        parser.error("--external-weights writes one whole module, with all its constants")
     if arguments.input and not arguments.check_passes:
         parser.error("--input is for --check-passes; the model is named without a flag")
     if arguments.prefix is not None and arguments.emit != "c":
