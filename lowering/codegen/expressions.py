@@ -1,7 +1,7 @@
 """The elementwise ops as OpenCL C expressions, valid for scalars and vectors alike.
 
 `{a}`, `{b}` and `{c}` are variables that hold the operands. `{T}` is the first one's type,
-`{U}` its unsigned twin, and `{R}` the result's type.
+`{U}` its unsigned twin, and `{R}` the result's type. An op's keywords go by their names.
 """
 
 import re
@@ -9,10 +9,20 @@ import re
 import numpy as np
 
 from ... import dialects as d
+from ...dialects.attributes import Int, Ints, Real, Word
 from ...dialects.tensors import DType
 from ...errors import CompileError
 from ..target import Target
-from .ctext import STORED_TYPES, float_literal, instantiate, lane, literal, register_type, vector
+from .ctext import (
+    STORED_TYPES,
+    float_literal,
+    instantiate,
+    lane,
+    literal,
+    register_type,
+    splat,
+    vector,
+)
 
 _COMMON: dict[type[d.GraphOp], str] = {
     d.CopyOp: "{a}",
@@ -167,8 +177,29 @@ def helpers(op: d.GraphOp, lanes: int, target: Target) -> list[str]:
     return [instantiate(f"codegen/readers/{file}", T=register_type(dtype, lanes))]
 
 
+def _keywords(op: d.GraphOp, lanes: int) -> dict[str, object]:
+    """A real number fills a vector, since few of OpenCL's functions mix those with scalars."""
+    found: dict[str, object] = {}
+    for name, value in op.properties.items():
+        if isinstance(value, Real):
+            found[name] = f"({splat(value.value, np.dtype(np.float32), lanes)})"
+        elif isinstance(value, Int):
+            found[name] = f"({value.data})"
+        elif isinstance(value, Ints):
+            found[name] = [f"({number})" for number in value.data]
+        elif isinstance(value, Word):
+            found[name] = value.data
+    return found
+
+
 def expression(op: d.GraphOp, operands: list[str], lanes: int, target: Target) -> str:
     source, result = d.dtype_of(op.operands[0]), d.dtype_of(op.result)
     type_, names = register_type(source, lanes), dict(zip("abc", operands, strict=False))
     form = _own_form(op, target) or _form(op, lanes)
-    return form.format(T=type_, U=f"u{type_}", R=register_type(result, lanes), **names)
+    names |= {"T": type_, "U": f"u{type_}", "R": register_type(result, lanes)}
+    fields = _keywords(op, lanes) | names
+    try:
+        return form.format_map(fields)
+    except (LookupError, ValueError) as error:
+        problem = f"its OpenCL expression {form!r} can use only {', '.join(fields)}, not {error}"
+        raise CompileError(d.diagnostic(op, f"can't be lowered: {problem}")) from None

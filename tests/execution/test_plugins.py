@@ -9,17 +9,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import scripts
+from support.random_graphs import module_of
 from support.tflite_builder import build, given, op
+from xdsl.ir import Block
+from xdsl.irdl import irdl_op_definition, prop_def
 
 from tflgpu import dialects as d
 from tflgpu.api import compile_model
 from tflgpu.api.fingerprint import fingerprint
 from tflgpu.api.model import executable_of
+from tflgpu.dialects.attributes import Ints, Real, Word
+from tflgpu.errors import CompileError
 from tflgpu.frontend.ops import TRANSLATORS
 from tflgpu.lowering.codegen.expressions import FLOAT_EXPRESSIONS
 from tflgpu.lowering.kernels import KERNELS
 from tflgpu.lowering.vendors import TARGETS
 from tflgpu.reference.registry import MEANINGS
+from tflgpu.tools import gpu_opt, gpu_run
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
 
@@ -126,3 +132,32 @@ def test_a_scripts_kernel_is_never_served_stale(empty_cache, monkeypatch):
     monkeypatch.setitem(KERNELS, "map", Edited())
     for suffix in ("// first", "// second"):
         assert suffix in sources()
+
+
+@irdl_op_definition
+class CurveOp(d.UnaryOp):
+    name = "tflgpu.curve"
+
+    gain = prop_def(Real, default_value=Real.of(-2))
+    steps = prop_def(Ints, default_value=Ints((0, 3)))
+    function = prop_def(Word, default_value=Word("fmax"))
+
+
+@pytest.mark.parametrize("size", [3, 16])
+def test_an_expression_uses_its_op_s_keywords(monkeypatch, size):
+    block = Block(arg_types=[d.tensor_type([size])])
+    block.add_op(curve := CurveOp(block.args[0]))
+    module, x = module_of(block, curve.results), np.linspace(-4, 4, size, dtype=np.float32)
+    monkeypatch.setitem(FLOAT_EXPRESSIONS, CurveOp, "{function}({gain}, {a}) * {steps[1]} -{gain}")
+    np.testing.assert_allclose(compile_model(module)(x)[0], np.maximum(-2, x) * 3 + 2, atol=1e-6)
+    monkeypatch.setitem(FLOAT_EXPRESSIONS, CurveOp, "{a} * {gian}")
+    with pytest.raises(CompileError, match=r"can use only gain, .*, not 'gian'"):
+        compile_model(module)
+
+
+def test_the_help_lists_a_plugin_s_target(monkeypatch, capsys):
+    monkeypatch.setitem(TARGETS, "vivante", TARGETS["generic"])
+    for tool in (gpu_opt, gpu_run):
+        with pytest.raises(SystemExit):
+            tool.main(["--help"])
+        assert "vivante" in capsys.readouterr().out
