@@ -13,7 +13,7 @@ from ..errors import (
     UnsupportedModelError,
 )
 from ..frontend.loading import load_module
-from ..passes.debugging import run_passes
+from ..passes.debugging import reduce_module, run_passes
 from .delegate import GpuDelegate, gpu_delegate
 from .interpreter import Delegate, Interpreter, OpResolverType, SignatureRunner, load_delegate
 from .language import ContextFullError, LanguageModel
@@ -44,6 +44,7 @@ __all__ = [
     "gpu_delegate",
     "load_delegate",
     "load_module",
+    "reduce_module",
     "run_passes",
     "save_model",
 ]

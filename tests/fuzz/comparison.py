@@ -15,6 +15,7 @@ from tflgpu.errors import PrecisionWarning
 from tflgpu.frontend import import_tflite
 from tflgpu.lowering import CompilePass
 from tflgpu.passes import OptimizePass
+from tflgpu.passes.debugging import reducing
 from tflgpu.reference.rounding import mismatch, run_ops
 
 _ROUNDING = {"f32": 1e-5, "f16": 1e-3, "f16-fast": 5e-3}
@@ -168,22 +169,19 @@ def find_fault(graph, setting):
     return None
 
 
-def _smaller(graph):
-    """Graphs of one earlier output, or with one more result turned into an input."""
-    results = [y for node in graph.ops for y in node.outputs if y not in graph.cut]
-    for y in results:
-        if graph.outputs != [y]:
-            yield Graph([y], graph.cut)
-    if len(graph.outputs) > 2:
-        for y in graph.outputs:
-            yield Graph([other for other in graph.outputs if other is not y], graph.cut)
-    for y in reversed(results):
-        if y not in graph.outputs and len(y.producer.outputs) == 1:
-            yield Graph(graph.outputs, [*graph.cut, y])
+def _part(graph, nodes):
+    """What these ops read from the others becomes an input, and what they give those an output."""
+    read = {x for node in graph.ops if node not in nodes for x in node.inputs} | {*graph.outputs}
+    outputs = [y for node in nodes for y in node.outputs if y in read and y not in graph.cut]
+    cut = [y for node in graph.ops if node not in nodes for y in node.outputs]
+    return Graph(outputs, [*graph.cut, *cut])
 
 
 def shrink(graph, fails):
-    """A part of the graph that still fails, and no part of which does."""
-    while smaller := next(filter(fails, _smaller(graph)), None):
-        graph = smaller
-    return graph
+    """A part of the graph that still fails, by the search of `gpu-reduce`."""
+
+    def still_fails(part):
+        return part.outputs and fails(part)
+
+    graph = _part(graph, reducing.shrink(graph.ops, lambda nodes: still_fails(_part(graph, nodes))))
+    return Graph(reducing.shrink(graph.outputs, lambda ys: fails(Graph(ys, graph.cut))), graph.cut)
