@@ -2,12 +2,13 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
-from ..errors import DeviceError, PrecisionWarning
+from ..dialects.interface import find_port
+from ..errors import DeviceError, InputError, PrecisionWarning
 from ..runtime.drivers.devices import is_forked, select_device
 from ..runtime.execution.executable import Executable, OnDevice, checked_inputs
 from ..runtime.execution.flags import AlarmError
@@ -21,7 +22,7 @@ Recompile = Callable[[tuple[int, ...], State], "CompiledModel"]
 
 
 class CompiledModel:
-    """Call it with arrays in the model's input order; it returns a list of new arrays.
+    """Call it with arrays in the model's input order, or by name; it returns a list of new arrays.
 
     Threads may share one, and it can be pickled, with its state as it then is. Make one with
     `compile_model`.
@@ -56,8 +57,13 @@ class CompiledModel:
             raise DeviceError(OUT_OF_REACH)
         return RemoteExecutable(self._program, self._wanted_device)
 
-    def __call__(self, *inputs: Any, on_device: OnDevice = False) -> list[Any]:
-        """Inputs may be `pyopencl.array.Array`s on `queue`. `on_device` makes the outputs such."""
+    def __call__(self, /, *inputs: Any, on_device: OnDevice = False, **named: Any) -> list[Any]:
+        """Inputs may be `pyopencl.array.Array`s on `queue`. `on_device` makes the outputs such.
+
+        They go in order, or by their names in the file or its signature, as keywords or in a dict.
+        """
+        if named or (len(inputs) == 1 and isinstance(inputs[0], Mapping)):
+            inputs = _in_order(self._program.inputs, inputs, named)
         arrays = checked_inputs(self._program, inputs)
         if not self._state_ids:
             return self._call(arrays, on_device)
@@ -137,6 +143,27 @@ class CompiledModel:
     def queue(self) -> Any:
         """The `pyopencl.CommandQueue` that all models on this device share."""
         return select_device(self._wanted_device).queue
+
+
+def _in_order(
+    tensors: Sequence[Tensor], given: Sequence[Any], keywords: Mapping[str, Any]
+) -> tuple[Any, ...]:
+    named = list(keywords.items())
+    if len(given) == 1 and isinstance(given[0], Mapping):
+        named += cast(Mapping[str, Any], given[0]).items()
+        given = ()
+    ports = [tensor.port for tensor in tensors]
+    found = dict(enumerate(given))
+    for name, array in named:
+        if (position := find_port(name, ports)) is None:
+            known = ", ".join(" or ".join(map(repr, port.names)) for port in ports)
+            raise InputError(f"the model has no input {name!r}; it has {known}")
+        if position in found:
+            raise InputError(f"the input {name!r} is given twice")
+        found[position] = array
+    if missing := [repr(port.name) for index, port in enumerate(ports) if index not in found]:
+        raise InputError(f"the call lacks {', '.join(missing)}")
+    return tuple(found[position] for position in sorted(found))
 
 
 def executable_of(model: CompiledModel) -> Executable:

@@ -39,6 +39,7 @@ from .expansion import DEEPEST_CALL, check_expansion, check_op_count
 from .file_notes import note_file
 from .ports import check_port, chosen_shapes, named_ports, signature_for
 from .refusals import Refusals
+from .resizing import import_resized
 from .scope import Operand, Scope
 from .settling import settle
 from .variables import Handle, Variables
@@ -71,7 +72,9 @@ def import_subgraph(
     """The ports get the names that `signature` gives them, or else the subgraph's first one."""
     load_plugins()
     check_expansion(model, index)
-    module = Importer(model).module(index, input_shapes)
+    module = import_resized(
+        model.subgraphs[index], input_shapes, lambda shapes: Importer(model).module(index, shapes)
+    )
     named = signature_for(model, index, signature)
     subgraph = model.subgraphs[index]
     inputs = named_ports(subgraph, subgraph.inputs, named.inputs)

@@ -19,7 +19,7 @@ from ...runtime.drivers.devices import list_devices, select_device
 from ...runtime.profiling.inspection import Profile, profile
 from ...runtime.programs.program import Program
 from ..common import UsageError, check_outputs
-from ..gpu_run.driver import compile_as_asked
+from ..gpu_run.steps import compile_as_asked
 from ..reports.profile_table import KernelRow, kernel_rows, profile_text
 from ..reports.wording import counted, program_text, size_text, table_text
 from . import litert

@@ -10,55 +10,31 @@ from pathlib import Path
 
 import numpy as np
 
-from ...api import CompiledModel, compile_model, load_module
+from ...api import CompiledModel, load_module
 from ...api.model import executable_of
 from ...api.pipeline import compiler_for, target_of
 from ...api.tuning import sample_inputs
 from ...atomic import atomic_output, check_writable
-from ...dialects.opencl import find_program
 from ...dialects.tensors import Array
 from ...runtime.drivers.devices import device_to_compile_for, list_devices, select_device
 from ...runtime.profiling.inspection import profile
-from ...runtime.programs.program import Program, Tensor
+from ...runtime.programs.program import Program
 from ..checking import reproducer
 from ..checking.check import Checker, Divergence
 from ..common import UsageError, check_outputs, reproducer_path
-from ..files.input_files import InputReader, is_picture, uses_signature_names
-from ..files.interface import read_interface
-from ..files.labels import Classes, given_classes, packed_classes, read_labels
-from ..files.output_files import by_signature, write_outputs
-from ..files.scaling import PictureOptions
+from ..files.labels import read_labels
+from ..files.output_files import write_outputs
 from ..reports.profile_table import profile_text
 from ..reports.report import report_html
 from ..reports.trace import trace_json
 from ..reports.wording import program_text, tensor_text
+from .folders import run_folder
 from .options import parse_arguments
+from .steps import classes_of, compile_as_asked, input_reader, named_outputs, print_scaling
 
 _MOST_RUNS = 20
 _TIMING_SECONDS = 1.0
 _MOST_VALUES_SHOWN = 8
-
-
-def compile_as_asked(path: Path, arguments: argparse.Namespace) -> CompiledModel:
-    """By the options of `add_compiler_arguments`, none of which may go unheeded."""
-    if arguments.tune and find_program(
-        load_module(path, arguments.input_shapes, arguments.signature)
-    ):
-        raise UsageError(f"{path} is already compiled, so --tune can't change its kernels")
-    options = {name: getattr(arguments, name) for name in ("target", "precision")}
-    given = {name: value for name, value in options.items() if value}
-    model = compile_model(
-        path,
-        device=arguments.device,
-        input_shapes=arguments.input_shapes,
-        signature=arguments.signature,
-        tune=arguments.tune,
-        **given,
-    )
-    for name, value in given.items():
-        if (own := getattr(executable_of(model).program, name)) != value:
-            raise UsageError(f"{path} is already compiled, for {name} {own!r} and not {value!r}")
-    return model
 
 
 def run(argv: Sequence[str]) -> int:
@@ -66,23 +42,28 @@ def run(argv: Sequence[str]) -> int:
     if arguments.list_devices:
         print_devices()
         return 0
+    if arguments.folder:
+        return run_folder(arguments)
     labels = arguments.labels and read_labels(arguments.labels)
     check_outputs(_files_written(arguments), _files_read(arguments))
     for path in _files_written(arguments):
         check_writable(path)
     # A wrong input should fail before the compiling, not after.
-    reader = _reader(arguments)
-    inputs = _read_inputs(reader, arguments.input) if reader else None
+    reader = input_reader(arguments) if arguments.input else None
+    inputs = reader.read(arguments.input) if reader else None
+    if reader:
+        print_scaling(reader, arguments.input)
     with ExitStack() as files:
         model, checker = _compile(arguments)
         inputs = inputs or _random_inputs(executable_of(model).program)
         # The check and the profile start from the same state as the call that is shown.
         with executable_of(model).state.preserved():
-            outputs, runs = _run_timed(model, inputs)
-        tensors = _named_outputs(model, arguments)
+            outputs = model(*inputs)
+            runs = 1 if arguments.no_timing else _time_calls(model, inputs)
+        tensors = named_outputs(model, arguments.input, arguments.output_names)
         for tensor, array in zip(tensors, outputs, strict=True):
             print(f"output {tensor_text(tensor)}: {_values_text(array)}")
-        for classes in _classes(labels, reader, tensors):
+        for classes in classes_of(labels, reader, tensors):
             print(*classes.lines(outputs), sep="\n")
         if checker:
             _check(checker, inputs, outputs, arguments)
@@ -104,12 +85,6 @@ def _files_read(arguments: argparse.Namespace) -> list[Path]:
 
 def _files_written(arguments: argparse.Namespace) -> list[Path]:
     return list(filter(None, [*dict.fromkeys(arguments.output), arguments.trace, arguments.report]))
-
-
-def _named_outputs(model: CompiledModel, arguments: argparse.Namespace) -> Sequence[Tensor]:
-    usual = "signature" if uses_signature_names(arguments.input, model.inputs) else "tensor"
-    is_by_signature = (arguments.output_names or usual) == "signature"
-    return by_signature(model.outputs) if is_by_signature else model.outputs
 
 
 def print_devices() -> None:
@@ -135,45 +110,21 @@ def _compile(arguments: argparse.Namespace) -> tuple[CompiledModel, Checker | No
     return model, checker
 
 
-def _reader(arguments: argparse.Namespace) -> InputReader | None:
-    if not arguments.input:
-        return None
-    interface = read_interface(arguments.model, arguments.input_shapes, arguments.signature)
-    options = PictureOptions(arguments.input_range, arguments.mean, arguments.std, arguments.crop)
-    return InputReader(interface.inputs, options, interface.metadata)
-
-
-def _read_inputs(reader: InputReader, paths: Sequence[Path]) -> list[Array]:
-    inputs = reader.read(paths)
-    for position, path in enumerate(paths):
-        if is_picture(path):
-            print(f"input {tensor_text(reader.tensors[position])}: {reader.scaling(position)}")
-    return inputs
-
-
-def _classes(
-    labels: Sequence[str] | None, reader: InputReader | None, outputs: Sequence[Tensor]
-) -> list[Classes]:
-    if labels:
-        return [given_classes(labels, outputs)]
-    return list(packed_classes(reader.metadata, outputs)) if reader and reader.metadata else []
-
-
 def _random_inputs(program: Program) -> list[Array]:
     for tensor in program.inputs:
         print(f"input {tensor_text(tensor)}: random values, since there is no --input")
     return sample_inputs(program)
 
 
-def _run_timed(model: CompiledModel, inputs: Sequence[Array]) -> tuple[list[Array], int]:
-    """The first call's outputs, and how many calls fit in a short wait."""
-    outputs, times = model(*inputs), list[float]()
+def _time_calls(model: CompiledModel, inputs: Sequence[Array]) -> int:
+    """Gives how many calls fit in a short wait."""
+    times: list[float] = []
     while len(times) < _MOST_RUNS and sum(times) < _TIMING_SECONDS:
         start = time.perf_counter()
         model(*inputs)
         times.append(time.perf_counter() - start)
     print(f"time: {1000 * statistics.median(times):.3f} ms a call (median of {len(times)})")
-    return outputs, len(times)
+    return len(times)
 
 
 def _values_text(array: Array) -> str:

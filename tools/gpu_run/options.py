@@ -58,12 +58,6 @@ def seconds(text: str) -> float:
     return float(text)
 
 
-def _output(text: str) -> Path:
-    if Path(text).suffix.lower() not in SUFFIXES:
-        raise argparse.ArgumentTypeError(f"{text!r} must end in one of {', '.join(SUFFIXES)}")
-    return Path(text)
-
-
 def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     load_plugins()  # They may add targets.
     add = parser.add_argument
@@ -113,16 +107,18 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         type=Path,
         default=[],
         metavar="FILE",
-        help="a .npy or a picture for each input, or one .npz; by default random values",
+        help="a .npy or a picture for each input, or one .npz; or a folder of them; "
+        "by default random values",
     )
     add(
         "-o",
         "--output",
         action="append",
-        type=_output,
+        type=Path,
         default=[],
         metavar="FILE",
-        help="a .npz for all outputs, a .npy for an only one, or a .png for an image-shaped one",
+        help="a .npz for all outputs, a .npy for an only one, or a .png for an image-shaped one; "
+        "or a folder, for a folder of inputs",
     )
     add(
         "--output-names",
@@ -151,7 +147,14 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         metavar="FILE",
         help="print the top five, by a file of one a line; by default by the model's own labels",
     )
+    add(
+        "--output-format",
+        choices=[suffix.removeprefix(".") for suffix in SUFFIXES],
+        help="of the files in an output folder; by default npz",
+    )
+    add("--dask", metavar="ADDRESS", help="spread a folder over this Dask scheduler's workers")
     add_compiler_arguments(parser)
+    add("--no-timing", action="store_true", help="call the model once, and print no time")
     add("--check", action="store_true", help="compare with NumPy, and name the first wrong kernel")
     add("--profile", action="store_true", help="print the time of each kernel")
     add("--trace", type=Path, metavar="FILE", help="write a trace for Perfetto or Chrome")
@@ -159,6 +162,41 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(list(unambiguous(argv)))
     if not arguments.model and not arguments.list_devices:
         parser.error("name a .tflite or .mlir file")
+    folders = [path for path in arguments.input if path.is_dir()]
+    if len(folders) > 1:
+        parser.error(
+            "only one --input may be a folder; for several inputs, fill it with .npz files"
+        )
+    arguments.folder = next(iter(folders), None)
+    (_check_for_folder if folders else _check_for_files)(parser, arguments)
+    return arguments
+
+
+def _check_for_folder(parser: ArgumentParser, arguments: argparse.Namespace) -> None:
+    for flag in ("check", "profile", "trace", "report"):
+        if getattr(arguments, flag):
+            parser.error(f"--{flag} takes one set of inputs, and {arguments.folder} is a folder")
+    if len(arguments.output) != 1:
+        parser.error(f"{arguments.folder} is a folder, so name one folder for the results with -o")
+    (results,) = arguments.output
+    if not results.is_dir() and (results.exists() or results.suffix.lower() in SUFFIXES):
+        parser.error(f"the results of a folder go into a folder, and {results} names a file")
+    if results.exists() and results.samefile(arguments.folder):
+        parser.error("the results need a folder of their own, or they would be taken for inputs")
+
+
+def _check_for_files(parser: ArgumentParser, arguments: argparse.Namespace) -> None:
+    for path in arguments.input:
+        path.stat()  # A mistyped folder would else be blamed on the other options.
+    for flag, value in {
+        "--dask": arguments.dask,
+        "--output-format": arguments.output_format,
+    }.items():
+        if value:
+            parser.error(f"{flag} is for a folder, and no --input is one")
+    for path in arguments.output:
+        if path.suffix.lower() not in SUFFIXES:
+            parser.error(f"the output {str(path)!r} must end in one of {', '.join(SUFFIXES)}")
     for_pictures = {
         "--input-range": arguments.input_range,
         "--mean": arguments.mean,
@@ -168,4 +206,3 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     for flag, value in for_pictures.items():
         if value and not any(map(is_picture, arguments.input)):
             parser.error(f"{flag} is for pictures, and no --input is one")
-    return arguments
