@@ -1,7 +1,6 @@
 """Tells whether passes have changed what a graph computes, by running the NumPy reference."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from itertools import count
 
 import numpy as np
@@ -70,34 +69,37 @@ def _results(function: FuncOp, inputs: Sequence[Array], *disturb: Disturb) -> di
     return found
 
 
-@dataclass
 class _Call:
-    function: FuncOp
-    inputs: Sequence[Array]
+    """Of one function, as it was before the passes."""
 
-    def __post_init__(self) -> None:
-        self.expected = _results(self.function, self.inputs)
+    def __init__(self, function: FuncOp, inputs: Sequence[Array]) -> None:
+        self._function = function
+        self._inputs = inputs
+        self._expected = _results(function, inputs)
+        self._noisy: list[dict[str, Array]] = []
 
-    def changes(self, changed: FuncOp) -> Iterator[str]:
-        if changed.function_type != self.function.function_type:
-            yield f"the function's type: it is now {changed.function_type}"
-            return
-        found = _results(changed, self.inputs)
-        noisy: list[dict[str, Array]] = []
-        for name, expected in self.expected.items():
+    def _noisy_runs(self, name: str) -> Callable[[Disturb], Array]:
+        """Every comparison asks for the same series of noises, so each is run only once."""
+        runs = count()
+
+        def rerun(disturb: Disturb) -> Array:
+            if (run := next(runs)) == len(self._noisy):
+                self._noisy.append(_results(self._function, self._inputs, disturb))
+            return self._noisy[run][name]
+
+        return rerun
+
+    def change_in(self, changed: FuncOp) -> str | None:
+        if changed.function_type != self._function.function_type:
+            return f"the function's type: it is now {changed.function_type}"
+        found = _results(changed, self._inputs)
+        for name, expected in self._expected.items():
             if name not in found:
-                yield f"{name}: it is gone"
-                continue
-            runs = count()
-
-            # Every result asks for the same series of noises, so they share the runs.
-            def rerun(disturb: Disturb, name: str = name, runs: Iterator[int] = runs) -> Array:
-                if (run := next(runs)) == len(noisy):
-                    noisy.append(_results(self.function, self.inputs, disturb))
-                return noisy[run][name]
-
+                return f"{name}: it is gone"
+            rerun = self._noisy_runs(name)
             if expected.size and (difference := mismatch(found[name], expected, rerun, "f32")):
-                yield f"{name}: {difference}"
+                return f"{name}: {difference}"
+        return None
 
 
 class Baseline:
@@ -114,6 +116,6 @@ class Baseline:
     def change_in(self, module: ModuleOp) -> str | None:
         """The first result that differs by more than rounding explains."""
         for call, function in zip(self._calls, entry_functions(as_graph(module)), strict=True):
-            for change in call.changes(function):
+            if change := call.change_in(function):
                 return f"in {signature_of(function)!r}, {change}" if self._calls[1:] else change
         return None
