@@ -64,6 +64,15 @@ def test_a_custom_op_runs_and_the_cache_follows_its_kernel(site, empty_cache):
     assert "unknown custom op" in scripts.run(f"try: {code}\nexcept ModelError as e: print(e)")
 
 
+def test_a_plugin_s_pass_is_part_of_the_pipelines(site):
+    x = given(np.zeros((1, 2), np.float32))
+    model = site / "model.tflite"
+    model.write_bytes(build(op("MUL", op("PeakNormalize", x, custom_options=b""), np.float32(3))))
+    code = f"from tflgpu.tools.gpu_opt import main; main(['--optimize', {str(model)!r}])"
+    text = scripts.run(code, PYTHONPATH=site)
+    assert "gain 3.0" in text and "mul" not in text
+
+
 UNIVERSE = "from xdsl.universe import Universe\nU = Universe"
 
 

@@ -26,7 +26,23 @@ def classifier():
     return build(op("SOFTMAX", pooled, out=result(name="scores"), beta=1.0), signatures=["serve"])
 
 
+def transcriber():
+    """An encoder, and a decoder that says the number of tokens in its cache."""
+    encoded = op("TANH", given(np.zeros((1, 8), np.float32), name="audio"))
+    token, position = (given(np.int32([0]), name=name) for name in ("token", "position"))
+    heard = given(np.zeros((1, 8), np.float32), name="encoded")
+    cache = given(np.zeros((7, 8), np.float32), name="cache")
+    # The rows of tokens 0 to n add up to a score for n + 1 alone, and one against 0.
+    table = (np.eye(8, k=1) - np.eye(8)).astype(np.float32)
+    row = op("GATHER", table, token, out=result())
+    start = op("CONCATENATION", position, [0], axis=0)
+    updated = op("DYNAMIC_UPDATE_SLICE", cache, row, start)
+    logits = op("MUL", op("SUM", updated, [0], keep_dims=True), heard)
+    return build(encoded, [logits, updated], signatures=["encode", "decode"])
+
+
 def write(folder):
+    (folder / "speech.tflite").write_bytes(transcriber())
     (folder / "model.tflite").write_bytes(classifier())
     (folder / "labels.txt").write_text("".join(f"{label}\n" for label in LABELS))
     Image.new("RGB", (40, 30), (20, 230, 90)).save(folder / "photo.jpg")

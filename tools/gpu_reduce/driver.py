@@ -126,7 +126,7 @@ class _Test:
             return False
         # At once, so that an interrupted run leaves its best.
         save_model(part, self._arguments.output)
-        print(f"run {self.runs}: {counted(len(_op_names(part)), 'op')} still fail", flush=True)
+        print(f"run {self.runs}: it fails with {counted(len(_op_names(part)), 'op')}", flush=True)
         return True
 
 

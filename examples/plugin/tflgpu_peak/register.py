@@ -1,4 +1,4 @@
-"""One registration a layer: the op's meaning, its import from TFLite, and its kernel."""
+"""One registration a layer: the op's meaning, its import from TFLite, its kernel and its pass."""
 
 import struct
 from importlib.resources import files
@@ -23,9 +23,11 @@ from tflgpu.lowering.kernels.base import (
     groups_for,
 )
 from tflgpu.lowering.selection.site import Site
+from tflgpu.passes import OptimizePass
 from tflgpu.reference.registry import meaning
 
 from .dialect import NormalizeOp
+from .fold_gain import FoldGainPass
 
 
 @meaning(NormalizeOp)
@@ -63,3 +65,4 @@ class PeakNormalize(Kernel):
 
 
 KERNELS[PeakNormalize.name] = PeakNormalize()
+OptimizePass.insert(FoldGainPass())
