@@ -13,6 +13,7 @@ from ..dialects import main_function
 from ..dialects.opencl import find_program
 from ..dialects.verification import verify_module
 from ..errors import CompileError, PassError, UnsupportedModelError
+from ..frontend.importing.importer import import_tflite
 from ..frontend.importing.signatures import keep_signature
 from ..frontend.loading import (
     InputShapes,
@@ -23,6 +24,7 @@ from ..frontend.loading import (
 )
 from ..frontend.mlir.weights import Weights
 from ..frontend.partitioning import Part, import_part
+from ..frontend.tflite.model import ModelParts
 from ..frontend.tflite.reader import read_model
 from ..lowering import CompilePass
 from ..lowering.selection.layouts import Layout, keep_layouts
@@ -45,8 +47,9 @@ from .resizing import layouts_of
 from .stages import configure, lower
 from .tuning import DEFAULT_SECONDS, tune_kernels
 
-Source = str | os.PathLike[str] | bytes | memoryview | ModuleOp
+Source = str | os.PathLike[str] | bytes | memoryview | ModelParts | ModuleOp
 T = TypeVar("T")
+_BUNDLED = "<a language model>"
 
 _USE_THE_DELEGATE = (
     "To run the rest on the device, give LiteRT's Interpreter a gpu_delegate(model)."
@@ -105,14 +108,31 @@ class _ModelFile:
     name: str
     content: Blob
     weights: Weights
+    section: Blob | None = None
+    lengths: tuple[int, int] | None = None
+    """These two are the `weights` and the `lengths` of `ModelParts`."""
 
     @staticmethod
-    def read(source: str | os.PathLike[str] | bytes | memoryview) -> "_ModelFile":
+    def read(source: str | os.PathLike[str] | bytes | memoryview | ModelParts) -> "_ModelFile":
+        if isinstance(source, ModelParts):
+            section = None if source.weights is None else Blob.of(source.weights)
+            return replace(
+                _ModelFile.read(source.file), name=_BUNDLED, section=section, lengths=source.lengths
+            )
         if isinstance(source, str | os.PathLike):
             name, data = os.fspath(source), read_file(source)
         else:
             name, data = "<bytes>", source
         return _ModelFile(name, Blob.of(data), external_weights(data, name))
+
+    @property
+    def identity(self) -> object:
+        return self.content.digest, self.section and self.section.digest, self.lengths
+
+    @property
+    def parts(self) -> ModelParts:
+        section = None if self.section is None else memoryview(self.section.data)
+        return ModelParts(memoryview(self.content.data), section, self.lengths)
 
 
 @dataclass(frozen=True)
@@ -157,6 +177,9 @@ class _Request:
     def _module(self, file: _ModelFile) -> ModuleOp:
         if self.part:
             return import_part(read_model(file.content.data), self.part, self.input_shapes)
+        if file.name == _BUNDLED:
+            keep_signature(module := import_tflite(file.parts, None, self.signature), None)
+            return module
         try:
             module = parse_module(
                 file.content.data,
@@ -175,7 +198,7 @@ class _Request:
         compiler = compiler_for(device, self.target, self.precision)
         shapes = self.input_shapes and [[int(n) for n in shape] for shape in self.input_shapes]
         model = (
-            file.content.digest,
+            file.identity,
             shapes,
             self.signature,
             dict(self.carried),

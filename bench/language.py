@@ -15,6 +15,7 @@ from tflgpu.api import LanguageModel
 from tflgpu.api.language.signatures import Signature, find_steps, read_signatures
 from tflgpu.dialects.tensors import Array
 from tflgpu.frontend.loading import read_file
+from tflgpu.frontend.tflite.reader import read_model
 
 PROMPT_LENGTH = 513
 """All but the last token fill whole calls of a prefill signature."""
@@ -38,9 +39,9 @@ class LiteRt:
         cpu = settings.CpuOptions(num_threads=CPU_THREADS)
         options = settings.Options(api.HardwareAccelerator.CPU, cpu_options=cpu)
         self.model = model = api.CompiledModel.from_file(str(path), options=options)
-        self.steps, self.position = find_steps(read_signatures(read_file(path))), 0
+        self.steps, self.position = find_steps(read_signatures(read_model(read_file(path)))), 0
         decode, caches = self.steps[0], dict[str, Any]()
-        for name, shape in decode.caches.items():
+        for name, shape in decode.states.items():
             caches[name] = model.create_input_buffer_by_name(decode.name, name)
             caches[name].write(np.zeros(shape, np.float32))
 
@@ -92,7 +93,7 @@ LANGUAGE_RUNTIMES: dict[str, Callable[[Path], Runtime]] = {
 
 
 def is_language_model(path: Path) -> bool:
-    return any(each.name == "decode" for each in read_signatures(read_file(path)))
+    return any(each.name == "decode" for each in read_signatures(read_model(read_file(path))))
 
 
 def measure_language(path: Path, name: str, seconds: float) -> Iterator[tuple[str, float, float]]:

@@ -77,8 +77,8 @@ class UpdatesInPlace(Operation, ABC):
 
     @property
     @abstractmethod
-    def places(self) -> list[SSAValue]:
-        """The operands that say where the overwritten parts lie."""
+    def places(self) -> list[SSAValue] | None:
+        """The operands that say where the overwritten parts lie. None if it reads those first."""
 
 
 class RunsOnHost(Operation, ABC):

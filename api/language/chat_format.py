@@ -103,10 +103,12 @@ def load_chat_format(
             raise ModelError("the bundle is damaged: its tokenizer does not decompress") from None
     else:
         return None
-    settings = settings or Settings()
+    settings = settings or Settings(is_from_bundle=bundle is not None)
     if is_json:
         return ChatFormat(HuggingFaceTokenizer(data, settings.markup), settings)
-    pieces = SentencePieceTokenizer(data, settings.markup, settings.is_from_bundle)
+    pieces = SentencePieceTokenizer(
+        data, settings.markup, settings.is_from_bundle, settings.spells_bytes
+    )
     return ChatFormat(pieces, settings)
 
 

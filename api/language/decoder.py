@@ -1,135 +1,125 @@
-"""Runs a language model's signatures on tokens. The caches stay on the device."""
+"""Runs a language model's signatures on tokens. Its states stay on the device."""
 
+import json
 import operator
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+import time
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from ...dialects.tensors import Array, DType
-from ...errors import InputError, UnsupportedModelError
-from ...runtime.execution.state import State
-from ..model import CompiledModel
-from ..pipeline import compile_signature
-from .signatures import Signature, find_steps, read_signatures
+from ...dialects.tensors import Array
+from ...errors import InputError
+from ...frontend.tflite.model import ModelParts
+from ...frontend.tflite.placeholders import is_placeholder
+from ...frontend.tflite.reader import read_model
+from ...runtime import cache
+from .embedders import load_embedder
+from .files import EMBEDDERS, ModelFiles
+from .loader import Loader
+from .padding import Padding, padding_of
+from .planning import Call, quickest_cover, time_calls
+from .settings import read_proto
+from .signatures import Declared, Kind, Signature, find_steps, read_signatures
+from .steps import Step
 
-Progress = Callable[[str], None]
-
-_CALL_COST = 16
-"""In tokens. A call reads every weight, however few tokens it takes, and that is roughly as slow
-as this many tokens' arithmetic: more on a GPU, and fewer on a CPU."""
+DEFAULT_CONTEXT = 4096
+"""Where the file leaves the length open."""
+_ALIGNMENT = 16
+"""Of such a length. Kernels read a transposed cache in vectors along its positions."""
+_MOST_SNAPSHOTS = 4
 
 
 class ContextFullError(InputError):
     """A language model's context has no room for more tokens."""
 
 
-@lru_cache(maxsize=256)
-def cheapest_cover(count: int, lengths: tuple[int, ...]) -> tuple[int, ...]:
-    """The calls, longest first, that take `count` tokens soonest. The last may be padded."""
-    costs, choices = [0], [0]
-    for left in range(1, count + 1):
-        cost, length = min((_CALL_COST + n + costs[max(left - n, 0)], n) for n in lengths)
-        costs.append(cost)
-        choices.append(length)
-    cover: list[int] = []
-    while count > 0:
-        cover.append(choices[count])
-        count -= cover[-1]
-    return tuple(sorted(cover, reverse=True))
-
-
-def _causal_rows(capacity: int, dtype: DType) -> Array:
-    """The mask of each position, as overlapping views of one short array."""
-    seen = np.arange(2 * capacity - 1) < capacity
-    values = seen if dtype.kind == "b" else np.where(seen, 0, -np.inf).astype(dtype)
-    return sliding_window_view(values, capacity)[::-1]
-
-
-class _Step:
-    """A compiled signature, with input arrays that every call reuses."""
-
-    def __init__(self, signature: Signature, model: CompiledModel) -> None:
-        self.model, self.length = model, signature.length
-        self.inputs = {
-            tensor.port.signature_name: np.zeros(tensor.shape, tensor.dtype)
-            for tensor in model.inputs
-        }
-        self.outputs = [tensor.port.signature_name for tensor in model.outputs]
-        self.positions = np.arange(signature.capacity, dtype=np.int32)
-        if "mask" in self.inputs:
-            self.masks = _causal_rows(signature.capacity, self.inputs["mask"].dtype)
-
-    def __call__(self, tokens: list[int], start: int, embed: "_Embedder | None") -> list[Array]:
-        inputs, end = self.inputs, start + self.length
-        tokens = tokens + [0] * (self.length - len(tokens))
-        inputs["input_pos"][:] = self.positions[start:end]
-        if "tokens" in inputs:
-            inputs["tokens"][0] = tokens
-        if embed:
-            embed(tokens, inputs["embeddings"])
-        if "mask" in inputs:
-            inputs["mask"][...] = self.masks[start:end]
-        if "param_tensor" in inputs:
-            inputs["param_tensor"][..., :3] = start, end, end
-        return self.model(*inputs.values())
-
-
-class _Embedder:
-    """The model that some bundles keep their embedding table in."""
-
-    def __init__(self, models: Iterable[CompiledModel]) -> None:
-        self.models = {model.inputs[0].shape[-1]: model for model in models}
-
-    def __call__(self, tokens: list[int], embeddings: Array) -> None:
-        length = len(tokens) if len(tokens) in self.models else 1
-        for start in range(0, len(tokens), length):
-            ids = np.array([tokens[start : start + length]], np.int32)
-            embeddings[:, start : start + length] = self.models[length](ids)[0]
+def _choose_steps(files: ModelFiles, context: int | None) -> tuple[ModelParts, list[Signature]]:
+    """With any placeholder replaced."""
+    parts = files.model()
+    metadata = files.bundle and read_proto(files.bundle, "executor_metadata", "ExecutorMetadata")
+    declared = Declared.of(metadata)
+    steps = find_steps(read_signatures(read_model(parts), declared), context)
+    stated = steps[0].capacity
+    if is_placeholder(stated, steps[0].subgraph):
+        if context is None:
+            length = min(stated // _ALIGNMENT * _ALIGNMENT or stated, DEFAULT_CONTEXT)
+        else:
+            length = -(-context // _ALIGNMENT) * _ALIGNMENT
+            length = min(length, stated) if context <= stated else length
+        parts = replace(parts, lengths=(stated, length))
+        resized = {each.name: each for each in read_signatures(read_model(parts), declared)}
+        steps = [resized[each.name] for each in steps]
+    elif context and 0 < stated < context:
+        raise InputError(
+            f"the context can be at most {stated}: the model was exported with that length"
+        )
+    return parts, steps
 
 
 class Decoder:
-    """`options` are the precision, target and device."""
-
-    def __init__(
-        self, source: memoryview, embedder: memoryview | None, progress: Progress, **options: Any
-    ) -> None:
-        self._state = State()
-
-        def compiled(file: memoryview, signature: Signature) -> CompiledModel:
-            progress(f"compiling {signature.name}")
-            carried = {name: name for name in signature.caches}
-            return compile_signature(
-                file, signature.name, carried=carried, state=self._state, **options
-            )
-
-        steps = find_steps(read_signatures(source))
-        self.capacity, self.vocabulary_size = steps[0].capacity, steps[0].outputs["logits"][-1]
+    def __init__(self, files: ModelFiles, loader: Loader, context: int | None) -> None:
+        parts, signatures = _choose_steps(files, context)
+        decode = signatures[0]
+        self._places = decode.capacity or context or DEFAULT_CONTEXT
+        self.capacity = context or self._places
+        self.vocabulary_size = decode.outputs["logits"][-1]
         self.tokens: list[int] = []
         """The context."""
-        self._embed = None
-        if "embeddings" in steps[0].inputs:
-            lookups = read_signatures(embedder) if embedder else []
-            if not embedder or {"token_ids": (1, 1)} not in [each.inputs for each in lookups]:
-                raise UnsupportedModelError(
-                    "the model takes 'embeddings', so it needs a bundle with a tf_lite_embedder"
-                )
-            self._embed = _Embedder(compiled(embedder, each) for each in lookups)
-        self._steps = {each.length: _Step(each, compiled(source, each)) for each in steps}
+        self._state = loader.state
+        self._all_states = list(decode.states)
+        self._overwritten = [name for name in decode.states if decode.kind(name) is not Kind.CACHE]
+        self._snapshots: dict[int, Any] = {}
+        """Of the overwritten states, by how many tokens they had taken in."""
+        self._is_current = True
+        """Whether those states hold exactly the context."""
+
+        signatures = [each for each in signatures if each.length <= self._places]
+        signatures.sort(key=lambda each: each.length)
+        names = [name for name in EMBEDDERS if any(name in each.inputs for each in signatures)]
+        embedders = {n: load_embedder(files, n, self.vocabulary_size, loader) for n in names}
+        self._steps: dict[int, Step] = {}
+        for each in signatures:
+            padding = padding_of(each) if each.length > 1 else Padding()
+            model = loader.compile(parts, each)
+            self._steps[each.length] = Step(each, decode, model, padding, embedders)
         self._logits = self._steps[1].outputs.index("logits")
+        self._calls: list[Call] | None = None
+        shapes = [(each.name, each.inputs) for each in signatures]
+        device = self._steps[1].model.device
+        self._timing_key = cache.key(
+            "calls", cache.compiler_version(), len(parts.file), shapes, loader.options, device
+        )
 
     @property
     def position(self) -> int:
         return len(self.tokens)
 
+    @property
+    def needs_snapshots(self) -> bool:
+        return bool(self._overwritten)
+
     def reset(self) -> None:
         self.tokens.clear()
+        self._snapshots.clear()
         self._state.reset()
+        self._is_current = True
 
     def rewind(self, position: int) -> None:
-        """Drop the tokens from `position` on. The mask hides them until others overwrite them."""
+        """Drop the tokens from `position` on, and more if no snapshot was kept there.
+
+        In a cache, the mask hides them until others overwrite them.
+        """
+        if position >= self.position:
+            return
+        self._forget(position)
+        if self.needs_snapshots:
+            del self.tokens[max(self._snapshots, default=0) :]
+
+    def _forget(self, position: int) -> None:
+        self._is_current = not self.needs_snapshots
+        self._snapshots = {at: kept for at, kept in self._snapshots.items() if at <= position}
         del self.tokens[position:]
 
     def checked(self, tokens: Iterable[int], position: int) -> list[int]:
@@ -149,28 +139,96 @@ class Decoder:
         if position + len(tokens) > self.capacity:
             raise ContextFullError(
                 f"the context is full: the model holds {self.capacity} tokens, and this needs "
-                f"{position + len(tokens)}; reset it, or export the model with a longer cache"
+                f"{position + len(tokens)}; reset it, or give it a longer context"
             )
         return tokens
 
-    def feed(self, tokens: Iterable[int]) -> Array:
-        """Append tokens, and give the logits of the next. An error appends none."""
-        position = self.position
-        self.tokens += self.checked(tokens, position)
+    def feed(self, tokens: Iterable[int], returns_to: Iterable[int] = ()) -> Array:
+        """Append tokens, and give the logits of the next. An error appends none.
+
+        `returns_to` are positions that a later `rewind` is likely to name.
+        """
+        before = self.position
+        tokens = self.checked(tokens, before)
         try:
+            position = before if self._is_current else self._restore()
+            self.tokens += tokens
             last = self.position - 1
-            if position < last:
-                self._prefill(position, last)
-            outputs = self._steps[1](self.tokens[last:], last, self._embed)
+            for stop in sorted({min(each, last) for each in returns_to}):
+                if self.needs_snapshots and stop >= max(position, 1):
+                    self._prefill(position, stop)
+                    self._keep_snapshot(stop)
+                    position = stop
+            self._prefill(position, last)
+            outputs = self._steps[1](self.tokens[last:], last)
         except BaseException:
-            self.rewind(position)
+            self._forget(before)
             raise
         return outputs[self._logits].reshape(-1).astype(np.float32, copy=False)
 
+    def _keep_snapshot(self, position: int) -> None:
+        if position not in self._snapshots:
+            if len(self._snapshots) == _MOST_SNAPSHOTS:
+                del self._snapshots[sorted(self._snapshots)[1]]  # The first ends a system prompt.
+            self._snapshots[position] = self._state.snapshot(self._overwritten)
+
+    def _restore(self) -> int:
+        """Go back to the last snapshot, and give its position."""
+        position = max(self._snapshots, default=0)
+        if position:
+            self._state.restore(self._snapshots[position])
+        else:
+            self._state.reset()
+        self._is_current = True
+        return position
+
     def _prefill(self, position: int, end: int) -> None:
-        for length in cheapest_cover(end - position, tuple(self._steps)):
-            # An update that ran past the cache's end would be clamped, and land on earlier
-            # tokens. So such a call starts earlier, and takes those tokens again.
-            start = min(position, self.capacity - length)
-            position = start + length
-            self._steps[length](self.tokens[start:position], start, self._embed)
+        if position == end:
+            return
+        # Where a graph takes a token of the prompt for padding, that token gets a step of its own.
+        pads = {step.padding.token for step in self._steps.values()}
+        for stop in [at for at in range(position, end) if self.tokens[at] in pads]:
+            self._cover(position, stop)
+            self._steps[1](self.tokens[stop : stop + 1], stop)
+            position = stop + 1
+        self._cover(position, end)
+
+    def _cover(self, position: int, end: int) -> None:
+        # An update that ran past a cache's end would be clamped, and land on earlier tokens. So
+        # such a call starts earlier and takes those again, which only caches allow.
+        spare = self._places - end if self.needs_snapshots else self._places
+        for length in quickest_cover(end - position, self._timed_calls(position), spare):
+            start = min(position, self._places - length)
+            position = min(start + length, end)
+            self._steps[length](self.tokens[start:position], start)
+
+    def _timed_calls(self, position: int) -> list[Call]:
+        """The times are kept, so that a prompt gives the same bits in every run on this machine."""
+        if self._calls is None:
+            if stored := cache.load(self._timing_key):
+                times = json.loads(stored)
+            else:
+                times = time_calls(list(self._steps), lambda length: self._trial(length, position))
+                cache.store(self._timing_key, json.dumps(times).encode())
+            self._calls = [
+                Call(step.length, seconds, step.padding.is_allowed)
+                for step, seconds in zip(self._steps.values(), times, strict=True)
+            ]
+        return self._calls
+
+    def _trial(self, length: int, position: int) -> float:
+        """The seconds of a call, which leaves what came before `position` as it is."""
+        step = self._steps[length]
+        start = min(position, self._places - length)
+        tokens = self.tokens[start : start + length]
+        tokens += tokens[-1:] * (length - len(tokens))
+        # A call that starts early writes tokens again, and rings and recurrences get them wrong.
+        is_clean = start == position or not self.needs_snapshots
+        snapshot = self._state.snapshot(self._overwritten if is_clean else self._all_states)
+        step.model.queue.finish()
+        began = time.perf_counter()
+        step(tokens, start)
+        step.model.queue.finish()
+        seconds = time.perf_counter() - began
+        self._state.restore(snapshot)
+        return seconds

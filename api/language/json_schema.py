@@ -42,7 +42,7 @@ class Vocabulary:
         if b"".join(self.tokens[min(token, self.eos_token_id)] for token in tokens) == data:
             return tokens
         # The tokenizer took it for the start of a text, and added a space.
-        tokens = []
+        tokens = list[int]()
         while data:
             sizes = range(len(data), 0, -1)
             size = next((n for n in sizes if data[:n] in self._of_bytes), 1)

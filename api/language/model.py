@@ -4,6 +4,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,19 +12,20 @@ from typing import Any
 import numpy as np
 
 from ...dialects.tensors import Array
-from ...errors import InputError, ModelError
-from ...frontend.loading import read_file
-from ...frontend.tflite.bundle import is_bundle, read_bundle
+from ...errors import InputError, ModelError, UnsupportedModelError
+from ...frontend.tflite.bundle import MAIN_MODEL
 from .answer import Answer, Statistics
 from .chat_format import ChatFormat, load_chat_format
-from .decoder import ContextFullError, Decoder, Progress
+from .decoder import ContextFullError, Decoder
+from .encoder import Encoder
+from .files import TEXT_ENCODER, ModelFiles
 from .json_schema import SchemaMatcher, Vocabulary
+from .loader import Loader, Progress
 from .messages import Turn, read_messages
-from .sampling import Options, penalise, score
+from .sampling import Options, check_count, penalise, score
 from .streaming import Listener, Part
 from .tokenizer import Piece, check_text
 
-_EMBEDDER = "tf_lite_embedder"
 _REMEMBERED_ANSWERS = 256
 
 
@@ -36,11 +38,11 @@ class _Chat:
 
 
 class LanguageModel:
-    """A .litertlm bundle or a .tflite model, given as a path or as bytes, and one context.
+    """A .litertlm or .task bundle or a .tflite model, as a path or as bytes, and one context.
 
     `tokenizer` is a tokenizer.json, a SentencePiece model, or a folder with one. Only text needs
     one, and a bundle brings its own. `progress` is called with the name of each stage of loading.
-    Threads may not use one model at the same time.
+    `context` is how many tokens it is to hold. Threads may not use one model at the same time.
     """
 
     def __init__(
@@ -51,20 +53,19 @@ class LanguageModel:
         device: int | str | None = None,
         tokenizer: str | os.PathLike[str] | None = None,
         progress: Progress | None = None,
+        context: int | None = None,
     ) -> None:
+        check_count("context", context, 1)
         progress = progress or (lambda _stage: None)
         progress("reading the model")
-        data = read_file(source) if isinstance(source, str | os.PathLike) else memoryview(source)
-        bundle = read_bundle(data) if is_bundle(data) else None
-        self._loaded_format = load_chat_format(bundle, tokenizer)
-        self._decoder = Decoder(
-            bundle.model() if bundle else data,
-            bundle.model(_EMBEDDER) if bundle and bundle.find("TFLiteModel", _EMBEDDER) else None,
-            progress,
-            precision=precision,
-            target=target,
-            device=device,
-        )
+        files = ModelFiles(source)
+        self._loaded_format = load_chat_format(files.bundle, tokenizer)
+        loader = Loader(progress, precision=precision, target=target, device=device)
+        self._runner: Decoder | Encoder
+        if files.has_model(TEXT_ENCODER) and not files.has_model(MAIN_MODEL):
+            self._runner = Encoder(files, loader, self._format, context)
+        else:
+            self._runner = Decoder(files, loader, context)
         self._chat: _Chat | None = None
         self._unread: list[int] = []
         """The last token said. It is part of the context, and is read with whatever follows it."""
@@ -79,7 +80,18 @@ class LanguageModel:
     @property
     def capacity(self) -> int:
         """How many it can hold."""
-        return self._decoder.capacity
+        return self._runner.capacity
+
+    @property
+    def only_embeds(self) -> bool:
+        """Whether it is for `embed`, and not for chats."""
+        return isinstance(self._runner, Encoder)
+
+    @property
+    def _decoder(self) -> Decoder:
+        if isinstance(self._runner, Encoder):
+            raise UnsupportedModelError("the model only embeds text, and can't generate any")
+        return self._runner
 
     @property
     def tokens(self) -> list[int]:
@@ -129,6 +141,27 @@ class LanguageModel:
         self._decoder.reset()
         self._unread = []
         self._chat = None
+
+    def embed(self, texts: str | Iterable[str], dimensions: int | None = None) -> Array:
+        """A float32 row of length 1 for each text, or one vector for one text.
+
+        `dimensions` keeps only the first, which suits the models that were trained for it.
+        """
+        if isinstance(texts, str):
+            return self.embed([texts], dimensions)[0]
+        if not isinstance(encoder := self._runner, Encoder):
+            raise UnsupportedModelError(f"the model can't embed text: it has no {TEXT_ENCODER}")
+        check_count("dimensions", dimensions, 1)
+        if dimensions and dimensions > encoder.size:
+            raise InputError(f"dimensions can be at most {encoder.size}, not {dimensions}")
+        encoded = [encoder.tokens_of(check_text(text)) for text in texts]
+        start = time.perf_counter()
+        vectors = np.array(list(map(encoder, encoded)), np.float32).reshape(-1, encoder.size)
+        seconds = time.perf_counter() - start
+        self.statistics = Statistics(prompt_tokens=sum(map(len, encoded)), prompt_seconds=seconds)
+        vectors = vectors[:, :dimensions]
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors / np.where(lengths > 0, lengths, np.float32(1))
 
     def chat(self, messages: Sequence[Mapping[str, Any]], **options: Any) -> Answer:
         """Answer a whole history, which replaces the context. Only what is new in it is read.
@@ -220,7 +253,8 @@ class LanguageModel:
         decoder.rewind(_common_length(decoder.tokens, context[:-1]))
         statistics.cached_tokens = decoder.position
         statistics.prompt_tokens = len(context) - decoder.position
-        logits = decoder.feed(context[decoder.position :])
+        returns_to = self._shared_lengths(chat, context, options) if decoder.needs_snapshots else []
+        logits = decoder.feed(context[decoder.position :], returns_to)
         while True:
             is_thinking = listener.channel is not None
             wanted = None if is_thinking else options.logprobs
@@ -255,7 +289,7 @@ class LanguageModel:
             if answer.finish_reason == "length" and not is_cut:
                 raise ContextFullError(
                     f"the context is full: the answer is cut off at the model's {self.capacity} "
-                    "tokens; reset it, or export the model with a longer cache"
+                    "tokens; reset it, or give it a longer context"
                 )
             if answer.finish_reason:
                 return
@@ -263,6 +297,21 @@ class LanguageModel:
             start = time.perf_counter()
             logits = decoder.feed([token])
             self._unread = []
+
+    def _shared_lengths(self, chat: _Chat, context: list[int], options: Options) -> list[int]:
+        """How much of the context the next turn keeps, and a chat with the same system prompt."""
+        form = self._format
+        *asked, _answer = chat.turns
+        later = [[*asked, Turn("assistant", ["a"]), Turn("user", ["b"])]]
+        if asked[0].role == "system":
+            later.append([asked[0], Turn("user", ["\u2603"])])
+        lengths: list[int] = []
+        for turns in later:
+            with suppress(ModelError):  # The template may allow no such chat.
+                pieces = form.lay_out(turns, options.variables())
+                tokens = chat.earlier + form.encode(pieces, is_first=not chat.earlier)
+                lengths.append(_common_length(tokens, context))
+        return lengths
 
     def _check_turn(self, chat: _Chat) -> None:
         if self._chat is not chat:

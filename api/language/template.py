@@ -18,10 +18,11 @@ Message = dict[str, Any]
 """A `role`, a `content` of text, and whatever else a template reads."""
 
 
-def affix_template(affixes: Mapping[str, tuple[str, str]]) -> str:
+def affix_template(affixes: Mapping[str, tuple[str, str]], opening: str = "") -> str:
     """The template that puts each role's prefix and suffix around its messages."""
     return (
         f"{{% set affixes = {json.dumps(affixes, ensure_ascii=False)} %}}"
+        f"{{{{ {json.dumps(opening, ensure_ascii=False)} }}}}"
         "{% for m in messages %}{{ affixes[m.role][0] + m.content + affixes[m.role][1] }}"
         "{% endfor %}{{ affixes.assistant[0] }}"
     )

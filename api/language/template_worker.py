@@ -11,7 +11,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NoReturn
 
 _MOST_SECONDS = 5
@@ -47,7 +47,7 @@ def _as_litert_lm(source: str) -> Callable[..., str]:
         globals=_FUNCTIONS,
     )
     environment.add_template("template", source)
-    return lambda **context: environment.render_template("template", **context)
+    return partial(environment.render_template, "template")
 
 
 @lru_cache(maxsize=1)

@@ -4,7 +4,6 @@ import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 from ...errors import InputError, ModelError
@@ -15,6 +14,15 @@ Piece = str | int
 
 _SPACE = "\u2581"
 """How SentencePiece, and the tokenizers converted from it, spell a space."""
+
+_UNPRINTABLE = [byte for byte in range(256) if byte == ord(" ") or not chr(byte).isprintable()]
+_MOVED = {byte: 0x100 + index for index, byte in enumerate(_UNPRINTABLE)}
+"""A byte-level vocabulary has a letter for each byte: its own if printable, or else this one."""
+_BYTE_OF = {chr(_MOVED.get(byte, byte)): bytes([byte]) for byte in range(256)}
+
+
+def _spelled_bytes(letters: str) -> bytes:
+    return b"".join(_BYTE_OF.get(letter) or letter.encode() for letter in letters)
 
 
 def check_text(text: object) -> str:
@@ -117,14 +125,16 @@ class HuggingFaceTokenizer(Tokenizer):
         editable.add_special_tokens([like(token, self.spellings[token]) for token in plain])
         editable.add_tokens([like(token, alias) for token, alias in self._aliases.items()])
         self._compiled = editable.compile()
-        self._aliased = {self._compiled.token_to_id(a): t for t, a in self._aliases.items()}
+        self._aliased: dict[int, int] = {
+            self._compiled.token_to_id(a): t for t, a in self._aliases.items()
+        }
         opening = self._compiled.encode("a").ids[:1]
         self.first = [t for t in opening if t in self.controls and t not in self._unknown]
 
     def _encode(self, text: str) -> list[int]:
         encoding = self._compiled.encode(text, add_special_tokens=False, encode_special_tokens=True)
         tokens: list[int] = []
-        for token in encoding.ids:
+        for token in list[int](encoding.ids):
             if token in self.spellings and token not in self._unknown:
                 # A vocabulary may hold a marker as an ordinary word too.
                 letters = map(self._compiled.token_to_id, self.spellings[token])
@@ -139,15 +149,8 @@ class HuggingFaceTokenizer(Tokenizer):
     def token_bytes(self, token: int) -> bytes:
         piece = (token < self.size and self._compiled.id_to_token(token)) or ""
         if self._is_byte_level and token not in self._added:
-            return b"".join(self._byte_of.get(letter) or letter.encode() for letter in piece)
+            return _spelled_bytes(piece)
         return _piece_bytes(piece)
-
-    @cached_property
-    def _byte_of(self) -> dict[str, bytes]:
-        """A byte-level vocabulary moves the unprintable bytes, in order, to U+0100 and beyond."""
-        moved = [byte for byte in range(256) if byte == ord(" ") or not chr(byte).isprintable()]
-        letters = {chr(byte): bytes([byte]) for byte in range(256)}
-        return letters | {chr(0x100 + index): bytes([byte]) for index, byte in enumerate(moved)}
 
 
 class SentencePieceTokenizer(Tokenizer):
@@ -156,7 +159,10 @@ class SentencePieceTokenizer(Tokenizer):
     LiteRT-LM keeps that before a marker, and transformers does not: `prefixes_markers` says which.
     """
 
-    def __init__(self, data: bytes, markup: str, prefixes_markers: bool) -> None:
+    def __init__(
+        self, data: bytes, markup: str, prefixes_markers: bool, spells_bytes: bool = False
+    ) -> None:
+        self._spells_bytes = spells_bytes
         processor = import_llm_extra("sentencepiece").SentencePieceProcessor
         schema = import_llm_extra("sentencepiece.sentencepiece_model_pb2").ModelProto
         try:
@@ -179,13 +185,17 @@ class SentencePieceTokenizer(Tokenizer):
         self.first = [self._decoder.bos_id()] if self._decoder.bos_id() >= 0 else []
 
     def _encode(self, text: str) -> list[int]:
+        if self._spells_bytes:
+            text = text.encode().decode("latin-1").translate(_MOVED)
         tokens: list[int] = self._encoder.encode(text)
         if self._drops_prefix and text.startswith(tuple(self._aliases.values())):
             return tokens[next(i for i, token in enumerate(tokens) if token in self._aliases) :]
         return tokens
 
     def _decode(self, tokens: Sequence[int]) -> str:
-        return self._decoder.decode(tokens) if tokens else ""
+        text: str = self._decoder.decode(tokens) if tokens else ""
+        return _spelled_bytes(text).decode(errors="replace") if self._spells_bytes else text
 
     def token_bytes(self, token: int) -> bytes:
-        return _piece_bytes(self._decoder.id_to_piece(token)) if token < self.size else b""
+        piece: str = self._decoder.id_to_piece(token) if token < self.size else ""
+        return _spelled_bytes(piece) if self._spells_bytes else _piece_bytes(piece)

@@ -27,6 +27,7 @@ from ..tflite.model import (
     DTYPES,
     RESOURCE,
     Model,
+    ModelParts,
     Operator,
     Source,
     Subgraph,
@@ -48,7 +49,7 @@ _ROW_UPDATE = Translator(update_row, Kind.CHOOSES, None, takes_complex=False)
 
 
 def import_tflite(
-    source: Source,
+    source: Source | ModelParts,
     input_shapes: Sequence[Sequence[int]] | None = None,
     signature: str | None = None,
 ) -> ModuleOp:

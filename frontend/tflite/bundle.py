@@ -1,4 +1,4 @@
-"""Reads the table of contents of a .litertlm bundle. Its sections are views, not copies."""
+"""Reads the table of contents of a .litertlm or .task bundle. Its sections are views of it."""
 
 import struct
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from typing import Any
 
 from ...errors import ModelError, UnsupportedModelError
 from ...extras import import_llm_extra
-from .model import Source
+from .model import ModelParts, Source
+from .task import is_task, task_members
 
 MAIN_MODEL = "tf_lite_prefill_decode"
 
@@ -14,6 +15,13 @@ _MAGIC = b"LITERTLM"
 _PREAMBLE = struct.Struct("<8sIII4xQ")
 """The magic, a version in three parts, and where the header that follows ends."""
 _MAJOR_VERSION = 1
+_TASK_KINDS = {"TOKENIZER_MODEL": "SP_Tokenizer", "METADATA": "TaskMetadata"}
+_REFUSED = {
+    "tf_lite_aux": "a build for an NPU; use the bundle that names no chip",
+    "tf_lite_artisan_text_decoder": "in the private format of Google's own GPU runtime; "
+    "use the bundle without '-gpu' or '-web' in its name",
+}
+_UNUSED = {"vision": "a vision model", "audio": "an audio model", "mtp": "a drafter"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +31,8 @@ class Section:
     model_type: str
     """Which of the bundle's models it is, or belongs to."""
     data: memoryview
+    offset: int | None
+    """In the bundle, unless the data had to be unpacked."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,33 +43,41 @@ class Bundle:
         wanted = (s.data for s in self.sections if (s.kind, s.model_type) == (kind, model_type))
         return next(wanted, None)
 
-    def model(self, model_type: str = MAIN_MODEL) -> memoryview:
-        """A whole .tflite file, whose offsets count from the start of this view."""
-        if self.find("TFLiteWeights", model_type) is not None:
-            raise UnsupportedModelError(
-                f"the bundle keeps the weights of {model_type} in a TFLiteWeights section; "
-                "export it with the weights inside the model"
-            )
+    def has_model(self, model_type: str) -> bool:
+        return self.find("TFLiteModel", model_type) is not None
+
+    def model(self, model_type: str = MAIN_MODEL) -> ModelParts:
+        """A whole .tflite file, whose offsets count from the start of its view."""
+        for refused, reason in _REFUSED.items():
+            if self.has_model(refused):
+                raise UnsupportedModelError(f"the bundle is {reason}")
         if (found := self.find("TFLiteModel", model_type)) is None:
-            held = ", ".join(s.model_type for s in self.sections if s.kind == "TFLiteModel")
+            held = (_described(s.model_type) for s in self.sections if s.kind == "TFLiteModel")
             raise UnsupportedModelError(
-                f"the bundle has no {model_type} model; it has {held or 'none'}"
+                f"the bundle has no {model_type} model; it has {', '.join(held) or 'none'}"
             )
-        return found
+        return ModelParts(found, self.find("TFLiteWeights", model_type))
+
+
+def _described(model_type: str) -> str:
+    kinds = (kind for word, kind in _UNUSED.items() if word in model_type)
+    return next((f"{model_type} ({kind}, which tflgpu does not run)" for kind in kinds), model_type)
 
 
 def is_bundle(source: Source) -> bool:
-    return source[: len(_MAGIC)] == _MAGIC
+    return source[: len(_MAGIC)] == _MAGIC or is_task(source)
 
 
 def model_of(source: Source) -> Source:
     """A bundle's main model as a view of it, and any other file as it is."""
-    return read_bundle(source).model() if is_bundle(source) else source
+    return read_bundle(source).model().file if is_bundle(source) else source
 
 
 def read_bundle(source: Source) -> Bundle:
     """Raises `ModelError` unless the header is whole and every section lies inside the file."""
     file = memoryview(source).cast("B")
+    if is_task(file):
+        return Bundle(tuple(_task_section(*member) for member in task_members(file)))
     if len(file) < _PREAMBLE.size or not is_bundle(file):
         raise ModelError("the bundle is truncated or damaged: it has no header")
     _, major, minor, patch, header_end = _PREAMBLE.unpack_from(file)
@@ -95,4 +113,10 @@ def _section(schema: Any, entry: Any, file: memoryview) -> Section:
             text = schema.StringValue()
             text.Init(item.Value().Bytes, item.Value().Pos)
             model_type = str(text.Value(), "utf-8").lower()
-    return Section(kind, model_type, file[begin:end])
+    return Section(kind, model_type, file[begin:end], begin)
+
+
+def _task_section(name: str, data: memoryview, offset: int | None) -> Section:
+    if name.startswith("TF_LITE_"):
+        return Section("TFLiteModel", name.lower(), data, offset)
+    return Section(_TASK_KINDS.get(name, "unknown"), MAIN_MODEL, data, offset)

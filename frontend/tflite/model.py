@@ -36,6 +36,17 @@ ABSENT = -1
 """Stands for an optional input that an operator leaves out."""
 
 
+@dataclass(frozen=True, eq=False)
+class ModelParts:
+    """A .tflite file, with what a bundle or its user adds to it."""
+
+    file: memoryview
+    weights: memoryview | None = None
+    """The data of its external buffers."""
+    lengths: tuple[int, int] | None = None
+    """A placeholder, and the length that replaces it."""
+
+
 class Unsupported(Exception):
     """An operator is valid, but beyond tflgpu. The importer collects the reasons."""
 
@@ -162,7 +173,7 @@ class Signature:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    subgraphs: tuple[Subgraph, ...]
+    subgraphs: Sequence[Subgraph]
     signatures: dict[str, Signature]
     table: Table
     """The root of the flatbuffer, which reaches all the rest: metadata, descriptions and names."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,13 +11,14 @@ from ...dialects.interface import MAX_OPS
 from ...dialects.tensors import Array, Shape
 from ...errors import ModelError
 from ..schema import OPERATORS, TENSOR_TYPES, Table, Tables
-from .bundle import model_of
+from .bundle import is_bundle, read_bundle
 from .formats import check_format
 from .model import (
     ABSENT,
     Blocks,
     Level,
     Model,
+    ModelParts,
     Operator,
     Quantization,
     Signature,
@@ -27,6 +28,7 @@ from .model import (
     Tensor,
 )
 from .overrides import OVERRIDING_OPS, overridden_tensors
+from .placeholders import with_length
 from .unimplemented import operator_gap, tensor_gap
 
 T = TypeVar("T")
@@ -41,14 +43,17 @@ _MOST_OPERANDS = 2**16
 _DENSE = 0
 
 
-def read_model(source: Source) -> Model:
+def read_model(source: Source | ModelParts) -> Model:
     """Raises `ModelError` for anything but a well-formed TFLite flatbuffer, or a bundle of one.
 
     Tensors and operators are read at their first use, which raises it for a damaged one.
     """
-    file = memoryview(model_of(source)).cast("B")
-    check_format(bytes(file[:64]))
-    return _Reader(file).model()
+    if not isinstance(source, ModelParts):
+        view = memoryview(source).cast("B")
+        source = read_bundle(view).model() if is_bundle(view) else ModelParts(view)
+    check_format(bytes(source.file[:64]))
+    model = _Reader(source.file, source.weights).model()
+    return with_length(model, *source.lengths) if source.lengths else model
 
 
 def _expect(condition: object, problem: str) -> None:
@@ -89,8 +94,9 @@ class _OnDemand(Sequence[T]):
 
 
 class _Reader:
-    def __init__(self, file: memoryview) -> None:
+    def __init__(self, file: memoryview, weights: memoryview | None) -> None:
         self.file = file
+        self.weights = weights
         self.root = Table.root(file)
         self.codes: Sequence[_Code] = _OnDemand(self.root, "operator_codes", _operator_code)
         self.buffers: Sequence[_Buffer] = _OnDemand(self.root, "buffers", self.buffer)
@@ -123,6 +129,23 @@ class _Reader:
         else:
             data = table["data"]
         return table, data if index and len(data) else None
+
+    @cached_property
+    def external_buffers(self) -> dict[int, Table]:
+        tables = _OnDemand(self.root, "external_buffers", lambda table, _index: table)
+        return {table["id"]: table for table in tables}
+
+    def external(self, number: int, index: int) -> tuple[Array | None, str]:
+        """A tensor's data from beside the file, or else the reason that there is none."""
+        if self.weights is None:
+            return None, "keeps its data in an external buffer, outside the file"
+        _expect(number in self.external_buffers, f"tensor {index} names no external buffer")
+        table = self.external_buffers[number]
+        if (packing := _text(table["packing"])) not in ("", "unpacked"):
+            return None, f"has external data that is packed as {packing!r}"
+        if table["offset"] + table["length"] > len(self.weights):
+            raise ModelError(f"the model is truncated: tensor {index} lies past its weights' end")
+        return np.frombuffer(self.weights, np.uint8, table["length"], table["offset"]), ""
 
     def subgraph(self, table: Table, _index: int) -> Subgraph:
         self.operator_count += len(table["operators"])
@@ -164,6 +187,9 @@ class _Reader:
             f"tensor {index} names buffer {number}, but there are {len(self.buffers)}",
         )
         buffer, data = self.buffers[number] if number else (None, None)
+        gap = ""
+        if table["external_buffer"]:
+            data, gap = self.external(table["external_buffer"], index)
         what = f"the shape of tensor {index}"
         shape = _integers(table["shape"], _LONGEST_SHAPE, what)
         return Tensor(
@@ -175,7 +201,7 @@ class _Reader:
             quantization=quantization and _quantization(quantization, index),
             sparsity=_sparsity(table["sparsity"]),
             is_variable=table["is_variable"],
-            gap=tensor_gap(table, quantization, buffer),
+            gap=gap or tensor_gap(table, quantization, buffer),
         )
 
     def operator(self, table: Table, index: int, tensors: int) -> Operator:

@@ -35,8 +35,6 @@ def operator_gap(operator: Table, name: str, version: int, options: Table | None
 
 
 def tensor_gap(tensor: Table, quantization: Table | None, buffer: Table | None) -> str:
-    if tensor["external_buffer"]:
-        return "keeps its data in an external buffer, outside the file"
     details = None
     if quantization is not None and (code := quantization["details_type"]):
         kind = UNIONS["QuantizationDetails"].get(code, f"quantisation details of type {code}")

@@ -1,6 +1,7 @@
 """The kernels. Each is an OpenCL C file, and a partner class with its support test and its grid."""
 
 from .attention.cpu import AttentionCpu
+from .attention.gated_delta import GatedDelta
 from .attention.mma import AttentionMma
 from .attention.split import AttentionSplit
 from .attention.tiled import AttentionTiled
@@ -70,6 +71,7 @@ KERNELS: dict[str, Kernel] = {
         ProjectWgmma,
         ProjectCpu,
         VisibleKeys,
+        GatedDelta,
         AttentionSplit,
         AttentionTiled,
         AttentionMma,

@@ -47,7 +47,7 @@ def _is_overwritten_unread(write: d.WriteStateOp) -> bool:
         elif isinstance(op, Operation) and (earlier := updated_operands(op).get(value)):
             update = members(op)[-1]
             assert isinstance(update, d.UpdatesInPlace)
-            if not all(map(_is_exact, update.places)):
+            if update.places is None or not all(map(_is_exact, update.places)):
                 return False
             value, is_final = earlier, False
         else:

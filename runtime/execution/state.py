@@ -92,6 +92,22 @@ class State:
                     self._write(id, initial.data)
             self.half_changed = {id for id in self.half_changed if not id.startswith(prefix)}
 
+    def snapshot(self, ids: Iterable[str]) -> dict[str, cl.Buffer]:
+        """Copies of these tensors, which stay on the device."""
+        copies: dict[str, cl.Buffer] = {}
+        with self.lock, enqueue.device_errors():
+            for id in self._tensors.keys() & set(ids):
+                device, buffer, _ = self._tensors[id]
+                copies[id] = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, buffer.size)
+                cl.enqueue_copy(device.queue, copies[id], buffer)
+        return copies
+
+    def restore(self, snapshot: Mapping[str, cl.Buffer]) -> None:
+        with self.lock, enqueue.device_errors():
+            for id, copy in snapshot.items():
+                device, buffer, _ = self._tensors[id]
+                cl.enqueue_copy(device.queue, buffer, copy)
+
     def saved(self) -> dict[str, bytes]:
         """Each tensor's bytes, as they are stored."""
         with self.lock, enqueue.device_errors():

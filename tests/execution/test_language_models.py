@@ -1,7 +1,10 @@
 """`LanguageModel` on the device. The host's side has its own tests, in tests/unit."""
 
+import json
+
 import numpy as np
 import pytest
+from support.bundles import bundle
 from support.language_models import TinyModel
 from xdsl.context import Context
 
@@ -12,6 +15,7 @@ from tflgpu.dialects.opencl import find_program
 from tflgpu.lowering import CompilePass
 from tflgpu.passes.carry_state import carry_state
 from tflgpu.runtime.programs.program import from_ir
+from tflgpu.tools import gpu_bench
 
 TOKENS = np.random.default_rng(1).integers(0, 96, 32).tolist()
 
@@ -42,3 +46,30 @@ def test_each_step_can_be_made_again_and_so_is_joined(signature):
     program = from_ir(find_program(module))
     assert program.repeatable
     assert sum(join.count for join in program.joins) == len(program.dispatches)
+
+
+@pytest.mark.slow
+def test_a_ring_and_a_recurrence_survive_the_timing_of_calls_and_a_new_chat():
+    sizes = {"vocabulary": 320, "capacity": 67, "layers": 1}
+    tiny = TinyModel("hf_bool", window=5, ring=8, recurrence="tokens", **sizes)
+    model = LanguageModel(bundle(tiny), context=50)
+    assert model.capacity == 50
+    for question in "Who are you?", "I am":
+        history = [
+            {"role": "system", "content": "Be brief."},
+            {"role": "user", "content": question},
+        ]
+        list(answer := model.chat(history, max_tokens=2))
+        expected = tiny.logits([*model.tokens, 9])
+        assert np.linalg.norm(model.feed([9]) - expected) < 1e-4 * np.linalg.norm(expected)
+    assert answer.statistics.cached_tokens == 18
+
+
+def test_gpu_bench_times_a_prompt_and_an_answer(tmp_path, capsys):
+    (path := tmp_path / "m.litertlm").write_bytes(
+        bundle(TinyModel("generative", "int4_blocks", layers=1))
+    )
+    assert gpu_bench.main([str(path), "--json", "--answer-tokens", "4"]) == 0
+    record = json.loads(capsys.readouterr().out)
+    assert (record["prompt_tokens"], record["answer_tokens"]) == (28, 4)
+    assert min(record["prompt_tokens_per_second"], record["answer_tokens_per_second"]) > 0

@@ -39,6 +39,7 @@ OWN_TESTS = (
     "project_",
     "attention_",
     "visible_keys",
+    "gated_delta",
     "winograd",
     "norm",
     "update_",

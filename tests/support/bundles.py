@@ -6,9 +6,15 @@ import tempfile
 from pathlib import Path
 
 import litert_lm_builder
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from litert_lm_builder.runtime.proto.embedding_metadata_pb2 import EmbeddingMetadata
+from litert_lm_builder.runtime.proto.executor_metadata_pb2 import ExecutorMetadata
 from litert_lm_builder.runtime.proto.llm_metadata_pb2 import LlmMetadata
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from support.language_models import TinyModel
+from support.language_writer import Writer
+from support.tflite_builder import given, op, pack
 
 TEMPLATE = (
     "{{ bos_token }}{% for message in messages %}"
@@ -96,6 +102,10 @@ def bundle(model, tokenizer="json", **metadata):
             return str(Path(folder, name))
 
         builder.add_llm_metadata(saved("metadata.pb", LlmMetadata(**fields).SerializeToString()))
+        if model.window:
+            settings = {"attention_mask_settings": {"sliding_window_size": model.window}}
+            executor = ExecutorMetadata(llm_executor_metadata=settings).SerializeToString()
+            builder.add_executor_metadata(saved("executor.pb", executor))
         if tokenizer == "json":
             builder.add_hf_tokenizer(saved("tokenizer.json", tokenizer_json()))
         elif tokenizer == "sentencepiece":
@@ -105,6 +115,73 @@ def bundle(model, tokenizer="json", **metadata):
             builder.add_tflite_model(saved("embedder.tflite", model.embedder()), kinds.EMBEDDER)
         builder.build(stream := io.BytesIO())
     return stream.getvalue()
+
+
+def bundle_of(models, weights=(), metadata=None):
+    """`models` and `weights` are files by the name of their `TfLiteModelType`."""
+    builder = litert_lm_builder.LitertLmFileBuilder()
+    with tempfile.TemporaryDirectory() as folder:
+
+        def saved(name, data):
+            Path(folder, name).write_bytes(data)
+            return str(Path(folder, name))
+
+        if metadata is not None:
+            is_llm = isinstance(metadata, LlmMetadata)
+            add = builder.add_llm_metadata if is_llm else builder.add_embedding_metadata
+            add(saved("metadata.pb", metadata.SerializeToString()))
+        builder.add_hf_tokenizer(saved("tokenizer.json", tokenizer_json()))
+        for name, data in models.items():
+            builder.add_tflite_model(saved(name, data), litert_lm_builder.TfLiteModelType[name])
+        for name, data in dict(weights).items():
+            kind = litert_lm_builder.TfLiteModelType[name]
+            builder.add_tflite_weights(saved(f"{name}.bin", data), kind)
+        builder.build(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def with_external_weights(file):
+    """The model without the data of its matrices, and that data."""
+    table, data = schema.ModelT.InitFromPackedBuf(file), b""
+    table.externalBufferGroups, table.externalBuffers = [schema.ExternalBufferGroupT("weights")], []
+    for tensor in (t for subgraph in table.subgraphs for t in subgraph.tensors):
+        if tensor.buffer and len(tensor.shape) == 2:
+            own = table.buffers[tensor.buffer].data.tobytes()
+            tensor.externalBuffer, tensor.buffer = 100 + len(table.externalBuffers), 0
+            entry = schema.ExternalBufferT(tensor.externalBuffer, 0, len(data), len(own))
+            table.externalBuffers.append(entry)
+            data += own
+    return pack(table), data
+
+
+EMBEDDED = TinyModel(vocabulary=len(PIECES), layers=1)
+
+
+def embedding_bundle(are_weights_apart=False):
+    """It takes 8 or 32 tokens, adds up their embeddings, and applies `EMBEDDED`'s first query."""
+    writer, signatures = Writer(EMBEDDED, 2), {}
+    for length in 8, 32:
+        rows = given(np.zeros((1, length, EMBEDDED.width), np.float32))
+        mask = given(np.zeros((1, length), np.float32))
+        total = op(
+            "SUM", op("MUL", rows, op("RESHAPE", mask, [1, length, 1])), [1], keep_dims=False
+        )
+        encodings = writer.linear(total, ("q", 0))
+        encodings.shape = (1, EMBEDDED.width)
+        inputs = {"embeddings": rows, "input_mask": mask}
+        signatures[f"encoder_1x{length}"] = inputs, {"encodings": encodings}
+    models = {"TEXT_ENCODER": writer.file(signatures), "EMBEDDER": EMBEDDED.embedder()}
+    weights = {}
+    for name in models if are_weights_apart else ():
+        models[name], weights[name] = with_external_weights(models[name])
+    ends = {"bos_token": {"token_ids": {"ids": [START]}}, "eos_token": {"token_str": "<end>"}}
+    return bundle_of(models, weights, EmbeddingMetadata(**ends))
+
+
+def embedding_of(*pieces, dimensions=None):
+    rows = EMBEDDED.parameters["table"][0][[START, *tokens_of(*pieces), END]]
+    vector = (EMBEDDED.parameters["q", 0][0] @ rows.sum(0))[:dimensions]
+    return vector / np.linalg.norm(vector)
 
 
 def write_tokenizer_folder(folder):

@@ -29,6 +29,13 @@ class TinyModel:
     head_size: int = 16
     has_embedder: bool = False
     """Whether it takes `embeddings`, from the file that `embedder` gives."""
+    window: int = 0
+    """How many positions the first layer sees, by a `local_mask`. It needs the form `hf_bool`."""
+    ring: int = 0
+    """The slots of that layer's caches, if they are rings."""
+    recurrence: str = ""
+    """If set, a state adds up the embeddings, and each token gains that sum. It says how the graph
+    spots padding: by `PAD` among the `tokens`, by its `positions`, or `never`."""
     says: tuple = ()
     """Distinct tokens. It follows each with the next, and any other token with the first."""
 
@@ -96,9 +103,13 @@ class TinyModel:
             return np.concatenate([turned.real, turned.imag], -1)
 
         x = matrix("table")[list(tokens)]
+        if self.recurrence:
+            x = x + 0.2 * x.cumsum(0)
         for layer in range(self.layers):
             q, k, v = (heads(norm(x, ("attention_norm", layer)), (name, layer)) for name in "qkv")
             scores = np.tril(np.exp(rotate(q) @ rotate(k).swapaxes(1, 2) / self.head_size**0.5))
+            if self.window and layer == 0:
+                scores = np.triu(scores, 1 - self.window)
             mixed = (scores / scores.sum(-1, keepdims=True)) @ v
             x = x + mixed.swapaxes(0, 1).reshape(len(x), -1) @ matrix(("out", layer)).T
             h = norm(x, ("mlp_norm", layer))

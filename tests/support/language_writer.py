@@ -7,6 +7,7 @@ from support.tflite_builder import Graph, constant, given, model_table, op, pack
 
 EPSILON = 1e-5
 BLOCK = 32
+PAD = 5
 
 
 def _reshape(x, *shape):
@@ -122,6 +123,55 @@ class Writer:
             return inputs["mask"]
         return op("SELECT_V2", inputs["mask"], [0.0], [-np.inf], out=result())
 
+    def recur(self, x, inputs, outputs, length):
+        m = self.model
+        state = inputs["kv_cache_c_0"] = _floats(1, 1, m.width)
+        is_token = None
+        if length > 1 and m.recurrence == "tokens":
+            is_token = op("NOT_EQUAL", inputs["tokens"], [PAD], out=result(bool))
+        elif length > 1 and m.recurrence == "positions":
+            later, earlier = (op("SLICE", inputs["input_pos"], [at], [length - 1]) for at in (1, 0))
+            rises = op("GREATER", later, earlier, out=result(bool))
+            is_token = op("CONCATENATION", [True], rises, axis=0)
+        counted = x
+        if is_token is not None:
+            counted = op("MUL", x, _reshape(op("CAST", is_token, out=result()), 1, length, 1))
+        sums = op("ADD", op("CUMSUM", counted, 1, exclusive=False), state)
+        last = op("SLICE", sums, [0, length - 1, 0], [1, 1, m.width], out=result(shape=state.shape))
+        outputs["kv_cache_c_0"] = last
+        return op("ADD", x, op("MUL", sums, [0.2]))
+
+    def ring(self, name, new, axis, inputs, outputs, length):
+        """`new` has its time on `axis`. Gives what attention reads."""
+        m, slots = self.model, self.model.ring
+        shape = [1, m.kv_heads, m.head_size, m.head_size]
+        shape[axis] = slots
+        old = inputs[name] = _floats(*shape)
+        parameters = _reshape(inputs["param_tensor"], 7)
+        first, end = (op("SLICE", parameters, [at], [1]) for at in (0, 1))
+        # As the converter has it, a call that is longer than the ring writes its last tokens.
+        skipped = max(length - slots, 0)
+        offsets = np.arange(length, dtype=np.int32)[:, None] - skipped
+        is_written = op("LESS", offsets, op("SUB", end, first), out=result(bool))
+        places = op("FLOOR_MOD", op("ADD", first, offsets + skipped), [slots])
+        routes = op("EQUAL", places, np.arange(slots, dtype=np.int32), out=result(bool))
+        routes = op("LOGICAL_AND", op("LOGICAL_AND", routes, is_written), offsets >= 0)
+        routes = op("CAST", routes, out=result())
+        if axis == 2:
+            written = op("BATCH_MATMUL", routes, new, adj_x=True)
+        else:
+            written = op("BATCH_MATMUL", new, routes, adj_x=False)
+        kept = op("SUB", [1.0], op("SUM", routes, [0], keep_dims=False))
+        kept = op("MUL", old, _reshape(kept, slots, 1) if axis == 2 else kept)
+        outputs[name] = op("ADD", kept, written, out=result(shape=old.shape))
+        return outputs[name] if length == 1 else op("CONCATENATION", old, new, axis=axis)
+
+    def local_mask(self, inputs, length):
+        m = self.model
+        width = m.ring + (length if length > 1 else 0) if m.ring else m.capacity
+        inputs["local_mask"] = given(np.zeros((1, 1, length, width), bool))
+        return op("SELECT_V2", inputs["local_mask"], [0.0], [-np.inf], out=result())
+
     def step(self, length):
         """The inputs and outputs of a signature, by name."""
         m, is_generative = self.model, self.model.form == "generative"
@@ -131,6 +181,8 @@ class Writer:
         else:
             inputs["tokens"] = given(np.zeros((1, length), np.int32))
             x = self.embed(inputs["tokens"], length)
+        if m.recurrence:
+            x = self.recur(x, inputs, outputs, length)
         mask, start = self.mask(inputs, length), inputs["input_pos"]
         if m.form == "hf_bool":
             inputs["param_tensor"] = given(np.zeros((1, 1, 1, 7), np.int32))
@@ -146,10 +198,12 @@ class Writer:
             return _transpose(y, 0, 2, 1, 3)
 
         def cached(name, new, order):
+            new = new if order == (0, 1, 2, 3) else _transpose(new, *order)
+            if m.ring and name.endswith("_0"):
+                return self.ring(name, new, order.index(2), inputs, outputs, length)
             sizes = (1, m.kv_heads, m.capacity, m.head_size)
             cache = inputs[name] = _floats(*(sizes[axis] for axis in order))
             at = op("PACK", *(start if axis == 2 else 0 for axis in order), values_count=4)
-            new = new if order == (0, 1, 2, 3) else _transpose(new, *order)
             outputs[name] = op(
                 "DYNAMIC_UPDATE_SLICE", cache, new, at, out=result(shape=cache.shape)
             )
@@ -163,7 +217,8 @@ class Writer:
             k = self.rotate(heads(h, ("k", layer), m.kv_heads), m.kv_heads, length, cos, sin)
             keys = cached(f"kv_cache_k_{layer}", k, orders[0])
             values = cached(f"kv_cache_v_{layer}", heads(h, ("v", layer), m.kv_heads), orders[1])
-            mixed = _reshape(attend(q, keys, values, mask, length), 1, length, -1)
+            seen = self.local_mask(inputs, length) if m.window and layer == 0 else mask
+            mixed = _reshape(attend(q, keys, values, seen, length), 1, length, -1)
             x = op("ADD", x, self.linear(mixed, ("out", layer)))
             h = self.norm(x, ("mlp_norm", layer), length)
             gate, up = self.linear(h, ("gate", layer)), self.linear(h, ("up", layer))

@@ -8,6 +8,7 @@ from tflgpu import dialects as d
 from tflgpu.dialects.attributes import Bytes
 from tflgpu.dialects.fused import members
 from tflgpu.dialects.layers import ProjectOp, with_time
+from tflgpu.dialects.linear_attention import GatedDeltaOp
 from tflgpu.lowering import FormLayersPass, FuseElementwisePass
 
 
@@ -39,6 +40,15 @@ def projection(rows, depth, outputs, *, gated=False, normed=False, kernel=None, 
     y = g(d.MulOp, g(d.MulOp, y, g(d.SigmoidOp, y)), layer()) if gated else y
     y = g(d.AddOp, y, g.input(1, rows, outputs))
     return fused(g.returning(y), kernel)
+
+
+def gated_delta(time, key_size, value_size):
+    """Two batches, in which three heads share one of keys."""
+    g = Graph()
+    query, key = (g.given(g.random((2, 1, time, key_size)) / key_size**0.5) for _ in range(2))
+    beta, gate = (g.given(sign * g.rng.random((2, 3, time, 1), np.float32)) for sign in (1, -1))
+    value, state = (g.stored(g.input(2, 3, rows, value_size)) for rows in (time, key_size))
+    return g.returning(*g(GatedDeltaOp, g.stored(query), key, value, beta, gate, state).op.results)
 
 
 def attention(time, keys, depth, *, heads=(4, 2), axes=("bthd", "bthd"), cached_at=None, **options):

@@ -6,18 +6,29 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from support.tflite_runners import PLAIN
 
-from tflgpu.api.language import decoder
+from tflgpu.api.language import decoder, loader
 
 
 class State(dict):
     reset = dict.clear
 
+    def snapshot(self, names):
+        return {name: self.get(name) for name in names}
+
+    restore = dict.update
+
 
 class Signature:
     """What `compile_signature` gives."""
 
-    def __init__(self, source, name, carried, state, calls):
-        interpreter = Interpreter(model_content=bytes(source), experimental_op_resolver_type=PLAIN)
+    device = "LiteRT"
+    queue = SimpleNamespace(finish=lambda: None)
+
+    def __init__(self, parts, name, carried, state, calls):
+        assert parts.weights is None and parts.lengths is None
+        interpreter = Interpreter(
+            model_content=bytes(parts.file), experimental_op_resolver_type=PLAIN
+        )
         self.runner, self.name = interpreter.get_signature_runner(name), name
         self.carried, self.state, self.calls = carried, state, calls
         self.details = self.runner.get_input_details()
@@ -40,7 +51,8 @@ class Signature:
         self.calls.append(self.name)
         inputs = {port.name: array for port, array in zip(self.inputs, arrays, strict=True)}
         for name in self.carried:
-            inputs[name] = self.state.get(name, np.zeros(self.details[name]["shape"], np.float32))
+            detail, held = self.details[name], self.state.get(name)
+            inputs[name] = np.zeros(detail["shape"], detail["dtype"]) if held is None else held
         outputs = self.runner(**inputs)
         self.state.update({name: outputs[output] for name, output in self.carried.items()})
         return [outputs[port.name] for port in self.outputs]
@@ -53,6 +65,7 @@ def install(monkeypatch):
     def compile_signature(source, name, *, carried, state, **_options):
         return Signature(source, name, carried, state, calls)
 
-    monkeypatch.setattr(decoder, "compile_signature", compile_signature)
-    monkeypatch.setattr(decoder, "State", State)
+    monkeypatch.setattr(loader, "compile_signature", compile_signature)
+    monkeypatch.setattr(loader, "State", State)
+    monkeypatch.setattr(decoder, "time_calls", lambda lengths, _run: [8 + n for n in lengths])
     return calls

@@ -3,12 +3,13 @@
 import re
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from support import litert_engine
-from support.bundles import bundle, speaker
+from support.bundles import bundle, bundle_of, speaker
 from support.language_models import TinyModel
 from support.sample_files import classifier
 from support.tflite_builder import pack
@@ -20,7 +21,7 @@ from tflgpu.api import (
     ModelError,
     UnsupportedModelError,
 )
-from tflgpu.api.language.decoder import cheapest_cover
+from tflgpu.api.language.planning import Call, quickest_cover, time_calls
 from tflgpu.frontend.tflite.bundle import model_of, read_bundle
 
 TOKENS = np.random.default_rng(1).integers(0, 96, 32).tolist()
@@ -76,12 +77,29 @@ def test_a_model_with_no_prefill_that_fits_decodes_its_prompt(prefills):
     assert_follows(LanguageModel(bytes(tiny)), tiny, [5])
 
 
-@pytest.mark.parametrize(
-    ("count", "cover"),
-    [(1, (1,)), (2, (1, 1)), (20, (32,)), (33, (32, 1)), (120, (128,)), (280, (128, 128, 32))],
-)
-def test_the_cover_of_a_prompt(count, cover):
-    assert cheapest_cover(count, (1, 32, 128)) == cover
+def test_the_cover_of_a_prompt():
+    calls = [Call(length, 16 + length, True) for length in (1, 32, 128)]
+    assert [quickest_cover(count, calls) for count in (2, 20, 33, 120, 280)] == [
+        [1, 1],
+        [32],
+        [32, 1],
+        [128],
+        [128, 128, 32],
+    ]
+    assert quickest_cover(120, calls, spare=7) == [32] * 3 + [1] * 24
+
+
+@pytest.mark.parametrize("seconds", [{1: 1.35, 512: 7.6}, {1: 9, 64: 50, 512: 900}])
+def test_no_prompt_takes_longer_than_a_longer_one(seconds):
+    calls = [Call(length, time, True) for length, time in seconds.items()]
+    counts = [*range(1, 70), *range(500, 530, 3), *range(1020, 1040, 3)]
+    times = [sum(map(seconds.get, quickest_cover(count, calls))) for count in counts]
+    assert all(shorter <= longer + 1e-9 for shorter, longer in pairwise(times))
+
+
+def test_a_call_that_would_be_slow_is_not_made_to_time_it():
+    measured = {1: 0.017, 16: 0.1}
+    assert time_calls([1, 16, 304], measured.__getitem__) == pytest.approx([0.017, 0.1, 1])
 
 
 @pytest.mark.parametrize(
@@ -135,19 +153,35 @@ def edited_decode(edit):
 
 
 def test_other_models_are_refused_by_name():
-    def rename(ports, _tensors):
-        ports["mask"].name = "local_mask"
+    def renamed(name):
+        return edited_decode(lambda ports, _tensors: setattr(ports["mask"], "name", name))
 
-    def shorten(ports, tensors):
-        tensors[ports["kv_cache_k_1"].tensorIndex].shape = [1, 2, 8, 16]
-
-    for file, message in [
+    file = bytes(TinyModel(layers=1))
+    for source, message in [
         (classifier(), "needs a signature 'decode', and has 'serve'"),
-        (edited_decode(rename), "can't supply: 'local_mask'"),
-        (edited_decode(shorten), "ring buffer, 'kv_cache_k_1'"),
+        (renamed("pixels"), "can't supply: 'pixels'"),
+        (renamed("local_mask"), "does not say how long its window is"),
+        (bundle_of({"PREFILL_DECODE": file, "AUX": file}), "a build for an NPU"),
+        (bundle_of({"ARTISAN_TEXT_DECODER": file}), "private format"),
+        (bundle_of({"VISION_ENCODER": file, "MTP_DRAFTER": file}), "a vision model.*a drafter"),
     ]:
         with pytest.raises(UnsupportedModelError, match=message):
-            LanguageModel(file)
+            LanguageModel(source)
+
+
+def test_inputs_may_have_other_names():
+    def rename(ports, _tensors):
+        others = {"tokens": "token_ids", "input_pos": "positions", "mask": "attn_mask"}
+        for name, other in others.items():
+            ports[name].name = other
+
+    assert_follows(LanguageModel(edited_decode(rename)), TinyModel(), [9, 1])
+
+
+def test_the_context_of_a_fixed_cache_can_only_be_shortened():
+    assert LanguageModel(bytes(TinyModel(layers=1)), context=20).capacity == 20
+    with pytest.raises(InputError, match="can be at most 32"):
+        LanguageModel(bytes(TinyModel(layers=1)), context=33)
 
 
 def test_the_model_of_a_bundle_is_a_view():
@@ -198,6 +232,13 @@ def test_a_missing_package_names_the_extra(monkeypatch):
 
 
 def test_importing_the_api_imports_none_of_the_extra():
-    extra = {"tokenizers", "sentencepiece", "jinja2", "litert_lm_builder"}
+    extra = {
+        "tokenizers",
+        "sentencepiece",
+        "jinja2",
+        "llguidance",
+        "huggingface_hub",
+        "litert_lm_builder",
+    }
     script = f"import sys, tflgpu.api; assert not {extra} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...api.language.files import starts_as_bundle
 from ...api.model import executable_of
 from ...atomic import atomic_output
 from ...dialects.tensors import Array
@@ -22,7 +23,7 @@ from ..common import UsageError, check_outputs
 from ..gpu_run.steps import compile_as_asked
 from ..reports.profile_table import KernelRow, kernel_rows, profile_text
 from ..reports.wording import counted, program_text, size_text, table_text
-from . import litert
+from . import language, litert
 from .inputs import input_shapes, input_values, value_files
 from .options import parse_arguments
 
@@ -120,6 +121,12 @@ def run(argv: Sequence[str]) -> int:
         litert.interpreter_class()  # Fails early, and keeps the import out of LiteRT's init.
     if arguments.delegate_serialize_dir:
         os.environ["TFLGPU_CACHE_DIR"] = arguments.delegate_serialize_dir
+    wants_profile = arguments.enable_op_profiling or arguments.profiling_output_csv_file
+    if arguments.signature is None and starts_as_bundle(arguments.graph):
+        if not (wants_profile or arguments.compare):
+            return _run_language_model(arguments)
+        note = "this times one call of the bundle's first signature; choose one with --signature"
+        print(f"gpu-bench: note: {note}", file=sys.stderr)
     arguments.input_shapes = input_shapes(arguments)
     start = time.perf_counter()
     arguments.device = _device(arguments)
@@ -140,7 +147,6 @@ def run(argv: Sequence[str]) -> int:
     }
     if arguments.report_peak_memory_footprint:
         record["peak_memory_mb"] = _peak_megabytes()
-    wants_profile = arguments.enable_op_profiling or arguments.profiling_output_csv_file
     if wants_profile and not arguments.dry_run:
         # A call that outgrew half precision has replaced the program.
         program = (executable := executable_of(model)).program
@@ -151,6 +157,16 @@ def run(argv: Sequence[str]) -> int:
     _write_files(record, arguments)
     lines = [json.dumps(record, indent=2)] if arguments.json else _lines(record, program, times)
     print(*lines, sep="\n")
+    return 0
+
+
+def _run_language_model(arguments: argparse.Namespace) -> int:
+    arguments.device = _device(arguments)
+    record = language.measure(arguments)
+    if arguments.report_peak_memory_footprint:
+        record["peak_memory_mb"] = _peak_megabytes()
+    _write_files(record, arguments)
+    print(*([json.dumps(record, indent=2)] if arguments.json else language.lines(record)), sep="\n")
     return 0
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..common import ArgumentParser, parse_shape
 from ..gpu_run.options import add_compiler_arguments, seconds, unambiguous
+from .language import add_language_arguments
 
 _IGNORED = (
     "--gpu_backend",
@@ -83,10 +84,11 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         "gpu-bench", "Time a model on an OpenCL device.", "gpu-bench MODEL [options]"
     )
     add = parser.add_argument
-    add("file", nargs="?", type=Path, metavar="MODEL", help="a .tflite, a .litertlm or a .mlir")
+    add("file", nargs="?", type=Path, metavar="MODEL", help="a .tflite, a bundle or a .mlir")
     add("--json", action="store_true", help="print JSON in place of text")
     add("--compare", action="store_true", help="time LiteRT on the CPU as well")
     add_compiler_arguments(parser)
+    add_language_arguments(parser)
     _add_benchmark_model_flags(parser)
     arguments = parser.parse_args(list(_with_values(list(unambiguous(argv)))))
     if bool(arguments.file) == bool(arguments.graph):

@@ -2,15 +2,12 @@
 
 import argparse
 import sys
-import time
 from collections.abc import Iterator, Sequence
 
 from ...api import ContextFullError, InputError, LanguageModel
-from ...frontend.loading import read_file
-from ...frontend.tflite.bundle import is_bundle
-from ...runtime.drivers.devices import device_to_compile_for
-from ..common import UsageError, error_line
+from ..common import error_line
 from ..gpu_run.driver import print_devices
+from ..language import load_language_model, note
 from .options import parse_arguments
 from .standard_input import is_typed, read_lines
 
@@ -27,33 +24,12 @@ def run(argv: Sequence[str]) -> int:
     if arguments.list_devices:
         print_devices()
         return 0
-    if not is_bundle(read_file(arguments.model)) and not arguments.tokenizer:
-        raise UsageError(f"{arguments.model} is not a .litertlm bundle, so it needs --tokenizer")
     if arguments.prompt is None:
         messages = _typed_messages() if is_typed() else read_lines()
-        return _chat(_load(arguments), messages, arguments)
+        return _chat(load_language_model(arguments.model, arguments), messages, arguments)
     prompt = "".join(read_lines()) if arguments.prompt == "-" else arguments.prompt
-    _answer(_load(arguments), prompt, arguments)
+    _answer(load_language_model(arguments.model, arguments), prompt, arguments)
     return 0
-
-
-def _note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
-def _load(arguments: argparse.Namespace) -> LanguageModel:
-    start = time.perf_counter()
-    _note(f"device: {device_to_compile_for(arguments.device)}")
-    model = LanguageModel(
-        arguments.model,
-        arguments.precision or "f32",
-        arguments.target,
-        arguments.device,
-        arguments.tokenizer,
-        progress=_note,
-    )
-    _note(f"ready after {time.perf_counter() - start:.2f} s, with room for {model.capacity} tokens")
-    return model
 
 
 def _answer(model: LanguageModel, prompt: str, arguments: argparse.Namespace) -> None:
@@ -65,7 +41,7 @@ def _answer(model: LanguageModel, prompt: str, arguments: argparse.Namespace) ->
         print(flush=True)
         made = model.statistics
         prompt_speed = _speed(made.prompt_tokens, made.prompt_rate)
-        _note(f"prompt: {prompt_speed}; answer: {_speed(made.answer_tokens, made.answer_rate)}")
+        note(f"prompt: {prompt_speed}; answer: {_speed(made.answer_tokens, made.answer_rate)}")
 
 
 def _speed(count: int, rate: float) -> str:
@@ -81,12 +57,12 @@ def _chat(model: LanguageModel, messages: Iterator[str], arguments: argparse.Nam
             if message == _RESET:
                 model.reset()
             elif message == "/help":
-                _note(_HELP)
+                note(_HELP)
             elif message:
                 _answer(model, message, arguments)
         except InputError as error:
             hint = f" (type {_RESET})" if isinstance(error, ContextFullError) else ""
-            _note(error_line("gpu-generate", f"{error}{hint}"))
+            note(error_line("gpu-generate", f"{error}{hint}"))
             status = 1
         except KeyboardInterrupt:
             if not is_typed():
@@ -95,9 +71,9 @@ def _chat(model: LanguageModel, messages: Iterator[str], arguments: argparse.Nam
 
 
 def _typed_messages() -> Iterator[str]:
-    _note(_HELP)
+    note(_HELP)
     print("> ", end="", file=sys.stderr, flush=True)
     for line in read_lines():
         yield line
         print("> ", end="", file=sys.stderr, flush=True)
-    _note("")
+    note("")

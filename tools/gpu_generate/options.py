@@ -8,7 +8,7 @@ from typing import Any
 
 from ...api.language.sampling import Options, check_count
 from ..common import ArgumentParser
-from ..gpu_run.options import add_device_arguments
+from ..language import MODEL_HELP, add_loading_arguments
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
@@ -18,15 +18,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         "gpu-generate MODEL [options]",
     )
     add = parser.add_argument
-    add("model", nargs="?", type=Path, metavar="MODEL", help="a .litertlm, or a .tflite")
+    add("model", nargs="?", metavar="MODEL", help=MODEL_HELP)
     add("--prompt", metavar="TEXT", help="answer this and stop; - reads it from standard input")
     add("--system", metavar="TEXT", help="the chat's system message")
-    add(
-        "--tokenizer",
-        type=Path,
-        metavar="PATH",
-        help="a tokenizer.json, a SentencePiece model, or a folder with one; a .tflite needs it",
-    )
     add("--max-tokens", type=int, metavar="N", help="end each answer after this many tokens")
     add("--stop", action="append", default=[], metavar="TEXT", help="end each answer before this")
     add("--temperature", type=float, default=0.0, metavar="T", help="by default 0, the likeliest")
@@ -54,7 +48,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         metavar="NAME=VALUE",
         help="for the chat template; the value is JSON, or else text",
     )
-    add_device_arguments(parser)
+    add_loading_arguments(parser)
     add("--list-devices", action="store_true", help="list the OpenCL devices and stop")
     arguments = parser.parse_args(argv)
     if not arguments.model and not arguments.list_devices:

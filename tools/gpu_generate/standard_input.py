@@ -4,6 +4,7 @@ import codecs
 import io
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from ..common import UsageError
 
@@ -23,8 +24,9 @@ def is_typed() -> bool:
 def read_lines() -> Iterator[str]:
     """In the encoding that a byte-order mark names, or else in the locale's."""
     stream = _stream()
-    if isinstance(stream, io.TextIOWrapper) and isinstance(stream.buffer, io.BufferedReader):
-        start = b"" if stream.isatty() else stream.buffer.peek()
+    if isinstance(stream, io.TextIOWrapper):
+        buffer: Any = sys.stdin.buffer
+        start: bytes = buffer.peek() if hasattr(buffer, "peek") and not stream.isatty() else b""
         marked = (name for mark, name in _ENCODINGS_OF_MARKS.items() if start.startswith(mark))
         # A bad byte then spoils only its own line, which is refused as invalid Unicode.
         stream.reconfigure(encoding=next(marked, None), errors="surrogateescape", newline=None)

@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 
 from .... import dialects as d
 from ....dialects.layers import CachedAttentionOp, VisibleKeysOp
+from ....dialects.linear_attention import GatedDeltaOp
 from ....dialects.transformer import HIDDEN
 from ..writer import Writer, refuses, writes
 
@@ -99,3 +100,4 @@ def cached_attention(op: CachedAttentionOp, out: Writer) -> list[SSAValue]:
 
 
 refuses(VisibleKeysOp, reason="it is only a hint for the kernels of an attention")
+refuses(GatedDeltaOp, reason="only LiteRT-LM has a kernel for it, as a custom op")

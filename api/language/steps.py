@@ -1,0 +1,111 @@
+"""One call of a signature. Each input has a feeder, which fills it from the call's tokens."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ...dialects.tensors import Array, DType
+from ..model import CompiledModel
+from .embedders import Embedder
+from .padding import Padding
+from .signatures import Signature, usual_name
+
+
+class Chunk(NamedTuple):
+    tokens: list[int]
+    """With padding."""
+    start: int
+    end: int
+    """The position after the last token that is no padding."""
+
+
+Feeder = Callable[[Chunk], object]
+"""Gives what can be assigned to the input's array."""
+
+
+def _mask_values(is_seen: Array, dtype: DType) -> Array:
+    return is_seen if dtype.kind == "b" else np.where(is_seen, 0, -np.inf).astype(dtype)
+
+
+def _causal_mask(array: Array) -> Feeder:
+    length, capacity = array.shape[-2:]
+    # The rows of all positions are overlapping views of one short array.
+    places: Array = np.arange(2 * capacity - 1)
+    values = _mask_values(places < capacity, array.dtype)
+    rows = sliding_window_view(values, capacity)[::-1]
+    return lambda chunk: rows[chunk.start : chunk.start + length]
+
+
+def _local_mask(array: Array, slots: int, window: int) -> Feeder:
+    """Position p lies in slot p mod `slots`.
+
+    The mask covers the slots once the chunk is written; or as they were, and then the chunk.
+    """
+    length, width = array.shape[-2:]
+
+    def feed(chunk: Chunk) -> Array:
+        queries: Array = chunk.start + np.arange(length)
+        newest = int(queries[-1]) if width == slots else chunk.start - 1
+        held: Array = newest - (newest - np.arange(slots)) % slots
+        keys = held if width == slots else np.concatenate([held, queries])
+        oldest: Array = np.maximum(queries - window + 1, 0)
+        return _mask_values((oldest[:, None] <= keys) & (keys <= queries[:, None]), array.dtype)
+
+    return feed
+
+
+def _positions(length: int, padding: Padding) -> Feeder:
+    def feed(chunk: Chunk) -> Array:
+        positions = np.arange(chunk.start, chunk.start + length)
+        if padding.stops_positions:
+            positions[chunk.end - chunk.start :] = 0
+        return positions
+
+    return feed
+
+
+def _parameters(array: Array) -> Feeder:
+    rest = [0] * (array.shape[-1] - 3)
+    return lambda chunk: [chunk.start, chunk.end, chunk.end, *rest]
+
+
+class Step:
+    """A compiled signature, with input arrays that every call reuses."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        decode: Signature,
+        model: CompiledModel,
+        padding: Padding,
+        embedders: Mapping[str, Embedder],
+    ) -> None:
+        self.model = model
+        self.length = signature.length
+        self.padding = padding
+        self.outputs = [tensor.port.signature_name for tensor in model.outputs]
+        self._arrays = [np.zeros(tensor.shape, tensor.dtype) for tensor in model.inputs]
+
+        def feeder(name: str, array: Array) -> Feeder:
+            if name in embedders:
+                return lambda chunk: embedders[name](chunk.tokens).reshape(array.shape)
+            if name == "local_mask":
+                assert signature.declared.window
+                return _local_mask(array, decode.inputs[name][-1], signature.declared.window)
+            if name == "input_pos":
+                return _positions(signature.length, padding)
+            if name == "tokens":
+                return lambda chunk: chunk.tokens
+            return _causal_mask(array) if name == "mask" else _parameters(array)
+
+        names = (usual_name(tensor.port.signature_name or "") for tensor in model.inputs)
+        self._feeders = list(map(feeder, names, self._arrays))
+
+    def __call__(self, tokens: list[int], start: int) -> list[Array]:
+        padded = tokens + [self.padding.token or 0] * (self.length - len(tokens))
+        chunk = Chunk(padded, start, start + len(tokens))
+        for array, feed in zip(self._arrays, self._feeders, strict=True):
+            array[...] = feed(chunk)
+        return self.model(*self._arrays)
