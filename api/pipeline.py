@@ -77,7 +77,7 @@ def compiler_for(
     target = target or carried.get("target") or target_of(device)
     precision = precision or carried.get("precision", "f32")
     options: dict[str, Any] = dict(device.features)
-    if target in TARGETS and TARGETS[target].follows_device_lanes:
+    if target in TARGETS and TARGETS[target].vendor.follows_device_lanes:
         options["lanes"] = device.lanes
     if target == carried.get("target"):
         # The module may ask for less than the device has, but not for more.

@@ -45,10 +45,10 @@ def _nearby(site: Site, name: str, current: Choice) -> Iterator[Choice]:
 
 def _of_kernel(site: Site, name: str, current: Choice) -> Iterator[Choice]:
     # `map` can compute some layers, but only as a last resort.
-    is_hopeless = name == "map" or name in site.target.never_tunes_to
+    is_hopeless = name == "map" or name in site.target.vendor.never_tunes_to
     if not KERNELS[name].takes(site) or (name != current.kernel and is_hopeless):
         return iter(())
-    if name in site.target.rates:
+    if name in site.target.device.rates:
         return (choice for _, choice in ranked(site, [name]))
     return _nearby(site, name, current)
 

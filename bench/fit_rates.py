@@ -14,7 +14,6 @@ import multiprocessing
 import os
 import random
 import time
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -28,7 +27,7 @@ from tflgpu.api.stages import configure, lower
 from tflgpu.dialects import Choice, KernelAttr, main_function
 from tflgpu.dialects.tensors import Array
 from tflgpu.lowering.kernels import KERNELS
-from tflgpu.lowering.selection.cost import H200_RATES, Work
+from tflgpu.lowering.selection.cost import H100_RATES, Work
 from tflgpu.lowering.selection.rules import ranked
 from tflgpu.lowering.selection.site import Site, chosen_kernel, launched_sites
 from tflgpu.lowering.vendors import TARGETS
@@ -42,9 +41,9 @@ FOLDS = 5
 def plausible_choices(site: Site) -> list[list[Choice]]:
     """For each modelled kernel that is in the running, its best sizes."""
     present = chosen_kernel(site.op)
-    if present is None or present.kernel not in H200_RATES:
+    if present is None or present.kernel not in H100_RATES:
         return []
-    lists = [options for name in H200_RATES if (options := list(islice(ranked(site, [name]), 200)))]
+    lists = [options for name in H100_RATES if (options := list(islice(ranked(site, [name]), 200)))]
     best = min((options[0][0] for options in lists), default=0)
     return [[choice for _, choice in options] for options in lists if options[0][0] < 2 * best]
 
@@ -69,8 +68,8 @@ def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: A
     while time.time() < deadline:
         path, precision = rng.choice(models), rng.choice(["f32", "f16"])
         # Other rates give other blocks, and other schedules within them.
-        rates = Work(*(rate * rng.lognormvariate(0, 0.4) for rate in H200_RATES["block"]))
-        TARGETS["nvidia"] = replace(TARGETS["nvidia"], rates=H200_RATES | {"block": rates})
+        rates = Work(*(rate * rng.lognormvariate(0, 0.4) for rate in H100_RATES["block"]))
+        TARGETS["nvidia"] = TARGETS["nvidia"].changed(rates=H100_RATES | {"block": rates})
         module, compiler = load_module(path), compiler_for(device, "nvidia", precision)
         configure(module, compiler)
         sites = launched_sites(main_function(module), compiler.resolve(module))
@@ -165,10 +164,10 @@ def main() -> None:
         for worker in workers:
             worker.join()
     rows = [json.loads(line) for line in args.samples.read_text().splitlines()]
-    for name in H200_RATES:
+    for name in H100_RATES:
         if own := [row for row in rows if row["kernel"] == name]:
             rates = fit(own)
-            print(f'"{name}": {damped(rates, H200_RATES[name])},  # {len(own)} samples')
+            print(f'"{name}": {damped(rates, H100_RATES[name])},  # {len(own)} samples')
             print(f"# error on the fitted layers: {summary(errors(own, rates))}")
             print(f"# error on other layers: {summary(unseen_errors(own))}")
 

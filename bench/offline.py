@@ -90,7 +90,7 @@ def report(model: Path, chip: str, precision: str, pool: ThreadPoolExecutor) -> 
     module = load_module(model)
     CompilePass(target=CHIPS[chip].target, precision=precision).apply(Context(), module)
     kernels = [op for op in module.walk() if isinstance(op, KernelOp)]
-    usages = list(pool.map(partial(usage_of, chip), (op.source.data for op in kernels)))
+    usages = list(pool.map(partial(usage_of, chip), (op.record.source for op in kernels)))
     spilling = [(i, usage) for i, usage in enumerate(usages) if usage.spills]
     most = max((usage.registers for usage in usages), default=0)
     print(

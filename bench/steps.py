@@ -3,20 +3,22 @@
 Steps are timed by an NVIDIA GPU's own clock.
 """
 
-import re
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pyopencl as cl
 
 from tflgpu.api.tuning import sample_inputs
+from tflgpu.dialects.kernel import Parameter
 from tflgpu.runtime.drivers.devices import Device
 from tflgpu.runtime.execution.executable import Executable
 from tflgpu.runtime.profiling.inspection import launch, microseconds, timed_queue, upload
 from tflgpu.runtime.programs.program import Join, Memory, Program
 
-_RUNS, _MOST_STEPS = 4, 1024
-_MEETING = re.compile(r"if \(!meet\(meeting, (\d+), verdict\)\) return;")
+_RUNS = 4
+_MOST_STEPS = 1024
+_WAIT = "if (!await_all("
 _STAMP = """
 if (real_thread() == 0 && real_group() == 0)
   asm volatile("{ .reg .u32 t; mov.u32 t, %%%%clock; st.global.u32 [%%0], t; }"
@@ -30,26 +32,34 @@ _DELAY = """kernel void delay(global float *x) {
 
 
 def _stamped(join: Join, memory: int) -> Join:
-    """It reads the clock at its start, after each meeting, and after one more at its end."""
-    steps, main = join.kernel.source.rsplit("void resident(", 1)
-    last = (
-        f"arrive(meeting); if (!meet(meeting, {len(_MEETING.findall(main)) + 1}, verdict)) return;"
-    )
-    main = _MEETING.sub(lambda m: m[0] + _STAMP % m[1], main.replace("leave(", f"{last} leave("))
-    source = f"{steps}void resident(global uint *stamps, {main.replace('{', '{' + _STAMP % 0, 1)}"
-    kernel = replace(join.kernel, source=source)
+    """It reads the clock at its start, after each grid barrier, and after one more at its end."""
+    *statements, leave = join.kernel.body.splitlines()
+    waits = sum(_WAIT in line for line in statements)
+    statements += ["arrive(grid);", f"{_WAIT}grid, {waits + 1}, 0)) return;"]
+    stamps = count()
+    lines = [_STAMP % next(stamps)]
+    for line in statements:
+        lines += [line, _STAMP % next(stamps)] if _WAIT in line else [line]
+    parameters = (Parameter("global uint *", "stamps"), *join.kernel.parameters)
+    kernel = replace(join.kernel, body="\n".join([*lines, leave]), parameters=parameters)
     return replace(join, kernel=kernel, arguments=(memory, *join.arguments))
 
 
 def _steps(join: Join) -> list[list[int]]:
     """The dispatches between each two stamps."""
-    texts = _MEETING.split(join.kernel.source)[:-1:2]
-    return [[join.first + int(n) for n in re.findall(r"// dispatch (\d+)", t)] for t in texts]
+    steps: list[list[int]] = [[]]
+    for line in join.kernel.body.splitlines():
+        if _WAIT in line:
+            steps.append([])
+        elif number := line.partition("// dispatch ")[2]:
+            steps[-1].append(join.first + int(number))
+    return steps[:-1]
 
 
 def with_clocks(program: Program, device: Device) -> Executable:
-    count, stamps = len(program.memories), Memory("arena", 4 * _MOST_STEPS)
-    joins = tuple(_stamped(join, count + i) for i, join in enumerate(program.joins))
+    first = len(program.memories)
+    stamps = Memory("arena", 4 * _MOST_STEPS)
+    joins = tuple(_stamped(join, first + i) for i, join in enumerate(program.joins))
     memories = (*program.memories, *[stamps] * len(joins))
     return Executable(replace(program, joins=joins, memories=memories), device)
 

@@ -167,6 +167,30 @@ class Texts(BareAttr[tuple[str, ...]]):
 
 
 @irdl_attr_definition
+class Rows(BareAttr[tuple[tuple[str | int, ...], ...]]):
+    """A small table of strings and integers."""
+
+    name = "tflgpu.rows"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> tuple[tuple[str | int, ...], ...]:
+        square = parser.Delimiter.SQUARE
+
+        def cell() -> str | int:
+            number = parser.parse_optional_integer(allow_boolean=False)
+            return parse_text(parser) if number is None else number
+
+        def row() -> tuple[str | int, ...]:
+            return tuple(parser.parse_comma_separated_list(square, cell))
+
+        return tuple(parser.parse_comma_separated_list(square, row))
+
+    def bare(self) -> str:
+        cells = ([quote(x) if isinstance(x, str) else str(x) for x in row] for row in self.data)
+        return "[" + ", ".join(f"[{', '.join(row)}]" for row in cells) + "]"
+
+
+@irdl_attr_definition
 class Bytes(BareAttr[bytes | memoryview]):
     """Little-endian element data. xDSL's `dense` attribute alters some floats on a round trip.
 

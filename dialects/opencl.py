@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self, cast
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import (
@@ -33,14 +33,15 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import NoTerminator
 
-from .attributes import Bytes, Int, Ints, PortAttr, Text, Texts, Word
+from .attributes import Bytes, Int, Ints, PortAttr, Rows, Text, Texts, Word
 from .base import KeywordOp
 from .constant import ElidingPrinter
 from .control import MOST_STEPS, RegionsOp
+from .kernel import KernelRecord, LocalArray, Parameter
 from .tensors import require, spec_of
 from .traits import RunsOnHost
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ALIGNMENT = 512
 """Views become sub-buffers, and this is the most that drivers ask those to be aligned to."""
 RECORD_BYTES, ALARM, NORMAL = 32, 1, 2
@@ -118,20 +119,74 @@ class ProgramOp(KeywordOp):
 
 @irdl_op_definition
 class KernelOp(KeywordOp):
-    """The OpenCL C source of one kernel, which equal layers share.
+    """One kernel, which equal layers share: `parameters`, `local_arrays`, helpers and a `body`.
+
+    A parameter is [type, name], and a local array [element, name, extents, bytes]. `source` is the
+    helpers; with no `body`, it holds the kernel's function too. A `joinable` kernel lists the
+    `symbols` and `macros` that its text defines.
 
     If `sizes` are given, they are the bytes that each argument must have, and `images` are the
-    positions of those that are images. Its arrays in local memory take at most `local_bytes`.
+    positions of those that are images. It takes at most `local_bytes` of local memory.
     """
 
     name = "opencl.kernel"
 
     entry = prop_def(Text)
+    threads = prop_def(Int, default_value=Int(0))
+    parameters = prop_def(Rows, default_value=Rows(()))
+    local_arrays = prop_def(Rows, default_value=Rows(()))
+    needs = prop_def(Texts, default_value=Texts(()))
+    joinable = prop_def(Int, default_value=Int(0))
+    symbols = prop_def(Texts, default_value=Texts(()))
+    macros = prop_def(Texts, default_value=Texts(()))
     source = prop_def(Text)
+    body = prop_def(Text, default_value=Text(""))
     sizes = prop_def(Ints, default_value=Ints(()))
     images = prop_def(Ints, default_value=Ints(()))
     local_bytes = prop_def(Int, default_value=Int(0))
     result = result_def(KernelType)
+
+    @classmethod
+    def of(cls, record: KernelRecord, **more: Attribute) -> Self:
+        properties = {
+            "entry": Text(record.entry),
+            "threads": Int(record.threads),
+            "parameters": Rows(tuple(map(tuple, record.parameters))),
+            "local_arrays": Rows(tuple(map(tuple, record.local_arrays))),
+            "needs": Texts(record.needs),
+            "joinable": Int(int(record.joinable)),
+            "symbols": Texts(record.symbols),
+            "macros": Texts(record.macros),
+            "source": Text(record.helpers),
+            "body": Text(record.body),
+        }
+        op = cls.create(result_types=[KernelType()], properties=properties | more)
+        op.result.name_hint = "kernel"
+        return op
+
+    @property
+    def record(self) -> KernelRecord:
+        return KernelRecord(
+            entry=self.entry.data,
+            helpers=self.source.data,
+            body=self.body.data,
+            threads=self.threads.data,
+            parameters=tuple(Parameter(*cast(Any, row)) for row in self.parameters.data),
+            local_arrays=tuple(LocalArray(*cast(Any, row)) for row in self.local_arrays.data),
+            needs=self.needs.data,
+            joinable=bool(self.joinable.data),
+            symbols=self.symbols.data,
+            macros=self.macros.data,
+        )
+
+    def verify_(self) -> None:
+        for row in self.parameters.data:
+            require([*map(type, row)] == [str, str], "a parameter must be [type, name]")
+        for row in self.local_arrays.data:
+            is_array = [*map(type, row)] == [str, str, str, int]
+            require(is_array, "a local array must be [element, name, extents, bytes]")
+        require(self.threads.data > 0 or not self.body.data, "needs threads for its body")
+        require(self.body.data or not self.joinable.data, "needs a body to be joinable")
 
 
 @irdl_op_definition
@@ -301,7 +356,8 @@ class DispatchOp(KeywordOp):
             )
 
 
-MEETING_BYTES, GAVE_UP = 8, 1 << 31
+GRID_BARRIER_BYTES = 8
+GAVE_UP = 1 << 31
 """Of `opencl.join`."""
 
 
@@ -309,8 +365,9 @@ MEETING_BYTES, GAVE_UP = 8, 1 << 31
 class JoinOp(KeywordOp):
     """One launch that does the work of the next `dispatches`, in `steps` that all its groups share.
 
-    They meet after each step in the last argument: two ints, which are zeros between launches. If
-    a wait runs out, the first one's top bit is set, and the dispatches themselves must run instead.
+    After each step they wait at a grid barrier, the last argument: two ints, which are zeros
+    between launches. If a wait runs out, the first one's top bit is set, and the dispatches
+    themselves must run instead.
     """
 
     name = "opencl.join"
@@ -323,8 +380,8 @@ class JoinOp(KeywordOp):
     threads = prop_def(Int)
 
     def verify_(self) -> None:
-        require(self.arguments, "takes a meeting place last")
-        _check_view(self.arguments[-1], MEETING_BYTES, "outputs")
+        require(self.arguments, "takes a grid barrier last")
+        _check_view(self.arguments[-1], GRID_BARRIER_BYTES, "outputs")
         counts = (self.dispatches, self.steps, self.groups, self.threads)
         require(min(count.data for count in counts) > 0, "its counts must be positive")
         following, left = self.next_op, self.dispatches.data

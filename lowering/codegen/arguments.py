@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects import constant_value, dtype_of, is_constant
 from ...dialects.attributes import Bytes
+from ...dialects.kernel import Parameter
 from ...dialects.layout import bhwc_of, round_up
 from ...dialects.target import Allocation, Storage
 from ...dialects.tensors import Array
@@ -37,10 +38,13 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Parameter:
-    declaration: str
-    name: str
+class Argument:
+    parameter: Parameter
     memory: Allocation | Pool | Bytes
+
+
+def _argument(type_: str, name: str, memory: Allocation | Pool | Bytes) -> Argument:
+    return Argument(Parameter(type_, name), memory)
 
 
 class Arguments:
@@ -51,8 +55,8 @@ class Arguments:
     ) -> None:
         """`result` is the site's first. `numbers` are free for scratch allocations."""
         self.storage, self._result, self._numbers = storage, result, numbers
-        self._read: dict[Allocation | Bytes | str, Parameter] = {}
-        self._written: dict[Allocation, Parameter] = {}
+        self._read: dict[Allocation | Bytes | str, Argument] = {}
+        self._written: dict[Allocation, Argument] = {}
         self._shared: set[Allocation] = set()
         self._constants: dict[SSAValue, BufferAccessor] = {}
         self.offsets: list[int] = []
@@ -62,11 +66,11 @@ class Arguments:
         return Arguments(self.storage, self._result, self._numbers)
 
     @property
-    def written(self) -> list[Parameter]:
-        return sorted(self._written.values(), key=lambda parameter: parameter.name == "out")
+    def written(self) -> list[Argument]:
+        return sorted(self._written.values(), key=lambda each: each.parameter.name == "out")
 
     @property
-    def parameters(self) -> list[Parameter]:
+    def memories(self) -> list[Argument]:
         return [*self._read.values(), *self.written]
 
     def shares(self, allocation: Allocation) -> None:
@@ -80,8 +84,8 @@ class Arguments:
         name, element = f"in{len(self._read)}", STORED_TYPES[allocation.dtype.name]
         is_image = allocation.role == "image"
         type_ = "read_only image2d_t" if is_image else f"global const {element} *restrict"
-        parameter = Parameter(f"{type_} {name}", name, allocation)
-        return self._read.setdefault(allocation, parameter).name
+        argument = _argument(type_, name, allocation)
+        return self._read.setdefault(allocation, argument).parameter.name
 
     def writes(self, allocation: Allocation) -> str:
         """The kernel may also read a buffer through this name."""
@@ -92,12 +96,12 @@ class Arguments:
         # With `restrict`, a compiler may keep a value in a register across a barrier.
         pointer = f"global {element} *{'' if allocation in self._shared else 'restrict'}"
         type_ = "write_only image2d_t" if is_image else pointer
-        parameter = Parameter(f"{type_} {name}", name, allocation)
-        return self._written.setdefault(allocation, parameter).name
+        argument = _argument(type_, name, allocation)
+        return self._written.setdefault(allocation, argument).parameter.name
 
     def watch(self, watch: Watch) -> int:
         """The index of its record, counted from the argument `flags_at` in `flags`."""
-        self._written.setdefault(FLAGS, Parameter("global uchar *restrict flags", "flags", FLAGS))
+        self._written.setdefault(FLAGS, _argument("global uchar *restrict", "flags", FLAGS))
         self.watches.append(watch)
         return len(self.watches) - 1
 
@@ -113,16 +117,16 @@ class Arguments:
     def data(self, array: Array, space: str = "global") -> str:
         """A pointer to a copy of the array."""
         name = f"{space}_data"
-        parameter = Parameter(f"{space} const uchar *restrict {name}", name, Pool())
-        pool = self._read.setdefault(space, parameter).memory
+        argument = _argument(f"{space} const uchar *restrict", name, Pool())
+        pool = self._read.setdefault(space, argument).memory
         assert isinstance(pool, Pool)
         return f"(({space} const {STORED_TYPES[array.dtype.name]} *)({name} + {pool.add(array)}))"
 
     def shared_data(self, data: Bytes) -> str:
         """A pointer to bytes in a buffer of their own, which all kernels that use them share."""
         name = f"in{len(self._read)}"
-        parameter = Parameter(f"global const uchar *restrict {name}", name, data)
-        return self._read.setdefault(data, parameter).name
+        argument = _argument("global const uchar *restrict", name, data)
+        return self._read.setdefault(data, argument).parameter.name
 
     def data_bytes(self) -> int:
         """The size of the global constants so far."""

@@ -1,3 +1,4 @@
+#pragma symbols at place_of row_of inside mirror to_real from_real Loose8 Loose16 Place real
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
@@ -37,28 +38,6 @@ INLINE int mirror(int i, int size, int repeats_edge) {
 #define FLOOR_REMAINDER(rest, b, zero) \
   ((rest) != zero && ((rest) < zero) != ((b) < zero) ? (rest) + (b) : (rest))
 
-#if PTX_HALVES
-// With NVIDIA's own vloada_half4 and vstorea_half4, memory-bound kernels take 1.6 times as long.
-INLINE float4 unpack_half4(uint2 bits) {
-  float x, y, z, w;
-  asm("{ .reg .b16 a, b, c, d; mov.b32 {a, b}, %4; mov.b32 {c, d}, %5;"
-      "cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; cvt.f32.f16 %2, c; cvt.f32.f16 %3, d; }"
-      : "=f"(x), "=f"(y), "=f"(z), "=f"(w) : "r"(bits.x), "r"(bits.y));
-  return (float4)(x, y, z, w);
-}
-INLINE uint2 pack_half4(float4 v) {
-  uint low, high;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(low) : "f"(v.y), "f"(v.x));
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(v.w), "f"(v.z));
-  return (uint2)(low, high);
-}
-#define load_half4(from) unpack_half4(*(global const uint2 *)(from))
-#define store_half4(v, to) (*(global uint2 *)(to) = pack_half4(v))
-#else
-#define load_half4(from) vloada_half4(0, from)
-#define store_half4(v, to) vstorea_half4(v, 0, to)
-#endif
-
 // Convolutions multiply and add in `real`.
 #if HALF_ARITHMETIC
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
@@ -67,8 +46,8 @@ INLINE real to_real(float4 v) { return (real)((half)v.x, (half)v.y, (half)v.z, (
 INLINE float4 from_real(real v) { return (float4)((float)v.x, (float)v.y, (float)v.z, (float)v.w); }
 #else
 typedef float4 real;
-#define to_real(v) (v)
-#define from_real(v) (v)
+INLINE real to_real(float4 v) { return v; }
+INLINE float4 from_real(real v) { return v; }
 #endif
 
 // Adds four input channels times a 4x4 block of weights: four vectors, `step` apart from `first`.

@@ -1,6 +1,5 @@
-"""Turns a site and its chosen kernel into launches: source text, arguments and a grid."""
+"""Turns a site and its chosen kernel into launches: a kernel's record, arguments and a grid."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +8,15 @@ from xdsl.ir import SSAValue
 
 from ...dialects import Choice
 from ...dialects.attributes import Bytes
+from ...dialects.kernel import KernelRecord, Parameter
 from ...dialects.target import Allocation, Storage
 from ...submodules import import_submodules
 from ..kernels import KERNELS
 from ..kernels.base import has_wide_vectors
 from ..selection.site import Site
 from .arguments import Arguments, Pool
-from .prelude import Launch, Prelude
+from .kernel_text import Launch
+from .prelude import Prelude
 from .watches import Watch
 
 import_submodules("tflgpu.lowering.codegen.readers")  # They fill `READERS`.
@@ -32,38 +33,37 @@ class Emitted:
     choice: Choice
     """For any launch but a site's last, only the name of its kernel function."""
     is_last: bool
-    entry: str
-    source: str
+    kernel: KernelRecord
     arguments: list[Allocation | Bytes]
     writes: int
     scalars: tuple[int, ...]
+    """Its offsets."""
     watches: tuple[Watch, ...]
     groups: tuple[int, int, int]
-    threads: int
-    needs: frozenset[str]
     local_bytes: int
     constant_bytes: int
 
 
 def _finish(code: Prelude, launch: Launch, choice: Choice, is_last: bool, local: int) -> Emitted:
-    parameters, source = code.arguments.parameters, code.text(launch.body)
-    memories = [parameter.memory for parameter in parameters]
-    constants = (p.memory for p in parameters if p.declaration.startswith("constant"))
+    """`local` is the local memory that a kernel with no `KERNEL_BODY` says it declares."""
+    code.define(HALF_ARITHMETIC=code.computes_half)
+    if code.computes_half:
+        code.needs.add("half")
+    kernel = code.record(launch, launch.entry or choice.kernel, code.is_joinable)
+    memories = [argument.memory for argument in code.arguments.memories]
+    constants = (a.memory for a in code.arguments.memories if a.parameter.type.startswith("const"))
     return Emitted(
-        code.site,
-        choice,
-        is_last,
-        launch.entry or choice.kernel,
-        source,
-        [Bytes(m.packed()) if isinstance(m, Pool) else m for m in memories],
-        len(code.arguments.written),
-        tuple(code.arguments.offsets),
-        tuple(code.arguments.watches),
-        launch.groups,
-        launch.threads,
-        frozenset(code.needs),
-        max(local, code.local_bytes),
-        sum(pool.nbytes for pool in constants if isinstance(pool, Pool)),
+        site=code.site,
+        choice=choice,
+        is_last=is_last,
+        kernel=kernel,
+        arguments=[Bytes(m.packed()) if isinstance(m, Pool) else m for m in memories],
+        writes=len(code.arguments.written),
+        scalars=tuple(code.arguments.offsets),
+        watches=tuple(code.arguments.watches),
+        groups=launch.groups,
+        local_bytes=kernel.local_bytes if kernel.body else local,
+        constant_bytes=sum(pool.nbytes for pool in constants if isinstance(pool, Pool)),
     )
 
 
@@ -71,44 +71,49 @@ def emit(
     site: Site, choice: Choice, storage: Mapping[SSAValue, Storage], numbers: Iterator[int]
 ) -> Iterator[Emitted]:
     """The site's launches in order. `numbers` are free for its scratch memory."""
-    kernel, sizes = KERNELS[choice.kernel], dict(choice.sizes)
+    kernel = KERNELS[choice.kernel]
+    sizes = dict(choice.sizes)
     code = Prelude(site, Arguments(storage, site.op.results[0], numbers))
-    launch, local = kernel.emit(site, sizes, code), kernel.local_bytes(site, sizes)
+    launch = kernel.emit(site, sizes, code)
+    local = kernel.local_bytes(site, sizes)
     # Reports find every result among the last launch's arguments, whichever launch writes it.
     for result in site.op.results:
         code.arguments.writes(storage[result].allocation)
     if kernel.IS_OUTLINED and site.target.has_wide_functions:
         code.needs.add("wide_functions")
-        code.define(STAYS_ALONE=True)
+        code.is_joinable = False
     elif has_wide_vectors(site, sizes):
         code.needs.add("wide_vectors")
-    for prelude in (code, *(prelude for prelude, _ in code.earlier)):
-        prelude.define(JOINABLE=kernel.is_joinable(site))
     for prelude, earlier in code.earlier:
         yield _finish(prelude, earlier, Choice(earlier.entry or choice.kernel), False, local)
     yield _finish(code, launch, choice, True, local)
 
 
-def _with_constants(launch: Emitted) -> Emitted:
-    source = re.sub(r" OFFSET_(PARAMETERS|NAMES)", "", launch.source)
-    source = re.sub(r"\bOFFSET_(\d+)\b", lambda found: str(launch.scalars[int(found[1])]), source)
-    return replace(launch, source=source, scalars=())
-
-
-def _with_arguments(launch: Emitted) -> Emitted:
+def _settled(launch: Emitted, takes_offsets: bool) -> Emitted:
+    kernel = launch.kernel
     names = [f"OFFSET_{index}" for index in range(len(launch.scalars))]
-    source = launch.source.replace(" OFFSET_PARAMETERS", "".join(f", int {n}" for n in names))
-    return replace(launch, source=source.replace(" OFFSET_NAMES", "".join(f", {n}" for n in names)))
+    if takes_offsets:
+        integers = names
+    else:
+        integers = []
+        defines = "".join(map("#define {} {}\n".format, names, launch.scalars))
+        macros = (*kernel.macros, *names) if kernel.joinable else ()
+        kernel = replace(kernel, helpers=defines + kernel.helpers, macros=macros)
+        launch = replace(launch, scalars=())
+    if launch.watches:
+        integers.append("flags_at")
+    parameters = (*kernel.parameters, *(Parameter("int", name) for name in integers))
+    return replace(launch, kernel=replace(kernel, parameters=parameters))
 
 
 def settle_offsets(launches: Sequence[Emitted]) -> list[Emitted]:
     """Equal steps, as in an unrolled loop, share a kernel that takes its offsets as arguments."""
-    variants = defaultdict[str, set[tuple[int, ...]]](set)
+    variants = defaultdict[KernelRecord, set[tuple[int, ...]]](set)
     for launch in launches:
-        variants[launch.source].add(launch.scalars)
-    return [
-        _with_arguments(launch)
-        if len(variants[launch.source]) > _MOST_VARIANTS and len(launch.scalars) <= _MOST_SCALARS
-        else _with_constants(launch)
-        for launch in launches
-    ]
+        variants[launch.kernel].add(launch.scalars)
+
+    def takes_offsets(launch: Emitted) -> bool:
+        has_many_variants = len(variants[launch.kernel]) > _MOST_VARIANTS
+        return has_many_variants and len(launch.scalars) <= _MOST_SCALARS
+
+    return [_settled(launch, takes_offsets(launch)) for launch in launches]

@@ -19,6 +19,7 @@ from ...dialects.attributes import Bytes, Int, Ints, PortAttr, Text, Texts, Word
 from ...dialects.control import Control, RepeatOp, bodies, flag_of
 from ...dialects.fused import members, outer_operands
 from ...dialects.interface import input_ports, output_ports
+from ...dialects.kernel import KernelRecord
 from ...dialects.layout import bhwc_of, round_up
 from ...dialects.signatures import entry_functions, signature_of
 from ...dialects.target import Allocation
@@ -56,7 +57,7 @@ class _Builder:
         self.function, self.data, self.storage = function, data, assigned_storage(function)
         self.ops: list[Operation] = []
         self.memory: dict[Allocation, SSAValue] = {}
-        self.kernels: dict[str, opencl.KernelOp] = {}
+        self.kernels: dict[KernelRecord, opencl.KernelOp] = {}
         self.watches: list[tuple[Watch, Operation]] = []
 
     def add(
@@ -95,7 +96,7 @@ class _Builder:
         used = (a for launch in launches for a in launch.arguments if isinstance(a, Allocation))
         parts = [part for part in dict.fromkeys(used) if part not in self.memory and part != FLAGS]
         records = max(1, sum(len(launch.watches) for launch in launches))
-        flags = [replace(FLAGS, elements=records * opencl.RECORD_BYTES)] * has_flags
+        flags = [replace(FLAGS, elements=records * opencl.RECORD_BYTES)] if has_flags else []
         if outputs := [part for part in parts if part.role == "outputs"] + flags:
             self.buffer("outputs", outputs)
         if flags:
@@ -129,23 +130,18 @@ class _Builder:
 
     def kernel(self, launch: Emitted, arguments: Sequence[SSAValue]) -> SSAValue:
         sizes = [opencl.size_of(argument) for argument in arguments]
-        if launch.source not in self.kernels:
-            self.kernels[launch.source] = self.add(
-                opencl.KernelOp,
-                (),
-                opencl.KernelType(),
-                entry=Text(launch.entry),
-                source=Text(launch.source),
+        if launch.kernel not in self.kernels:
+            images = (i for i, a in enumerate(arguments) if isinstance(a.owner, opencl.ImageOp))
+            self.kernels[launch.kernel] = opencl.KernelOp.of(
+                launch.kernel,
                 sizes=Ints.of(sizes),
+                images=Ints.of(images),
                 local_bytes=Int(launch.local_bytes),
-                images=Ints.of(
-                    i for i, a in enumerate(arguments) if isinstance(a.owner, opencl.ImageOp)
-                ),
             )
-        kernel = self.kernels[launch.source]
+            self.ops.append(self.kernels[launch.kernel])
+        kernel = self.kernels[launch.kernel]
         # Equal layers may work inside concatenations of different sizes.
         kernel.sizes = Ints.of(map(min, kernel.sizes.data, sizes))
-        kernel.result.name_hint = "kernel"
         return kernel.result
 
     def window(self, value: SSAValue) -> tuple[int, int, int]:
@@ -170,13 +166,13 @@ class _Builder:
 
     def dispatch(self, launch: Emitted) -> opencl.DispatchOp:
         arguments = [self.argument(given) for given in launch.arguments]
-        flags_at = [len(self.watches) * opencl.RECORD_BYTES] * bool(launch.watches)
+        flags_at = [len(self.watches) * opencl.RECORD_BYTES] if launch.watches else []
         self.watches += [(watch, launch.site.op) for watch in launch.watches]
         dispatch = _made(
             opencl.DispatchOp,
             [self.kernel(launch, arguments), *arguments],
             groups=Ints(launch.groups),
-            threads=Ints((launch.threads, 1, 1)),
+            threads=Ints((launch.kernel.threads, 1, 1)),
             writes=Int(launch.writes),
             scalars=Ints((*launch.scalars, *flags_at)),
             choice=Text(str(launch.choice)),
@@ -268,8 +264,9 @@ class _Builder:
         self.results()
         if target.stores_half:
             self.flags()
-        needs = {need for launch in launches for need in launch.needs}
-        needs.update(["images"] * any(isinstance(op, opencl.ImageOp) for op in self.ops))
+        needs = {need for launch in launches for need in launch.kernel.needs}
+        if any(isinstance(op, opencl.ImageOp) for op in self.ops):
+            needs.add("images")
         source_ops = function.attributes.get("tflgpu.source_ops")
         covered = sum(len(site.members) for site in sites)
         program = opencl.ProgramOp.holding(
@@ -280,7 +277,7 @@ class _Builder:
             needs=Texts(tuple(sorted(needs))),
             local_bytes=Int(max((launch.local_bytes for launch in launches), default=0)),
             constant_bytes=Int(max((launch.constant_bytes for launch in launches), default=0)),
-            flush_interval=Int(target.flush_interval),
+            flush_interval=Int(target.vendor.flush_interval),
             repeatable=Int(int(is_repeatable(function))),
             source_ops=source_ops if isinstance(source_ops, Int) else Int(covered),
         )

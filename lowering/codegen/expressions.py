@@ -4,8 +4,6 @@
 `{U}` its unsigned twin, and `{R}` the result's type. An op's keywords go by their names.
 """
 
-import re
-
 import numpy as np
 
 from ... import dialects as d
@@ -23,6 +21,7 @@ from .ctext import (
     splat,
     vector,
 )
+from .kernel_text import KernelText
 
 _COMMON: dict[type[d.GraphOp], str] = {
     d.CopyOp: "{a}",
@@ -92,13 +91,13 @@ INTEGER_EXPRESSIONS: dict[type[d.GraphOp], str] = _COMMON | {
     d.LogicalAndOp: "{a} & {b}",
     d.LogicalOrOp: "{a} | {b}",
 }
-_ON_NVIDIA: dict[type[d.GraphOp], str] = {d.GeluOp: "gelu_{T}({a})"}
-_ON_A_CPU = _ON_NVIDIA | {
+_WITH_FAST_MATH: dict[type[d.GraphOp], str] = {d.GeluOp: "gelu_{T}({a})"}
+_ON_A_CPU = _WITH_FAST_MATH | {
     op: FLOAT_EXPRESSIONS[op].replace("exp(", "exp_{T}(")
     for op in (d.ExpOp, d.GeluTanhOp, d.SigmoidOp)
 }
-_CALLS_HELPER = re.compile(r"(divide|remainder|power)_\{T\}")
-_SPOILED_BY_NEIGHBOURS = re.compile(r"\b(sin|cos|tan)\(\{a\}\)")
+_CALL_DIVISION_HELPERS = ("divide_{T}", "remainder_{T}", "power_{T}")
+_SPOILED_BY_NEIGHBOURS = ("sin", "cos", "tan")
 """In PoCL, up to 7.1 at least, a lane of 2**23 or more makes these wrong in the vector's others."""
 
 
@@ -135,9 +134,16 @@ def narrowed(value: str, dtype: DType, lanes: int) -> str:
     return f"(({kept}) ^ {sign}) - {sign}" if sign else kept
 
 
-def _lane_by_lane(function: str, lanes: int) -> str:
-    calls = (f"{function}({lane('{a}', index, lanes)})" for index in range(lanes))
-    return f"({{T}})({', '.join(calls)})"
+def _lane_by_lane(form: str, lanes: int) -> str:
+    for function in _SPOILED_BY_NEIGHBOURS:
+        calls = ", ".join(f"{function}({lane('{a}', index, lanes)})" for index in range(lanes))
+        # Only the whole name: asin and native_sin end as sin does.
+        first, *rest = form.split(f"{function}({{a}})")
+        form = first
+        for text in rest:
+            is_longer_name = form[-1:].isalnum() or form.endswith("_")
+            form += (f"{function}({{a}})" if is_longer_name else f"({{T}})({calls})") + text
+    return form
 
 
 def _form(op: d.GraphOp, lanes: int) -> str:
@@ -149,7 +155,7 @@ def _form(op: d.GraphOp, lanes: int) -> str:
     forms = FLOAT_EXPRESSIONS if d.dtype_of(op.operands[0]).kind == "f" else INTEGER_EXPRESSIONS
     if type(op) not in forms:
         raise CompileError(d.diagnostic(op, "has no OpenCL expression for its element type"))
-    return _SPOILED_BY_NEIGHBOURS.sub(lambda call: _lane_by_lane(call[1], lanes), forms[type(op)])
+    return _lane_by_lane(forms[type(op)], lanes)
 
 
 def exponential(lanes: int) -> str:
@@ -159,22 +165,27 @@ def exponential(lanes: int) -> str:
 
 def _own_form(op: d.GraphOp, target: Target) -> str | None:
     """Where the driver's function would take several times as long."""
-    return (_ON_A_CPU if target.is_serial else _ON_NVIDIA if target.ptx else {}).get(type(op))
+    if target.is_serial:
+        return _ON_A_CPU.get(type(op))
+    return _WITH_FAST_MATH.get(type(op)) if target.instruction("fast_math") else None
 
 
-def helpers(op: d.GraphOp, lanes: int, target: Target) -> list[str]:
-    """The definitions of the functions that the op's expression calls."""
-    dtype, n = d.dtype_of(op.operands[0]), vector("", lanes)
-    if _own_form(op, target):
-        # NVIDIA's native functions are within a few units in the last place.
-        on_cpu = target.is_serial
-        exp, reciprocal = (f"exp_float{n}", "1.0f / ") if on_cpu else ("native_exp", "native_recip")
-        gelu = instantiate("codegen/readers/gelu", n=n, exp=exp, reciprocal=reciprocal)
-        return [exponential(lanes)] * on_cpu + [gelu] * isinstance(op, d.GeluOp)
-    if not _CALLS_HELPER.search(_form(op, lanes)):
-        return []
-    file = "floor" if dtype.kind == "f" else "integer"
-    return [instantiate(f"codegen/readers/{file}", T=register_type(dtype, lanes))]
+def include_helpers(op: d.GraphOp, lanes: int, code: KernelText) -> None:
+    """Define the functions that the op's expression calls."""
+    dtype = d.dtype_of(op.operands[0])
+    n = vector("", lanes)
+    if _own_form(op, code.target):
+        if code.target.is_serial:
+            code.include(exponential(lanes))
+            functions = {"exp": f"exp_float{n}", "reciprocal": "1.0f / "}
+        else:
+            code.use("fast_math")
+            functions = {"exp": "fast_exp", "reciprocal": "fast_reciprocal"}
+        if isinstance(op, d.GeluOp):
+            code.include(instantiate("codegen/readers/gelu", n=n, **functions))
+    elif any(call in _form(op, lanes) for call in _CALL_DIVISION_HELPERS):
+        file = "floor" if dtype.kind == "f" else "integer"
+        code.include(instantiate(f"codegen/readers/{file}", T=register_type(dtype, lanes)))
 
 
 def _keywords(op: d.GraphOp, lanes: int) -> dict[str, object]:

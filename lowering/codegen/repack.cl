@@ -1,5 +1,5 @@
 // Brings runtime weights into the layout that their kernel described.
-KERNEL(THREADS) repack(PARAMETERS) {
+KERNEL_BODY {
   const uint i = get_global_id(0);
   if (i >= COUNT) return;
   const int source = sources[i] - 1;

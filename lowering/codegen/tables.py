@@ -16,7 +16,7 @@ from .arguments import Arguments
 from .ctext import vector
 
 _HALF = np.finfo(np.float16)
-_LOWEST_PEAK = 2**-10
+LOWEST_PEAK = 2**-10
 """Of weights in halves. Below it, the typical ones would lose digits as subnormals."""
 
 
@@ -41,7 +41,7 @@ def format_of(weights: SSAValue, target: Target) -> Format:
         return Format(packed.bits.data, packed.block.data, half_scales, has_zero_points)
     array = constant_value(weights)
     assert array is not None
-    halves = target.stores_half and _LOWEST_PEAK <= _peak(array) <= _HALF.max
+    halves = target.stores_half and LOWEST_PEAK <= _peak(array) <= _HALF.max
     return Format(16 if halves else 32, shape_of(weights)[-1])
 
 

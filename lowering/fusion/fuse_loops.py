@@ -33,7 +33,7 @@ def _refusal(site: Site) -> str | None:
         return "a step has work for more than one work group"
     if step_work(site) > most_work(site) or launch_count(site) > _MOST_LAUNCHES:
         return "it would run too long for one kernel"
-    if most_pointers(site) > site.target.pointers - _ROOM_FOR_SCALARS:
+    if most_pointers(site) > site.target.device.pointers - _ROOM_FOR_SCALARS:
         return "it has more tensors than a kernel may take as arguments"
     return None
 

@@ -13,27 +13,27 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import opencl
-from ...dialects.attributes import Int, Text, Texts
+from ...dialects.attributes import Int, Texts
 from ...dialects.layout import round_up
-from ...dialects.opencl import MEETING_BYTES
+from ...dialects.opencl import GRID_BARRIER_BYTES
 from ...errors import CompileError
 from ...passes.remarks import remark
-from ..codegen.resident import ALIGNMENT, Body, Call, Resident, can_be_joined, local_room
+from ..codegen.joint import ALIGNMENT, Body, Call, Joint, local_room
+from ..instructions import Instruction
 from ..memory.plan_memory import PlanMemoryPass
-from ..selection.cost import MOST_JOINED_FLOPS, MOST_JOINED_WAVES, WARP
+from ..selection.cost import MOST_JOINED_FLOPS, MOST_JOINED_WAVES
 from ..target import Target
 from ..vendors.options import SetTargetPass
 
-_MOST_TEAMS = 15
-"""PTX has 16 barriers, and the whole group takes one."""
 _MOST_SOURCE = 160_000
 """Characters that compile in about three seconds. Several joint kernels compile side by side, so
 only a kernel that serves many dispatches is worth a longer wait."""
-_FIRST_POINTERS, _MOST_POINTERS = 32, 128
+_FIRST_POINTERS = 32
+_MOST_POINTERS = 128
 """The driver takes 12 µs to launch a kernel with 32 buffers, and 300 µs with 450. So a call starts
 with few, and the device works on each joint kernel while the host launches one twice as large."""
-_FETCHED_BYTES = range(1 << 10, 4 << 20)
-"""Weights and state worth fetching ahead. More would slow the step that runs meanwhile."""
+_PREFETCHED_BYTES = range(1 << 10, 4 << 20)
+"""Weights and state worth prefetching. More would slow the step that runs meanwhile."""
 
 
 class _Span(NamedTuple):
@@ -77,7 +77,8 @@ def _steps(run: Sequence[opencl.DispatchOp]) -> list[list[opencl.DispatchOp]]:
     for op in run:
         waits = (i for i in reversed(range(len(steps))) if any(_conflict(op, o) for o in steps[i]))
         index = next(waits, -1) + 1
-        steps += [[]] * (index == len(steps))
+        if index == len(steps):
+            steps.append([])
         steps[index].append(op)
     return steps
 
@@ -93,7 +94,8 @@ class _Run:
     source: float = 0
 
     def add(self, op: opencl.DispatchOp, body: Body, share: float) -> None:
-        self.source += share * (body not in self.bodies.values())
+        if body not in self.bodies.values():
+            self.source += share
         self.bodies[op] = body
         self.pointers.update(dict.fromkeys(_span(memory).whole for memory in op.arguments))
 
@@ -108,7 +110,7 @@ class _Run:
                 (names[span.whole], span.end)
                 for span in spans
                 if isinstance(span.whole.owner, opencl.DataOp | opencl.StateOp)
-                and span.end in _FETCHED_BYTES
+                and span.end in _PREFETCHED_BYTES
             ]
             arguments = [*pointers, *map(str, op.scalars.data)]
             return Call(self.bodies[op], arguments, weights, numbers[op])
@@ -116,42 +118,49 @@ class _Run:
         return [[call(op) for op in step] for step in _steps(list(self.bodies))]
 
 
-def _body(op: opencl.DispatchOp, resident: Resident, target: Target) -> Body | None:
+def _body(op: opencl.DispatchOp, joint: Joint, target: Target) -> Body | None:
     """None for a dispatch that is better, or only possible, as a launch of its own."""
-    kernel, threads = op.kernel.owner, op.threads.data[0]
-    if not (isinstance(kernel, opencl.KernelOp) and can_be_joined(kernel.source.data)):
+    assert isinstance(op.kernel.owner, opencl.KernelOp)
+    kernel = op.kernel.owner.record
+    if not kernel.joinable:
         return None
-    room = local_room(kernel.source.data, kernel.local_bytes.data)
-    free = target.large_local_bytes - (0 if resident.ptx else ALIGNMENT)
-    is_team = resident.ptx and threads % WARP == 0 and threads < resident.threads
-    if room > free or not (is_team or threads == resident.threads):
+    barrier = joint.barrier
+    # A barrier in plain C takes a word of local memory.
+    free = target.large_local_bytes - (0 if barrier.feature else ALIGNMENT)
+    fitting = free // max(local_room(kernel), 1)
+    if barrier.named_barriers and kernel.threads % barrier.lanes == 0:
+        at_once = min(joint.threads // kernel.threads, fitting, barrier.named_barriers)
+    else:
+        at_once = min(int(kernel.threads == joint.threads), fitting)
+    if not at_once:
         return None
     count = math.prod(op.groups.data)
-    teams = min(resident.threads // threads, free // max(room, 1), _MOST_TEAMS)
-    teams = min(teams, math.ceil(count / resident.groups))
-    is_long = (
-        count > MOST_JOINED_WAVES * teams * resident.groups or op.flops.data > MOST_JOINED_FLOPS
-    )
-    if is_long and resident.groups > 1 and not _writes_state(op):
+    at_once = min(at_once, math.ceil(count / joint.groups))
+    has_many_waves = count > MOST_JOINED_WAVES * at_once * joint.groups
+    is_long = has_many_waves or op.flops.data > MOST_JOINED_FLOPS
+    if is_long and joint.groups > 1 and not _writes_state(op):
         return None
-    return Body(kernel.source.data, op.groups.data, threads, room, teams)
+    return Body(kernel, op.groups.data, at_once)
 
 
-def _runs(program: opencl.ProgramOp, resident: Resident, target: Target) -> Iterator[_Run]:
+def _runs(program: opencl.ProgramOp, joint: Joint, target: Target) -> Iterator[_Run]:
     ops = [op for op in program.body.ops if isinstance(op, opencl.DispatchOp | opencl.ControlOp)]
-    run, uses = _Run(), Counter(op.kernel for op in ops if isinstance(op, opencl.DispatchOp))
-    most = min(_MOST_POINTERS, target.pointers) if resident.groups > 1 else target.pointers
-    pointers = min(_FIRST_POINTERS, most) if resident.groups > 1 else most
+    uses = Counter(op.kernel for op in ops if isinstance(op, opencl.DispatchOp))
+    pointers = most_pointers = target.device.pointers
+    if joint.groups > 1:
+        most_pointers = min(_MOST_POINTERS, most_pointers)
+        pointers = min(_FIRST_POINTERS, most_pointers)
+    run = _Run()
     for op in ops:
-        if not isinstance(op, opencl.DispatchOp) or not (body := _body(op, resident, target)):
+        if not isinstance(op, opencl.DispatchOp) or not (body := _body(op, joint, target)):
             yield run
             run = _Run()
             continue
-        share = len(body.source) / uses[op.kernel]
         if len(run.pointers) + len(op.arguments) >= pointers or run.source > _MOST_SOURCE:
             yield run
-            run, pointers = _Run(), min(2 * pointers, most)
-        run.add(op, body, share)
+            run = _Run()
+            pointers = min(2 * pointers, most_pointers)
+        run.add(op, body, len(body.kernel.source) / uses[op.kernel])
     yield run
 
 
@@ -168,52 +177,47 @@ def _refusal(program: opencl.ProgramOp, runs: Sequence[_Run]) -> str | None:
     return None
 
 
-def _meeting(program: opencl.ProgramOp) -> SSAValue:
+def _grid_barrier(program: opencl.ProgramOp) -> SSAValue:
     """A view in the outputs, so that the news of a wait that ran out comes back with them."""
     buffers = (op for op in program.body.ops if isinstance(op, opencl.BufferOp))
     buffer = next((op for op in buffers if op.role.data == "outputs"), None)
     offset = round_up(buffer.size.data, opencl.ALIGNMENT) if buffer else 0
     if buffer is None:
-        buffer = opencl.BufferOp.of("outputs", MEETING_BYTES)
+        buffer = opencl.BufferOp.of("outputs", GRID_BARRIER_BYTES)
         Rewriter.insert_op(buffer, InsertPoint.at_start(program.body.block))
-    buffer.size = Int(offset + MEETING_BYTES)
-    view = opencl.ViewOp.of(buffer.result, offset, MEETING_BYTES)
-    view.result.name_hint = "meeting"
+    buffer.size = Int(offset + GRID_BARRIER_BYTES)
+    view = opencl.ViewOp.of(buffer.result, offset, GRID_BARRIER_BYTES)
+    view.result.name_hint = "grid_barrier"
     Rewriter.insert_op(view, InsertPoint.after(buffer))
     return view.result
 
 
-def join_launches(program: opencl.ProgramOp, resident: Resident, target: Target) -> None:
+def join_launches(program: opencl.ProgramOp, joint: Joint, target: Target) -> None:
     runs = [
         run
-        for run in _runs(program, resident, target)
-        if len(run.bodies) > 1 or (resident.groups > 1 and any(map(_writes_state, run.bodies)))
+        for run in _runs(program, joint, target)
+        if len(run.bodies) > 1 or (joint.groups > 1 and any(map(_writes_state, run.bodies)))
     ]
     if not runs:
         return
-    if resident.groups > 1 and (reason := _refusal(program, runs)):
+    if joint.groups > 1 and (reason := _refusal(program, runs)):
         remark(program, f"keeps its launches apart: {reason}")
         return
-    meeting = _meeting(program)
-    if resident.hopper:
-        program.needs = Texts(tuple(sorted({*program.needs.data, "hopper"})))
+    grid_barrier = _grid_barrier(program)
     has_state = any(isinstance(op, opencl.StateOp) for op in program.body.ops)
     for index, run in enumerate(runs):
         steps = run.calls()
-        room = max(body.room * body.teams for body in run.bodies.values())
-        source = resident.source(steps, len(run.pointers), has_state and index > 0)
-        kernel = opencl.KernelOp.create(
-            result_types=[opencl.KernelType()],
-            properties={"entry": Text("resident"), "source": Text(source)},
-        )
-        program.local_bytes = Int(max(program.local_bytes.data, room))
+        record = joint.record(steps, len(run.pointers), waits_first=has_state and index > 0)
+        kernel = opencl.KernelOp.of(record)
+        program.needs = Texts(tuple(sorted({*program.needs.data, *record.needs})))
+        program.local_bytes = Int(max(program.local_bytes.data, record.local_bytes))
         join = opencl.JoinOp.create(
-            operands=[kernel.result, *run.pointers, meeting],
+            operands=[kernel.result, *run.pointers, grid_barrier],
             properties={
                 "dispatches": Int(len(run.bodies)),
                 "steps": Int(len(steps)),
-                "groups": Int(resident.groups),
-                "threads": Int(resident.threads),
+                "groups": Int(joint.groups),
+                "threads": Int(joint.threads),
             },
         )
         first = next(iter(run.bodies))
@@ -248,12 +252,17 @@ class JoinLaunchesPass(ModulePass):
         # Which dispatches may share a step depends on where their tensors lie.
         PlanMemoryPass().apply(ctx, op)
         target = SetTargetPass().resolve(op)
-        groups = target.compute_units if self.groups is None else self.groups
-        threads = target.resident_threads * target.joins if self.threads is None else self.threads
+        groups = target.device.compute_units if self.groups is None else self.groups
+        usual_threads = target.vendor.joint_threads if target.joins else 0
+        threads = usual_threads if self.threads is None else self.threads
         if groups < 1 or threads < 0:
             raise CompileError(f"{self.name} needs a positive number of groups and of threads")
-        for program in programs if 0 < threads <= target.max_threads else ():
-            # Format 1 does not say how much local memory each kernel takes.
-            is_joined = any(isinstance(each, opencl.JoinOp) for each in program.body.ops)
-            if program.version.data > 1 and not is_joined:
-                join_launches(program, Resident(groups, threads, target.ptx, target.hopper), target)
+        if not 0 < threads <= target.device.max_threads:
+            return
+        if target.joins and (barrier := target.instruction("grid_barrier")):
+            joint = Joint(groups, threads, barrier, target.instruction("large_local"))
+        else:
+            joint = Joint(groups, threads, Instruction("grid_barrier"), None)
+        for program in programs:
+            if not any(isinstance(each, opencl.JoinOp) for each in program.body.ops):
+                join_launches(program, joint, target)

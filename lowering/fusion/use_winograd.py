@@ -16,7 +16,8 @@ from ...dialects.winograd import WinogradInputOp, WinogradOutputOp, matrices
 from ...passes.remarks import remark
 from ...passes.rewriting import replace, rewrite
 from ..memory import half_range
-from ..target import Target, WinogradRule
+from ..target import Target
+from ..vendor import WinogradRule
 from ..vendors.options import TargetedPass
 
 _LEAST_SAVING = 1.5
@@ -81,7 +82,7 @@ class UseWinograd(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: d.Conv2DOp, rewriter: PatternRewriter, /) -> None:
-        tiles = (rule.tile for rule in self.target.winograd if _fits(rule, op, self.target))
+        tiles = (rule.tile for rule in self.target.vendor.winograd if _fits(rule, op, self.target))
         if not _is_plain_3x3(op) or (tile := next(tiles, None)) is None:
             return
         if reason := _refusal(op, self.target):
@@ -112,5 +113,5 @@ class UseWinogradPass(TargetedPass):
     name = "use-winograd"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if (target := self.resolve(op)).winograd:
+        if (target := self.resolve(op)).vendor.winograd:
             rewrite(op, [UseWinograd(target)])

@@ -11,8 +11,6 @@ from .base import Kernel
 from .block.block import BlockKernel
 from .conv.conv_cpu import ConvCpu
 from .conv.conv_direct import ConvDirect
-from .conv.conv_mma import ConvMma
-from .conv.conv_tiled import ConvTiled
 from .conv.separable_cpu import SeparableCpu
 from .conv.thin_cpu import ConvThinCpu
 from .conv.winograd import Winograd
@@ -20,11 +18,9 @@ from .depthwise.depthwise import Depthwise
 from .loop.loop import LoopKernel
 from .map.map import Map
 from .map.update_slice import UpdateSlice
-from .matmul.matmul import MatMul
+from .product.product import ProductFma, ProductMma, ProductWgmma
 from .project.cpu import ProjectCpu
 from .project.matvec import ProjectMatvec
-from .project.mma import ProjectMma
-from .project.tiled import ProjectTiled
 from .reduce.cumsum import CumSum
 from .reduce.norm import Norm
 from .reduce.reduce import Reduce
@@ -33,8 +29,6 @@ from .sort.non_max_suppression import NonMaxSuppression
 from .sort.scatter import Scatter
 from .sort.top_k import TopK
 from .tconv.tconv import Tconv3x3, Tconv3x3Thin, Tconv4x4, TconvGeneric, TconvThin
-from .wgmma.conv import ConvWgmma
-from .wgmma.project import ProjectWgmma
 
 KERNELS: dict[str, Kernel] = {
     kernel.name: kernel()
@@ -47,12 +41,11 @@ KERNELS: dict[str, Kernel] = {
         TopK,
         NonMaxSuppression,
         Scatter,
-        MatMul,
         Depthwise,
         ConvDirect,
-        ConvTiled,
-        ConvMma,
-        ConvWgmma,
+        ProductFma,
+        ProductMma,
+        ProductWgmma,
         ConvCpu,
         ConvThinCpu,
         SeparableCpu,
@@ -66,9 +59,6 @@ KERNELS: dict[str, Kernel] = {
         Tconv4x4,
         Norm,
         ProjectMatvec,
-        ProjectTiled,
-        ProjectMma,
-        ProjectWgmma,
         ProjectCpu,
         VisibleKeys,
         GatedDelta,

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import ClassVar
 
+from ...dialects.kernel import LocalArray
+from ...dialects.kernel import local_array as local_array
 from ...dialects.layout import ceil_div
-from ..codegen.prelude import Launch as Launch
+from ..codegen.kernel_text import Launch as Launch
 from ..codegen.prelude import Prelude
 from ..selection.cost import Work
 from ..selection.site import Site
@@ -16,8 +18,6 @@ Sizes = Mapping[str, int]
 
 GROUP_SIZES = (1, 16, 32, 64, 128, 256)
 SWITCH = (0, 1)
-MOST_JOINED_TILED_FLOPS = 80_000_000
-"""A tiled product of floats needs many groups on a compute unit, and a joint kernel has one."""
 
 
 def groups_for(items: int, threads: int) -> tuple[int, int, int]:
@@ -34,10 +34,10 @@ class Kernel(ABC):
     """The values that each tile size may take."""
     MOST_ANCHORS: ClassVar[int] = 1
     IS_OUTLINED: ClassVar[bool] = False
-    """Whether PoCL always builds it as a function: it has one thread, and declares its local arrays
-    first. See `Target.has_wide_functions`."""
+    """Whether its groups are always one thread, so that PoCL builds it as a function. See
+    `Target.has_wide_functions`."""
     HAS_LARGE_LOCAL: ClassVar[bool] = False
-    """Whether it gets its local memory from `LARGE_LOCAL`."""
+    """Whether it may take more local memory than OpenCL offers, where the device has more."""
 
     @abstractmethod
     def takes(self, site: Site) -> bool:
@@ -54,19 +54,15 @@ class Kernel(ABC):
         """Why the kernel can't run this site with these sizes, if it can't."""
         return None
 
-    def is_joinable(self, site: Site) -> bool:
-        """Whether `join-launches` may make a function of it, as of the project's own kernels.
-
-        It must ask OpenCL only for its ids, in the kernel or in helpers that take the context, and
-        no thread may return ahead of a barrier.
-        """
-        return type(self).__module__.startswith("tflgpu.")
-
     def threads(self, sizes: Sizes) -> int:
         return sizes["threads"]
 
+    def local_arrays(self, site: Site, sizes: Sizes) -> Sequence[LocalArray]:
+        """What its body finds in local memory, once `emit` has put them in the launch."""
+        return ()
+
     def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return 0
+        return sum(array.nbytes for array in self.local_arrays(site, sizes))
 
     def store_lanes(self, site: Site, sizes: Sizes) -> int:
         return sizes.get("lanes", 4)
@@ -77,7 +73,7 @@ class Kernel(ABC):
 
     def microseconds(self, site: Site, sizes: Sizes) -> float:
         work = self.work(site, sizes)
-        rates = site.target.rates.get(self.name)
+        rates = site.target.device.rates.get(self.name)
         return math.inf if work is None or rates is None else work.microseconds(rates)
 
     def all_sizes(self) -> Iterable[Sizes]:
@@ -98,18 +94,16 @@ class Kernel(ABC):
         target = site.target
         if len(site.anchors) > self.MOST_ANCHORS:
             return f"its group has {len(site.anchors)} anchors"
-        if self.threads(sizes) > target.max_threads:
-            return (
-                f"{self.threads(sizes)} threads are more than a work group's {target.max_threads}"
-            )
-        if sizes.get("lanes", 4) > 4 and target.prefers_images and target.images:
+        if self.threads(sizes) > (most := target.device.max_threads):
+            return f"{self.threads(sizes)} threads are more than a work group's {most}"
+        if sizes.get("lanes", 4) > 4 and target.vendor.prefers_images and target.device.images:
             return "images are read four lanes at a time"
-        may_be_wide = target.wide_vectors or (self.IS_OUTLINED and target.has_wide_functions)
+        may_be_wide = target.device.wide_vectors or (self.IS_OUTLINED and target.has_wide_functions)
         if not may_be_wide and has_wide_vectors(site, sizes):
             return "the device's compiler gets vectors of more than 32 bytes wrong"
         if reason := self.declines(site, sizes):
             return reason
-        room = target.large_local_bytes if self.HAS_LARGE_LOCAL else target.local_bytes
+        room = target.large_local_bytes if self.HAS_LARGE_LOCAL else target.device.local_bytes
         if (needed := self.local_bytes(site, sizes)) > room:
             return f"it needs {needed} bytes of local memory, and there are {room}"
         return None
@@ -117,8 +111,8 @@ class Kernel(ABC):
 
 def lanes_for(site: Site, is_outlined: bool = False, channels: int | None = None) -> int:
     """The target's vector width, or less where `channels`, or the result's, leave most empty."""
-    may_be_wide = site.target.wide_vectors or (is_outlined and site.lane_bytes == 4)
-    floats = min(site.target.lanes, 16 if may_be_wide else 8)
+    may_be_wide = site.target.device.wide_vectors or (is_outlined and site.lane_bytes == 4)
+    floats = min(site.target.device.lanes, 16 if may_be_wide else 8)
     channels, lanes = channels or site.bhwc.channels, max(4, 4 * floats // site.lane_bytes)
     while lanes > 4 and channels <= lanes // 2:
         lanes //= 2

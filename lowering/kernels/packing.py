@@ -16,7 +16,7 @@ def padded(array: Array, *multiples: int) -> Array:
 
 def exceeds_constant_memory(site: Site, *packed_shape: int) -> str | None:
     size = math.prod(packed_shape) * (2 if site.target.halves_layers else 4)
-    limit = site.target.constant_bytes
+    limit = site.target.device.constant_bytes
     return f"{size} bytes of weights exceed constant memory, {limit}" if size > limit else None
 
 

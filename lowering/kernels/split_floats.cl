@@ -1,3 +1,5 @@
+#pragma symbols leading_of rest_of rest_of_finite
+// What a kernel needs to multiply floats as three products of TF32.
 // Tensor cores read the leading 11 bits of a float, and these are the rest. It is zero only for a
 // zero, and has the float's sign, so that the three products with an infinity add up to one.
 INLINE float4 leading_of(float4 whole) { return as_float4(as_uint4(whole) & 0xffffe000); }

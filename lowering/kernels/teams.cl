@@ -1,37 +1,33 @@
 // Combines a value over each run of `width` neighbouring threads, and gives all of them the result.
 // `width` is a power of two, `parts` has room for THREADS floats, and the whole group must call.
+#pragma symbols across_lanes across_team total4 total8 total16
 #if SUBGROUPS && defined(cl_khr_subgroups)
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
 #endif
 #define COMBINED(a, b) (wants_max ? fmax(a, b) : (a) + (b))
 
 #if SHUFFLES
-INLINE float from_lane(float mine, uint distance) {
-  float other;
-  asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(mine), "r"(distance));
-  return other;
-}
-
-INLINE float across_lanes(float mine, uint width, bool wants_max) {
-  UNROLL for (uint distance = 16; distance > 0; distance /= 2)
+INLINE float across_lanes(CONTEXT_PARAMETERS, float mine, uint width, bool wants_max) {
+  UNROLL for (uint distance = SUBGROUP_SIZE / 2; distance > 0; distance /= 2)
     if (distance < width) {
-      const float other = from_lane(mine, distance);
+      const float other = shuffle_xor(CONTEXT, mine, distance);
       mine = COMBINED(mine, other);
     }
   return mine;
 }
 #endif
 
-INLINE float across_team(local float *parts, float mine, uint width, bool wants_max) {
+INLINE float across_team(CONTEXT_PARAMETERS, local float *parts, float mine, uint width, bool wants_max) {
   const uint thread = get_local_id(0);
 #if SHUFFLES
-  mine = across_lanes(mine, width, wants_max);
-  if (width <= 32) return mine;
-  if (thread % 32 == 0) parts[thread / 32] = mine;
+  mine = across_lanes(CONTEXT, mine, width, wants_max);
+  if (width <= SUBGROUP_SIZE) return mine;
+  const uint subgroups = max(width / SUBGROUP_SIZE, 1u);
+  if (thread % SUBGROUP_SIZE == 0) parts[thread / SUBGROUP_SIZE] = mine;
   barrier(CLK_LOCAL_MEM_FENCE);
-  mine = parts[thread / width * (width / 32) + thread % max(width / 32, 1u)];
+  mine = parts[thread / width * subgroups + thread % subgroups];
   barrier(CLK_LOCAL_MEM_FENCE);
-  return across_lanes(mine, width / 32, wants_max);
+  return across_lanes(CONTEXT, mine, subgroups, wants_max);
 #else
 #if SUBGROUPS
   // Which threads form a sub-group is the driver's choice, so only a whole group can use them.
@@ -55,8 +51,8 @@ INLINE float across_team(local float *parts, float mine, uint width, bool wants_
 #endif
 }
 
-#define team_sum(parts, mine, width) across_team(parts, mine, width, false)
-#define team_max(parts, mine, width) across_team(parts, mine, width, true)
+#define team_sum(parts, mine, width) across_team(CONTEXT, parts, mine, width, false)
+#define team_max(parts, mine, width) across_team(CONTEXT, parts, mine, width, true)
 
 INLINE float total4(float4 v) { return (v.x + v.y) + (v.z + v.w); }
 INLINE float total8(float8 v) { return total4(v.lo + v.hi); }

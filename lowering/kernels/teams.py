@@ -1,10 +1,7 @@
-"""Sums and maxima across threads, by the quickest means that the device has."""
-
-import re
+"""Sums and maxima across a team of neighbouring threads, by the device's quickest means."""
 
 from ..codegen.ctext import cl_file
 from ..codegen.prelude import Prelude
-from ..selection.cost import WARP
 from ..selection.site import Site
 
 TEAM_SIZES = tuple(2**n for n in range(11))
@@ -17,10 +14,12 @@ def largest_team(site: Site, most: int) -> int:
 
 
 def include_teams(code: Prelude, threads: int) -> None:
-    target, text = code.target, cl_file("kernels/teams")
-    shuffles = target.ptx and threads >= WARP
-    subgroups = target.subgroups and not shuffles and threads > 1
-    code.needs.update(["ptx"] * shuffles + ["subgroups"] * subgroups)
+    shuffle = code.target.instruction("shuffle")
+    shuffles = shuffle is not None and threads >= shuffle.lanes
+    subgroups = code.target.device.subgroups and not shuffles and threads > 1
+    if shuffles:
+        code.use("shuffle")
+    if subgroups:
+        code.needs.add("subgroups")
     code.define(THREADS=threads, SHUFFLES=shuffles, SUBGROUPS=subgroups)
-    # A source that names a sub-group function is built as a newer OpenCL C.
-    code.include(text if subgroups else re.sub(r"(?s)#if SUBGROUPS.*?#endif\n", "", text))
+    code.include(cl_file("kernels/teams"))

@@ -38,10 +38,10 @@ def _is_narrow(op: d.ReadStateOp) -> bool:
 def _can_write_image(site: Site) -> bool:
     choice, target, (shape, dtype) = checked_choice(site), site.target, spec_of(site.root)
     return (
-        target.prefers_images
-        and target.images
+        target.vendor.prefers_images
+        and target.device.images
         and (len(shape), dtype, len(site.op.results)) == (4, np.float32, 1)
-        and max(image_size(site.bhwc)) <= target.image_size
+        and max(image_size(site.bhwc)) <= target.device.image_size
         and KERNELS[choice.kernel].store_lanes(site, dict(choice.sizes)) == 4
     )
 
@@ -55,7 +55,7 @@ class _Assignment:
         self.images = {site.op.results[0] for site in sites if _can_write_image(site)} - shared
         for site in sites:
             read = [value for value in outer_operands(site.op) if value in self.images]
-            self.images -= set(read[target.read_images :])
+            self.images -= set(read[target.device.read_images :])
 
     def allocate(self, value: SSAValue, role: str, may_halve: bool = False) -> None:
         spec = spec_of(value)

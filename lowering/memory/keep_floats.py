@@ -167,7 +167,7 @@ def _vanishing_weights(graph: _Graph) -> _Kept:
     shown = graph.backward(floats(v for op in returned for v in op.operands), _keeps_scale)
     last = graph.layers_giving(shown | graph.sensitive)
     layers = set(filter(half_range.has_vanishing_output, last))
-    if not graph.target.keeps_half_denormals:
+    if not graph.target.device.keeps_half_denormals:
         layers.update(op for op in graph.layers if half_range.flushes_weights(op, op in last))
     return _Kept(arithmetic=layers)
 

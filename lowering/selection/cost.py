@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from ...dialects.layout import ceil_div
 
-WARP = 32
 MOST_JOINED_FLOPS = 400_000_000
 """With more, a step loses more by the joint kernel's few registers than its launch would cost."""
 MOST_JOINED_WAVES = 4
 """A launch with more rounds of groups is long anyway, and alone it gets more of them at once."""
+_STEPS_A_LAUNCH = 3
+"""A launch of its own takes as long as so many steps of a joint kernel."""
 
 
 class Load(NamedTuple):
@@ -23,18 +24,11 @@ class Load(NamedTuple):
     is_joined: bool
 
 
-@cache
-def _repeats(load: Load) -> tuple[int, ...]:
-    """How often each field of `Work` counts."""
-    waves = ceil_div(load.share, max(load.resident, 1))
-    return (1 if load.is_joined else 3, 1, *[waves] * 4, *[load.share] * 4)
-
-
 class Work(NamedTuple):
     """What one work group does. The same fields hold the nanoseconds that a unit of each takes."""
 
     launches: float = 0
-    """Steps of a joint kernel. A launch of its own takes as long as three."""
+    """Steps of a joint kernel."""
     code: float = 0
     """Instructions to fetch."""
     barriers: float = 0
@@ -45,17 +39,13 @@ class Work(NamedTuple):
     chain: float = 0
     """Instructions of one thread."""
     issues: float = 0
-    """Instructions of all warps."""
+    """Instructions of all sub-groups."""
     accesses: float = 0
-    """Reads and writes of a warp, in lines of 128 bytes."""
+    """Reads and writes of a sub-group, in lines of 128 bytes."""
     bytes: float = 0
     """From beyond the compute unit's cache."""
     results: float = 0
     """Bytes of whole tensors: a block's inputs and result, or what an epilogue moves."""
-
-    def scaled(self, groups: int, resident: int, compute_units: int) -> "Work":
-        """`under`, as 0.1 offered it. A launch counts once."""
-        return self.under(Load(ceil_div(groups, compute_units), resident, True))
 
     def under(self, load: Load) -> "Work":
         """For the busiest compute unit, which overlaps the waits of its resident groups."""
@@ -68,7 +58,25 @@ class Work(NamedTuple):
         return Work._make(map(add, self, other))
 
 
-H200_RATES = {
+@cache
+def _repeats(load: Load) -> Work:
+    """How often each kind of work counts: waits once a wave, and throughput once a group."""
+    waves = ceil_div(load.share, max(load.resident, 1))
+    return Work(
+        launches=1 if load.is_joined else _STEPS_A_LAUNCH,
+        code=1,
+        barriers=waves,
+        memory_waits=waves,
+        misses=waves,
+        chain=waves,
+        issues=load.share,
+        accesses=load.share,
+        bytes=load.share,
+        results=load.share,
+    )
+
+
+H100_RATES = {
     "block": Work(
         launches=1420,
         code=0.06,
@@ -81,7 +89,7 @@ H200_RATES = {
         bytes=0.00925,
         results=0.0157,
     ),
-    "conv_tiled": Work(
+    "product_fma": Work(
         launches=1270,
         code=1.15,
         barriers=188,
@@ -93,7 +101,7 @@ H200_RATES = {
         bytes=0.00265,
         results=0.013,
     ),
-    "conv_mma": Work(
+    "product_mma": Work(
         launches=1070,
         code=1.91,
         barriers=110,
@@ -105,7 +113,7 @@ H200_RATES = {
         bytes=0.0043,
         results=0.024,
     ),
-    "conv_wgmma": Work(
+    "product_wgmma": Work(
         launches=1390,
         code=0.429,
         barriers=30.9,
@@ -118,4 +126,4 @@ H200_RATES = {
         results=0.0193,
     ),
 }
-"""By kernel, as bench/fit_rates.py fitted them on an H100, which has the H200's chip."""
+"""By kernel, as bench/fit_rates.py fitted them on an H100."""

@@ -13,14 +13,15 @@ from ..kernels.base import Sizes
 from ..target import Target
 from .site import Site, chosen_kernel, launched_sites
 
+_PRODUCT_PACKED_BY = ("columns", "column_units", "pieces")
 PACKED_BY: dict[str, tuple[str, ...]] = {
     "conv_cpu": ("lanes", "vectors"),
     "separable_cpu": ("lanes", "vectors"),
     "conv_direct": ("slices", "constant"),
     "tconv_generic": ("slices", "constant"),
-    "conv_tiled": ("slices", "slice_threads", "steps", "splits"),
-    "conv_mma": ("columns", "column_warps", "steps", "splits"),
-    "conv_wgmma": (),
+    "product_fma": _PRODUCT_PACKED_BY,
+    "product_mma": _PRODUCT_PACKED_BY,
+    "product_wgmma": _PRODUCT_PACKED_BY,
     "block": ("height", "width", "slices", "threads"),
 }
 """The tile sizes that decide how a kernel packs its weights. The others are free to change."""

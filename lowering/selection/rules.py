@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
@@ -11,10 +12,15 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from ...dialects import Choice, Constant, KernelAttr, is_constant, quantized_constant
 from ...passes.remarks import remark
 from ..kernels import KERNELS
-from ..target import SelectionRule
+from ..kernels.base import Kernel, Sizes
+from ..target import Target
+from ..vendor import SelectionRule
 from .site import Site
 
 Condition = Callable[[Site], bool]
+
+_estimates = WeakKeyDictionary[Target, dict[object, list[tuple[float, Kernel, Sizes]]]]()
+"""The cost model's answers so far, by the form of the layer. They last as long as their target."""
 
 
 def always(_site: Site) -> bool:
@@ -79,7 +85,8 @@ def ranked(site: Site, kernels: Sequence[str]) -> Iterator[tuple[float, Choice]]
     takers = [KERNELS[name] for name in kernels if KERNELS[name].takes(site)]
     if not takers:
         return
-    known, key = site.target.estimates, (site.derived(_form), *takers)
+    known = _estimates.setdefault(site.target, {})
+    key = (site.derived(_form), *takers)
     if key not in known:
         options = ((k.microseconds(site, s), k, s) for k in takers for s in k.candidates(site))
         known[key] = sorted(options, key=lambda option: option[0])

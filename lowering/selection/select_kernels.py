@@ -18,6 +18,7 @@ from ..vendors.generic import FALLBACKS
 from ..vendors.options import TargetedPass
 from .rules import ApplyRule, Prefer
 from .site import VIEW, Site, chosen_kernel, launching_ops
+from .upgrade import upgraded
 
 
 def checked_choice(site: Site) -> Choice:
@@ -27,6 +28,7 @@ def checked_choice(site: Site) -> Choice:
         if "kernel" in site.op.attributes:
             problem = "needs a #tflgpu.kernel<...> as its kernel"
         raise CompileError(diagnostic(site.op, problem))
+    choice = upgraded(choice, site)
     kernel = KERNELS.get(choice.kernel)
     if choice == VIEW:
         problem = "its operands can't be written in place"
@@ -59,7 +61,9 @@ def select_kernels(function: FuncOp, target: Target) -> None:
         if "kernel" in op.attributes:
             op.attributes["kernel"] = KernelAttr(checked_choice(site))
             del sites[op]
-    patterns: list[RewritePattern] = [ApplyRule(rule, target.name, sites) for rule in target.rules]
+    patterns: list[RewritePattern] = [
+        ApplyRule(rule, target.name, sites) for rule in target.vendor.rules
+    ]
     patterns += [ApplyRule(rule, "generic", sites) for rule in FALLBACKS]
     # A plugin's kernel for an op of its own needs no rule.
     patterns += [ApplyRule(Prefer(name), "generic", sites) for name in KERNELS]

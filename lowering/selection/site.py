@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -83,7 +83,7 @@ class Site:
 
     def __post_init__(self) -> None:
         if computes_floats(self.op):
-            object.__setattr__(self, "target", replace(self.target, precision="f32"))
+            object.__setattr__(self, "target", self.target.changed(precision="f32"))
 
     def derived(self, analyse: Callable[[Site], T]) -> T:
         """The result of an analysis, which is run once however many tile sizes are weighed."""
@@ -114,11 +114,6 @@ class Site:
     @cached_property
     def bhwc(self) -> Bhwc:
         return bhwc_of(self.root)
-
-    @property
-    def grid(self) -> Bhwc:
-        """The name that release 0.1 gave `bhwc`."""
-        return self.bhwc
 
     @cached_property
     def anchors(self) -> list[d.GraphOp]:

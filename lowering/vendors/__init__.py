@@ -21,6 +21,6 @@ def detect_target(is_cpu: bool, vendor: str, name: str) -> str:
     for text in (vendor, name):
         words = set(re.findall(r"[a-z]+", text.lower()))
         for target in TARGETS.values():
-            if words.intersection(target.keywords):
+            if words.intersection(target.vendor.keywords):
                 return target.name
     return "generic"

@@ -1,7 +1,8 @@
 """Qualcomm Adreno, with the delegate's choices. Its texture cache makes images the fast storage."""
 
 from ..selection.rules import Prefer
-from ..target import PHONE_THREADS, Target
+from ..target import Target
+from ..vendor import PHONE_THREADS
 from .common import THIN_TCONVS, Tile, by_load, constants_kernel, is_convolution, winograd_from
 from .generic import FEW_PIXELS
 

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import dialects as d
+from ...dialects.layers import ProjectOp
 from ...dialects.layout import ceil_div, round_up
 from ...dialects.transformer import AttendingOp
 from ..kernels.conv.gemm import gemm_of
 from ..selection.rules import Prefer, Rule, constant_weights, runtime_weights
 from ..selection.site import Site
-from ..target import WinogradRule
+from ..vendor import WinogradRule
 
 THIN_TCONVS: tuple[Rule, ...] = (Prefer("tconv_thin"), Prefer("tconv_3x3_thin"))
 
@@ -71,7 +72,7 @@ def by_load(*tiles: Tile, **fixed: int) -> Callable[[Site], dict[str, int]]:
     """The sizes of the last tile whose load the layer reaches."""
 
     def sizes(site: Site) -> dict[str, int]:
-        load = site.bhwc.rows * site.bhwc.slices() // site.target.compute_units
+        load = site.bhwc.rows * site.bhwc.slices() // site.target.device.compute_units
         tile = max(tile for tile in tiles if tile.from_load <= load)
         return {"rows": tile.rows, "slices": min(tile.slices, site.bhwc.slices()), **fixed}
 
@@ -91,3 +92,8 @@ def has_many_tokens(site: Site) -> bool:
     op = site.anchor
     tokens = op.query_shape.time if isinstance(op, AttendingOp) else site.bhwc.rows
     return tokens > _FEW_TOKENS
+
+
+def is_prompt_product(site: Site) -> bool:
+    """Of stored weights, with many tokens."""
+    return isinstance(site.anchor, ProjectOp) and has_many_tokens(site)

@@ -32,13 +32,6 @@ TARGET = Target(
     fuses_separable=True,
     follows_device_lanes=True,
     # They stage their operands in local memory, which on a CPU is only one more copy.
-    never_tunes_to=(
-        "block",
-        "conv_tiled",
-        "conv_mma",
-        "project_tiled",
-        "project_matvec",
-        "attention_tiled",
-    ),
+    never_tunes_to=("block", "product_fma", "project_matvec", "attention_tiled"),
     unrolled_taps=0,
 )

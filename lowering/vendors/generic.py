@@ -5,7 +5,7 @@ from ..kernels.conv.gemm import find_gemm
 from ..selection.rules import Prefer, Quickest, constant_weights
 from ..selection.site import Site
 from ..target import Target
-from .common import constants_kernel, has_many_tokens
+from .common import constants_kernel, has_many_tokens, is_prompt_product
 
 _FEW_ROWS = 4
 """Up to here, a thread for each output vector leaves most of a GPU idle."""
@@ -21,12 +21,16 @@ def _has_long_sums_and_few_outputs(site: Site) -> bool:
     return gemm is not None and site.bhwc.rows <= _FEW_ROWS and gemm.taps * gemm.depth >= _LONG_SUM
 
 
+def _is_product_of_many_rows(site: Site) -> bool:
+    return isinstance(site.anchor, d.MatMulOp) or is_prompt_product(site)
+
+
 FEW_PIXELS = Quickest(["block"], when=_has_long_sums_and_few_outputs)
 
 FALLBACKS = (
     Quickest(["block"], when=lambda site: bool(site.stages)),
     Prefer("block", when=lambda site: bool(site.stages)),
-    Prefer("matmul"),
+    Quickest(["product_fma"], when=_is_product_of_many_rows),
     Prefer("tconv_generic"),
     Prefer("conv_direct"),
     Prefer("depthwise"),
@@ -34,7 +38,6 @@ FALLBACKS = (
     Prefer("softmax"),
     Prefer("cumsum"),
     Prefer("map"),
-    Prefer("project_tiled", when=has_many_tokens),
     Prefer("project_matvec"),
     Prefer("attention_tiled", when=has_many_tokens),
     Prefer("attention_split"),

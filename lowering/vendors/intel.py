@@ -1,6 +1,6 @@
-"""Intel GPUs, with the delegate's choices for those whose sub-group size can't be fixed."""
+"""Intel GPUs. As in the delegate, convolutions stage their weights in local memory."""
 
-from ..selection.rules import Prefer
+from ..selection.rules import Quickest
 from ..target import Target
 from .common import all_tconvs, is_convolution, winograd_from
 from .generic import FEW_PIXELS
@@ -11,7 +11,7 @@ TARGET = Target(
     rules=(
         *all_tconvs(staged=1),
         FEW_PIXELS,
-        Prefer("conv_tiled", {"rows": 4}, when=is_convolution),
+        Quickest(["product_fma"], when=is_convolution),
     ),
     winograd=winograd_from(inputs=64, outputs=64, tiles=32),
     half=True,

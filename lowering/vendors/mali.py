@@ -2,7 +2,8 @@
 
 from ..selection.rules import Prefer
 from ..selection.site import Site
-from ..target import PHONE_THREADS, Target
+from ..target import Target
+from ..vendor import PHONE_THREADS
 from .common import Tile, by_load, is_convolution, winograd_from
 from .generic import FEW_PIXELS
 

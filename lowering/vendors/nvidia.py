@@ -1,12 +1,14 @@
 """NVIDIA GPUs. Tile sizes come from the kernels' cost models, which were fitted on an H100."""
 
 from ... import dialects as d
-from ..selection.cost import H200_RATES
+from ..instructions import nvidia
 from ..selection.rules import Prefer, Quickest
 from ..selection.site import Site
-from ..target import Target, WinogradRule
-from .common import all_tconvs, has_many_tokens, is_convolution
+from ..target import Target
+from ..vendor import WinogradRule
+from .common import all_tconvs, has_many_tokens, is_convolution, is_prompt_product
 
+_PRODUCTS = ("product_wgmma", "product_mma", "product_fma")
 _REPAYS_TILING = 50_000_000
 """Operations that take about as long as the launch that repacks runtime weights."""
 _THIN = 8
@@ -36,16 +38,16 @@ TARGET = Target(
     "nvidia",
     keywords=("nvidia", "geforce"),
     rules=(
-        Quickest(["project_wgmma"], when=has_many_tokens),
-        Prefer("project_mma", when=has_many_tokens),
+        Quickest(_PRODUCTS, when=is_prompt_product),
         Prefer("attention_mma", when=has_many_tokens),
-        Quickest(["conv_wgmma", "conv_mma", "conv_tiled"], when=_is_large),
+        Quickest(_PRODUCTS, when=_is_large),
         Prefer("winograd", {"lanes": 1, "by_row": 0}),
         *all_tconvs(staged=1),
-        Quickest(["block", "conv_wgmma", "conv_mma", "conv_tiled"], when=is_convolution),
+        Quickest(["block", *_PRODUCTS], when=is_convolution),
         Quickest(["block"], when=_is_short_depthwise),
-        Prefer("conv_tiled", when=is_convolution),
+        Prefer("product_fma", when=is_convolution),
     ),
+    instructions=nvidia.INSTRUCTIONS,
     winograd=_WINOGRAD,
     threads=128,
     launch_microseconds=10.0,
@@ -53,8 +55,8 @@ TARGET = Target(
     max_threads=1024,
     local_bytes=49152,
     image_size=16384,
-    resident_threads=512,
+    joint_threads=512,
     pointers=500,
+    thread_registers=255,
     keeps_half_denormals=True,
-    rates=H200_RATES,
 )

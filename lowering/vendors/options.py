@@ -1,7 +1,7 @@
 """The options that describe a target, and their record in the module."""
 
 from abc import ABC
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 from xdsl.context import Context
@@ -50,6 +50,8 @@ class TargetedPass(ModulePass, ABC):
     """Whether it has sub-group functions."""
     hopper: bool | None = None
     """Whether it takes inline PTX for compute capability 9.0 and no other, as an H100 does."""
+    emulate: bool | None = None
+    """Whether to spell the vendor's instructions in plain C, so that any device can test them."""
 
     def options(self) -> dict[str, Any]:
         """The shared options that were given."""
@@ -66,7 +68,7 @@ class TargetedPass(ModulePass, ABC):
         if given.get("target", recorded["target"]) != recorded["target"]:
             recorded = {"precision": recorded["precision"]}
         target = _described(recorded | given)
-        settings = [(name, getattr(target, name)) for name in _OPTIONS[1:]]
+        settings = [(name, target.settings()[name]) for name in _OPTIONS[1:]]
         module.attributes[_KEY] = TargetAttr((("target", target.name), *settings))
         module.attributes.pop(_OLD_PRECISION_KEY, None)
         return target
@@ -119,10 +121,11 @@ def _described(options: dict[str, Any]) -> Target:
     for name, value in options.items():
         if name not in _OPTIONS:
             raise CompileError(f"a target has no {name!r}, only {', '.join(_OPTIONS[1:])}")
-        if isinstance(value, str) != isinstance(getattr(typical, name), str):
+        if isinstance(value, str) != isinstance(typical.settings()[name], str):
             raise CompileError(f"a target's {name} can't be {value!r}")
-    target = replace(typical, **options)
-    if target.lanes not in (4, 8, 16) or min(target.compute_units, target.max_threads) < 1:
+    target = typical.changed(**options)
+    device = target.device
+    if device.lanes not in (4, 8, 16) or min(device.compute_units, device.max_threads) < 1:
         raise CompileError("lanes must be 4, 8 or 16, and compute-units and max-threads positive")
     return target
 

@@ -1,11 +1,12 @@
 """Imagination PowerVR, with the delegate's choices: groups of 32, and weights in local memory."""
 
 from ..selection.rules import Prefer
-from ..target import PHONE_THREADS, Target
+from ..target import Target
+from ..vendor import PHONE_THREADS
 from .common import all_tconvs, is_convolution, winograd_from
 from .generic import FEW_PIXELS
 
-_TILE = {"slices": 2, "row_threads": 8, "slice_threads": 4, "steps": 1}
+_TILE = {"rows": 4, "columns": 8, "row_units": 8, "column_units": 4, "pieces": 1}
 
 TARGET = Target(
     "powervr",
@@ -13,7 +14,7 @@ TARGET = Target(
     rules=(
         *all_tconvs(staged=1),
         FEW_PIXELS,
-        Prefer("conv_tiled", _TILE | {"rows": 4}, when=is_convolution),
+        Prefer("product_fma", _TILE, when=is_convolution),
     ),
     winograd=winograd_from(inputs=64, outputs=64, tiles=32),
     prefers_images=True,

@@ -148,7 +148,7 @@ static const void *downloaded(const model_instance *m, const struct runner *runn
 static model_status check_joins(model_instance *m, struct runner *runner) {
   const struct program *program = runner->program;
   struct runner plain = *runner;
-  if (*(const int32_t *)downloaded(m, runner, program->meeting_view) >= 0) return MODEL_OK;
+  if (*(const int32_t *)downloaded(m, runner, program->grid_barrier) >= 0) return MODEL_OK;
   plain.is_joined = false;
   TRY(bind_dispatches(m, &plain));
   *runner = plain;

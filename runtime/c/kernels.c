@@ -91,7 +91,7 @@ static model_status explain_build(model_instance *m, cl_program program, const c
   return status;
 }
 
-static const char HOPPER_PREFIX[] = "trap; // sm_90a: ";
+static const char SM_90A_PREFIX[] = "trap; // sm_90a: ";
 
 /* Frees `text`, and gives a copy with `to` for each `from`. NULL stays NULL. */
 static char *replaced(char *text, const char *from, const char *to) {
@@ -107,13 +107,13 @@ static char *replaced(char *text, const char *from, const char *to) {
 }
 
 /* Releases a built program, and gives it with the lines that it hides for Hopper put in. */
-static cl_program completed(model_instance *m, cl_program program, int32_t *error) {
+static cl_program for_sm_90a(model_instance *m, cl_program program, int32_t *error) {
   size_t size = 0;
   m->cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
   char *ptx = calloc(size + 1, 1);
   if (ptx) m->cl.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof ptx, &ptx, NULL);
   m->cl.ReleaseProgram(program);
-  ptx = replaced(replaced(ptx, HOPPER_PREFIX, ""), ".target sm_90", ".target sm_90a");
+  ptx = replaced(replaced(ptx, SM_90A_PREFIX, ""), ".target sm_90", ".target sm_90a");
   /* Or the assembler may spill registers, to make room for groups that never come. */
   if (ptx && strstr(ptx, ".entry resident("))
     ptx = replaced(ptx, ".reqntid", ".minnctapersm 1 .reqntid");
@@ -130,8 +130,8 @@ static model_status build_source(model_instance *m, size_t index, const char *op
   cl_program program = m->cl.CreateProgramWithSource(m->context, 1, &source, NULL, &error);
   TRY_CL(m, error);
   bool is_built = m->cl.BuildProgram(program, 1, &m->device.id, options, NULL, NULL) == 0;
-  if (is_built && strstr(source, HOPPER_PREFIX)) {
-    program = completed(m, program, &error);
+  if (is_built && TABLES.kernels[index].is_for_sm_90a) {
+    program = for_sm_90a(m, program, &error);
     TRY_CL(m, error);
     is_built = m->cl.BuildProgram(program, 1, &m->device.id, options, NULL, NULL) == 0;
   }
@@ -146,7 +146,7 @@ static model_status build_source(model_instance *m, size_t index, const char *op
 
 static model_status build_kernel(model_instance *m, size_t index) {
   const char *source = TABLES.kernels[index].source;
-  const char *language = strstr(source, "sub_group_") ? subgroup_language(m) : NULL;
+  const char *language = TABLES.kernels[index].needs_subgroups ? subgroup_language(m) : NULL;
   /* Exact division where the device offers it, so that quotients are LiteRT's own. */
   bool is_exact = device_number(m, m->device.id, CL_DEVICE_SINGLE_FP_CONFIG) &
                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;

@@ -4,6 +4,7 @@ typedef model_tensor tensor_row; /* So that the tables are the same under any pr
 
 struct kernel {
   const char *entry, *source;
+  bool needs_subgroups, is_for_sm_90a;
 };
 
 enum memory_kind { BUFFER, VIEW, FLOAT_IMAGE, HALF_IMAGE, DATA, STATE };
@@ -72,7 +73,7 @@ struct program {
   const struct step *steps;
   size_t suppression_count;
   const struct suppression *suppressions;
-  size_t meeting_view; /* Where the groups of a join wait for each other. */
+  size_t grid_barrier; /* Where the groups of a join wait for each other. */
   size_t flags_view, watch_count;
   const struct watch *watches;
 };

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ...dialects.kernel import KernelRecord
 from ..programs.needs import amounts_of, is_half_image
 from ..programs.program import (
     Control,
     Dispatch,
     HostStep,
-    KernelSource,
     Memory,
     Program,
     Step,
@@ -33,6 +33,15 @@ def _tensor(tensor: Tensor) -> str:
     )
 
 
+def _kernel(kernel: KernelRecord) -> str:
+    return struct(
+        entry=string(kernel.entry),
+        needs_subgroups="subgroups" in kernel.needs,
+        is_for_sm_90a=kernel.is_for_sm_90a,
+        source=string(kernel.source),
+    )
+
+
 def _label(dispatch: Dispatch, entry: str) -> str:
     shape = f" {list(dispatch.shape)}" if dispatch.shape else ""
     return string(f"{entry}{shape} {', '.join(dispatch.covers)}".rstrip())
@@ -43,12 +52,12 @@ class _Rows:
     """Those of one program. The two maps give rows of the tables that all programs share."""
 
     program: Program
-    kernels: Mapping[KernelSource, int]
+    kernels: Mapping[KernelRecord, int]
     places: Mapping[int, int]
 
     def _launch(
         self,
-        kernel: KernelSource,
+        kernel: KernelRecord,
         arguments: Sequence[int],
         groups: Sequence[int],
         threads: Sequence[int],
@@ -160,7 +169,7 @@ class _Rows:
             steps=table("struct step", "STEPS", steps),
             suppression_count=len(suppressions),
             suppressions=table("struct suppression", "SUPPRESSIONS", suppressions),
-            meeting_view=places[program.joins[0].arguments[-1]] if program.joins else 0,
+            grid_barrier=places[program.joins[0].arguments[-1]] if program.joins else 0,
             flags_view=places[flags.memory] if flags else 0,
             watch_count=len(watches),
             watches=table("struct watch", "WATCHES", watches),
@@ -205,7 +214,7 @@ def tables_of(programs: Sequence[Program], memories: MemoryTable) -> tuple[str, 
         _Rows(program, kernels, places).define(definitions, number)
         for number, (program, places) in enumerate(zip(programs, memories.places, strict=True))
     ]
-    texts = [f"{{{string(kernel.entry)},\n     {string(kernel.source)}}}" for kernel in kernels]
+    texts = [*map(_kernel, kernels)]
     tables = struct(
         program_count=len(rows),
         programs=definitions.array("struct program", "PROGRAMS", rows),

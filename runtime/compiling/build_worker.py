@@ -8,6 +8,7 @@ import base64
 import ctypes
 import json
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import pyopencl as cl
@@ -18,7 +19,7 @@ BUNDLED_POCL = "PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6"
 """In the platform version of the PoCL that the install brings."""
 _CPU_NAME_OFFSET = 0x280
 """Of `llvm_cpu` in that one build's device record."""
-HOPPER_PREFIX = "trap; // sm_90a: "
+_SM_90A_PREFIX = b"trap; // sm_90a: "
 
 
 def subgroup_language(device: cl.Device) -> str | None:
@@ -34,12 +35,12 @@ def subgroup_language(device: cl.Device) -> str | None:
     return "2.0" if is_second and "cl_khr_subgroups" in extensions else None
 
 
-def build_options(device: cl.Device, source: str) -> bytes:
+def build_options(device: cl.Device, needs: Collection[str]) -> bytes:
     options = ["-w"]
     # Exact division where the device offers it, so that quotients are LiteRT's own.
     if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-    if "sub_group_" in source and (language := subgroup_language(device)):
+    if "subgroups" in needs and (language := subgroup_language(device)):
         options.append(f"-cl-std=CL{language}")
     return " ".join(options).encode()
 
@@ -49,14 +50,12 @@ def build(program: Any, device: cl.Device, options: bytes) -> Any:
     return program
 
 
-def completed(program: Any, context: cl.Context, device: cl.Device, options: bytes) -> Any:
-    """A program that was built from source, with any lines that it hides for Hopper put in.
+def for_sm_90a(program: Any, context: cl.Context, device: cl.Device, options: bytes) -> Any:
+    """A program that was built from source, with the lines that it hides for Hopper put in.
 
-    NVIDIA's binary is PTX text. See lowering/codegen/hopper.cl.
+    NVIDIA's binary is PTX text. See dialects/kernel.py.
     """
-    if HOPPER_PREFIX not in program.get_info(cl.program_info.SOURCE):
-        return program
-    text = binary_of(program).replace(HOPPER_PREFIX.encode(), b"")
+    text = binary_of(program).replace(_SM_90A_PREFIX, b"")
     binary = text.replace(b".target sm_90", b".target sm_90a")
     if b".entry resident(" in text:
         # Or the assembler may spill registers, to make room for groups that never come.
@@ -65,7 +64,7 @@ def completed(program: Any, context: cl.Context, device: cl.Device, options: byt
 
 
 def build_source(context: cl.Context, device: cl.Device, source: str) -> Any:
-    return build(RawProgram(context, source), device, build_options(device, source))
+    return build(RawProgram(context, source), device, build_options(device, ()))
 
 
 def binary_of(program: Any) -> bytes:
@@ -96,9 +95,11 @@ def main() -> None:
     context = cl.Context([device])
     print(flush=True)
     for line in sys.stdin:
-        source, options = json.loads(line)
+        source, options, is_for_sm_90a = json.loads(line)
         program = build(RawProgram(context, source), device, options.encode())
-        binary = binary_of(completed(program, context, device, options.encode()))
+        if is_for_sm_90a:
+            program = for_sm_90a(program, context, device, options.encode())
+        binary = binary_of(program)
         print(base64.b64encode(binary).decode(), flush=True)
 
 

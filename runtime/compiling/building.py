@@ -17,13 +17,13 @@ from weakref import WeakKeyDictionary
 import pyopencl as cl
 import pyopencl.invoker
 
+from ...dialects.kernel import KernelRecord
 from ...errors import DeviceError
 from .. import cache
 from ..drivers import pocl
 from ..drivers.devices import Device
-from ..programs.program import KernelSource
 from . import build_worker
-from .build_worker import RawProgram, binary_of, build, build_options, completed
+from .build_worker import RawProgram, binary_of, build, build_options, for_sm_90a
 from .pocl_source import attempts
 
 _SOURCE_PER_WORKER = 35_000
@@ -32,7 +32,7 @@ _MAX_WORKERS = 8
 _KEPT_PROGRAMS = 128
 """Drivers leak up to 11 kB at each build, so reloading a model should build nothing. A kept
 program costs up to 0.7 MB."""
-_in_use = WeakKeyDictionary[KernelSource, dict[Device, Any]]()
+_in_use = WeakKeyDictionary[KernelRecord, dict[Device, Any]]()
 """While a model lives, another with the same kernel, as after a resize, loads nothing for it."""
 
 # pyopencl writes a Python module for each kernel object, and linecache keeps them all for good.
@@ -41,8 +41,8 @@ _GENERATOR = "_generate_enqueue_and_set_args_module"
 setattr(pyopencl.invoker, _GENERATOR, functools.cache(getattr(pyopencl.invoker, _GENERATOR)))
 
 
-def _key(device: Device, kernel: KernelSource) -> str:
-    options = build_options(device.handle, kernel.source)
+def _key(device: Device, kernel: KernelRecord) -> str:
+    options = build_options(device.handle, kernel.needs)
     return cache.key("binary", device.identity, options, kernel.source)
 
 
@@ -51,21 +51,22 @@ def _loaded(device: Device, binary: bytes, options: bytes) -> Any:
     return build(RawProgram(device.context, [device.handle], [binary]), device.handle, options)
 
 
-def _from_binary(device: Device, kernel: KernelSource, binary: bytes | None) -> Any:
+def _from_binary(device: Device, kernel: KernelRecord, binary: bytes | None) -> Any:
     with suppress(cl.Error):
         if binary:
-            return _loaded(device, binary, build_options(device.handle, kernel.source))
+            return _loaded(device, binary, build_options(device.handle, kernel.needs))
     return None
 
 
-def _from_source(device: Device, kernel: KernelSource) -> Any:
+def _from_source(device: Device, kernel: KernelRecord) -> Any:
     """A quick build may lack a declaration, so a failure counts only in the plain one."""
     log = ""
-    for source, options in attempts(device, kernel.source):
+    for source, options in attempts(device, kernel):
         program = RawProgram(device.context, source)
         try:
             build(program, device.handle, options)
-            program = completed(program, device.context, device.handle, options)
+            if kernel.is_for_sm_90a:
+                program = for_sm_90a(program, device.context, device.handle, options)
         except cl.Error as error:
             said = program.get_build_info(device.handle, cl.program_build_info.LOG)
             log = said.strip() if "error" in said else str(error)
@@ -93,7 +94,7 @@ def _progress(total: int) -> Generator[Callable[[], None]]:
         yield lambda: bar.advance(task)
 
 
-def _worker_count(kernels: Sequence[KernelSource]) -> int:
+def _worker_count(kernels: Sequence[KernelRecord]) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     worth = sum(len(kernel.source) for kernel in kernels) // _SOURCE_PER_WORKER
     count = min(cores or 1, len(kernels), worth, _MAX_WORKERS)
@@ -101,11 +102,11 @@ def _worker_count(kernels: Sequence[KernelSource]) -> int:
 
 
 def _build_in_workers(
-    device: Device, kernels: Sequence[KernelSource]
-) -> Generator[tuple[KernelSource, bytes]]:
+    device: Device, kernels: Sequence[KernelRecord]
+) -> Generator[tuple[KernelRecord, bytes]]:
     """Their binaries, as they come. A failure shows itself when this process tries again."""
     waiting = deque(sorted(kernels, key=lambda kernel: -len(kernel.source)))
-    binaries: SimpleQueue[tuple[KernelSource, bytes] | None] = SimpleQueue()
+    binaries: SimpleQueue[tuple[KernelRecord, bytes] | None] = SimpleQueue()
     command = [sys.executable, "-P", build_worker.__file__, *map(str, device.address)]
     environment = pocl.worker_environment()
 
@@ -121,8 +122,9 @@ def _build_in_workers(
             reply = worker.stdout.readline()
             while reply:
                 kernel = waiting.popleft()
-                source, options = next(attempts(device, kernel.source))
-                print(json.dumps([source, options.decode()]), file=worker.stdin, flush=True)
+                source, options = next(attempts(device, kernel))
+                request = [source, options.decode(), kernel.is_for_sm_90a]
+                print(json.dumps(request), file=worker.stdin, flush=True)
                 if (reply := worker.stdout.readline()).endswith("\n"):
                     binaries.put((kernel, base64.b64decode(reply)))
 
@@ -137,7 +139,7 @@ def _build_in_workers(
                 waiting.clear()
 
 
-def build_kernels(device: Device, kernels: Sequence[KernelSource]) -> list[Any]:
+def build_kernels(device: Device, kernels: Sequence[KernelRecord]) -> list[Any]:
     """One built `cl_program` for each kernel."""
     built = {
         k: _in_use.get(k, {}).get(device) or _from_binary(device, k, cache.load(_key(device, k)))

@@ -1,6 +1,7 @@
 """The declarations of the built-ins in the PoCL that the install brings, a few at a time."""
 
 import re
+import string
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,7 @@ _DECLARATION = re.compile(r"^([^#(\n]*__ovld[^(#]*?(\w+?)\d* ?\([^#;]*\);)$", re
 _SIGNATURE = re.compile(r"(\w+) .*?(\w+) ?\((.*)\);")
 _WIDE = re.compile(r"\b((float|u?int)16|(u?long|double)(8|16))\b")
 _NEVER_SPLIT = re.compile(r"long|double|\bhalf\d|shuffle|vloada|vstorea")
+_SPACED = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 OPTION = b" -D_OPENCL_H_"
 """Keeps the driver from reading its header itself."""
 
@@ -81,7 +83,7 @@ def header_for(source: str, declares_all: bool, splits_wide: bool) -> str:
     `splits_wide` is for an LLVM that would pass 64 bytes in memory, to a built-in that expects
     them in a register.
     """
-    stems = {"", *(word.rstrip("0123456789") for word in re.findall(r"\w+", source))}
+    stems = {"", *(word.rstrip("0123456789") for word in source.translate(_SPACED).split())}
     return "\n".join(
         _in_halves(text) if stem and splits_wide and _WIDE.search(text) else text
         for stem, text in _pieces()

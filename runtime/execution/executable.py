@@ -8,7 +8,7 @@ import pyopencl as cl
 import pyopencl.array
 
 from ...dialects import Port
-from ...dialects.opencl import GAVE_UP, MEETING_BYTES, RECORD_BYTES
+from ...dialects.opencl import GAVE_UP, GRID_BARRIER_BYTES, RECORD_BYTES
 from ...dialects.tensors import Array
 from ...errors import InputError
 from ...reference.detection import suppress
@@ -72,7 +72,7 @@ class Executable:
             self.uploads = [Upload(device, self.memories[t.source], t) for t in program.inputs]
             self._flags = program.flags if program.flags and program.flags.tensors else None
             # What the kernels have to say comes back in the same transfer as the outputs.
-            news = {join.arguments[-1]: MEETING_BYTES for join in program.joins[:1]}
+            news = {join.arguments[-1]: GRID_BARRIER_BYTES for join in program.joins[:1]}
             news |= (
                 {self._flags.memory: len(self._flags.sites) * RECORD_BYTES} if self._flags else {}
             )

@@ -12,14 +12,10 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import Port, Suppression, SuppressOp, opencl
+from ...dialects.kernel import KernelRecord, LocalArray, Parameter
 from ...dialects.tensors import DType, Shape, spec_of
 from .blobs import Blob
-
-
-@dataclass(frozen=True)
-class KernelSource:
-    entry: str
-    source: str
+from .upgrade import upgraded
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ class Dispatch:
 class Join:
     """An `opencl.join`, which stands for `count` dispatches from the index `first` on."""
 
-    kernel: KernelSource
+    kernel: KernelRecord
     arguments: tuple[int, ...]
     groups: int
     threads: int
@@ -139,7 +135,7 @@ class Program:
     flush_interval: int
     repeatable: int
     source_ops: int
-    kernels: tuple[KernelSource, ...]
+    kernels: tuple[KernelRecord, ...]
     memories: tuple[Memory, ...]
     dispatches: tuple[Dispatch, ...]
     """In the order written, those in loops and branches included."""
@@ -168,10 +164,17 @@ def _steps_from_fields(steps: Sequence[int | dict[str, Any]]) -> tuple[Step, ...
     return tuple(step if isinstance(step, int) else control(step) for step in steps)
 
 
+def _kernel_from_fields(fields: dict[str, Any]) -> KernelRecord:
+    fields["parameters"] = tuple(Parameter(*row) for row in fields["parameters"])
+    fields["local_arrays"] = tuple(LocalArray(*row) for row in fields["local_arrays"])
+    return KernelRecord(**fields)
+
+
 def from_fields(fields: dict[str, Any], data: Sequence[Blob]) -> Program:
     """The reverse of `dataclasses.asdict`."""
-    for name, kind in (("kernels", KernelSource), ("memories", Memory), ("dispatches", Dispatch)):
+    for name, kind in (("memories", Memory), ("dispatches", Dispatch)):
         fields[name] = tuple(kind(**item) for item in fields[name])
+    fields["kernels"] = tuple(map(_kernel_from_fields, fields["kernels"]))
     for name in ("inputs", "reads", "outputs"):
         fields[name] = tuple(Tensor(**t | {"port": Port(**t["port"])}) for t in fields[name])
     fields["host_steps"] = tuple(
@@ -179,7 +182,7 @@ def from_fields(fields: dict[str, Any], data: Sequence[Blob]) -> Program:
         for step in fields["host_steps"]
     )
     fields["joins"] = tuple(
-        Join(**join | {"kernel": KernelSource(**join["kernel"])}) for join in fields["joins"]
+        Join(**join | {"kernel": _kernel_from_fields(join["kernel"])}) for join in fields["joins"]
     )
     fields["flags"] = fields["flags"] and Flags(**fields["flags"])
     fields["steps"] = _steps_from_fields(fields["steps"])
@@ -224,9 +227,16 @@ def _steps(
     return tuple(dispatches[op] if op in dispatches else control(op) for op in run)
 
 
-def _source(kernel: SSAValue) -> KernelSource:
+def kernel_record(op: opencl.KernelOp) -> KernelRecord:
+    """In the present format, whichever its program has."""
+    program = op.parent_op()
+    is_old = isinstance(program, opencl.ProgramOp) and program.version.data < 3
+    return upgraded(op.record) if is_old else op.record
+
+
+def _record(kernel: SSAValue) -> KernelRecord:
     assert isinstance(kernel.owner, opencl.KernelOp)
-    return KernelSource(kernel.owner.entry.data, kernel.owner.source.data)
+    return kernel_record(kernel.owner)
 
 
 def _joins(program: opencl.ProgramOp, index: dict[SSAValue, int]) -> Iterator[Join]:
@@ -238,7 +248,7 @@ def _joins(program: opencl.ProgramOp, index: dict[SSAValue, int]) -> Iterator[Jo
                 tuple(index[a] for a in op.arguments),
                 (op.groups.data, op.threads.data),
             )
-            yield Join(_source(op.kernel), arguments, *sizes, before, op.dispatches.data)
+            yield Join(_record(op.kernel), arguments, *sizes, before, op.dispatches.data)
 
 
 def _flags(op: opencl.FlagsOp, index: dict[SSAValue, int]) -> Flags:
@@ -268,7 +278,7 @@ def from_ir(program: opencl.ProgramOp) -> Program:
             memories.append(memory)
     return Program(
         **{name: getattr(program, name).data for name in program.properties if name != "version"},
-        kernels=tuple(map(_source, kernels)),
+        kernels=tuple(map(_record, kernels)),
         memories=tuple(memories),
         dispatches=tuple(_dispatch(op, index) for op in dispatches),
         steps=_steps(ops, {op: i for i, op in enumerate(dispatches)}, index),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.graphs import Graph, kernel_names, require_feature
+from support.graphs import Graph, kernel_names, require_feature, with_instructions
 from support.layers import attention
 
 from tflgpu import dialects as d
@@ -61,17 +61,16 @@ SKIPPING = [
 
 @pytest.mark.parametrize(("target", "time", "keys", "kernel"), SKIPPING)
 def test_a_finite_fill_hides_a_nan_and_counts_beside_scores_as_low(target, time, keys, kernel):
-    if target == "nvidia":
-        require_feature("ptx")
-    g = attention(time, keys, 16, mask="bool", cached_at=20, value_depth=6, fill=-1e4)
+    options = with_instructions() if target == "nvidia" else {"target": target}
+    g = attention(time, keys, 16, mask="bool", cached_at=20, value_depth=6, fill=-128)
     query, cache, _, new_keys, *_ = g.inputs
     cache[:, 45] = np.nan
     # With these, the first head's scores are far below the fill, and the second's are the fill.
-    cache[..., 0], new_keys[..., 0] = -400, 400
+    cache[..., 0], new_keys[..., 0] = -4, 4
     query[:, :, :2] = 0
-    query[:, :, 0, 0], query[:, :, 1, 0] = 200, 100
+    query[:, :, 0, 0], query[:, :, 1, 0] = 256, 128
     query[:, :, 2:, 0] = 0
-    assert kernel in kernel_names(g.check(target=target))
+    assert kernel in kernel_names(g.check(**options))
 
 
 @pytest.mark.parametrize(("target", "kernel"), TILED)
@@ -81,6 +80,19 @@ def test_a_mask_of_floats_that_selects(target, kernel):
     (y,) = g.run(target=target)
     assert np.isfinite(y[:, :-1]).all()
     g.assert_right([y])
+
+
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+@pytest.mark.parametrize("axes", [("bthd", "bthd"), ("bhdt", "bhdt")])
+def test_the_matrix_instruction(axes, precision):
+    kernel = d.Choice.of("attention_mma", warps=2, keys=16, splits=2)
+    g = attention(37, 72, 24, heads=(2, 1), axes=axes, cached_at=11, kernel=kernel)
+    g.check(precision, **with_instructions())
+
+
+def test_a_token_on_shuffles():
+    g = attention(1, 70, 16, cached_at=29)
+    assert "attention_split" in kernel_names(g.check("f16", **with_instructions()))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import blocks
-from support.graphs import Graph, kernel_names
+from support.graphs import Graph, kernel_names, with_instructions
 
 from tflgpu.dialects import Choice
 
@@ -27,6 +27,15 @@ def test_block(layers, tile):
 def test_half_weights(layers):
     g = Graph()
     g.returning(layers(g)).as_block(**TILES[0]).check("f16", "generic")
+
+
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+def test_stages_on_the_matrix_instruction(precision):
+    g = Graph()
+    g.returning(g.conv(g.conv(g.input(1, 7, 9, 40), 36, (3, 3), pads=(1, 1, 1, 1)), 44))
+    g.as_block(height=4, width=5, slices=6, threads=96)
+    (kernel,) = g.check(precision, **with_instructions()).kernels
+    assert "multiply_block(CONTEXT, sums" in kernel.source
 
 
 @pytest.mark.parametrize("slices", [1, 3])

@@ -84,7 +84,7 @@ def test_only_kernels_of_one_thread_become_functions():
     g.returning(passed_through_a_layer(g, np.ones((3, 8), np.float32)))
     for target, expected in (("cpu", True), ("generic", False)):
         (kernel,) = g.program(target=target).kernels
-        assert (outlined(kernel.source) is not None) == expected
+        assert (outlined(kernel) is not None) == expected
 
 
 def test_blocks_of_queries_share_their_keys():

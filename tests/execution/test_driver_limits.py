@@ -15,10 +15,10 @@ from tflgpu import dialects as d
 from tflgpu import reference
 from tflgpu.api import CompiledModel, DeviceError, compile_model, pipeline
 from tflgpu.api.model import executable_of
+from tflgpu.dialects.kernel import KernelRecord
 from tflgpu.lowering import CompilePass
 from tflgpu.runtime.compiling.building import build_kernels
 from tflgpu.runtime.drivers.devices import select_device
-from tflgpu.runtime.programs.program import KernelSource
 from tflgpu.tools.checking.check import Checker
 
 
@@ -34,7 +34,8 @@ def largest_group(program):
 def run_edited(program, inputs, old, new, heading=""):
     assert any(old in kernel.source for kernel in program.kernels)
     kernels = tuple(
-        replace(k, source=heading + k.source.replace(old, new)) for k in program.kernels
+        replace(k, helpers=heading + k.helpers.replace(old, new), body=k.body.replace(old, new))
+        for k in program.kernels
     )
     return CompiledModel(replace(program, kernels=kernels), None)(*inputs)
 
@@ -158,5 +159,5 @@ def test_no_lane_is_spoiled_by_a_huge_infinite_or_nan_neighbour():
 def test_a_device_that_lists_subgroups_compiles_them():
     require_feature("subgroups")
     source = "kernel void k(global float *x) { *x = sub_group_reduce_add(x[get_global_id(0)]); }"
-    (program,) = build_kernels(select_device(), [KernelSource("k", source)])
+    (program,) = build_kernels(select_device(), [KernelRecord("k", source)])
     assert cl.Kernel(program, "k").num_args == 1

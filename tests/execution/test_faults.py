@@ -143,12 +143,12 @@ def test_ctrl_c_during_a_build_leaves_no_process_and_no_partial_entry(empty_cach
     code = """
         from tflgpu.runtime.compiling import building
         from tflgpu.runtime.drivers import devices
-        from tflgpu.runtime.programs.program import KernelSource
+        from tflgpu.dialects.kernel import KernelRecord
         building._worker_count = lambda kernels: 2
         source = "kernel void k(global int *x) {{ *x = {}; }}".format
         try:
             building.build_kernels(
-                devices.select_device(), [KernelSource("k", source(i)) for i in range(5000)]
+                devices.select_device(), [KernelRecord("k", source(i)) for i in range(5000)]
             )
         except KeyboardInterrupt:
             print("interrupted")

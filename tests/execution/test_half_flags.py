@@ -157,7 +157,7 @@ def test_a_chain_of_overflows_ends_right_and_equal_layers_share_a_kernel():
     ("feature", "precision", "kernel", "size", "weight"),
     [
         (None, "f16", "conv_direct", 1, 1e5),
-        ("ptx", "f16", "conv_mma", 1e5, 1),
+        ("ptx", "f16", "product_mma", 1e5, 1),
         ("half", "f16-fast", "conv_direct", 100, 100),
     ],
     ids=["runtime weights", "tensor cores' inputs", "sums of halves"],

@@ -1,53 +1,13 @@
-"""Tensor cores and half arithmetic, which only some devices have."""
+"""Half arithmetic, which only some devices have."""
 
 import numpy as np
 import pytest
 from support import products
 from support.graphs import Graph, require_feature
+from support.layers import projection
 
 from tflgpu import dialects as d
 from tflgpu.dialects import Choice
-
-MMA_SIZES = ("rows", "columns", "row_warps", "column_warps", "splits", "steps", "buffers")
-MMA_TILES = [
-    (2, 2, 2, 2, 1, 2, 3),
-    (1, 1, 1, 1, 1, 1, 2),
-    (4, 1, 2, 2, 1, 1, 4),
-    (1, 4, 4, 1, 1, 4, 2),
-    (1, 1, 1, 1, 8, 1, 3),
-    (2, 1, 1, 2, 2, 2, 4),
-    (1, 2, 2, 1, 4, 1, 2),
-]
-
-
-def mma(tile):
-    return Choice.of("conv_mma", **dict(zip(MMA_SIZES, tile, strict=True)))
-
-
-@pytest.mark.parametrize("tile", MMA_TILES, ids=lambda tile: "-".join(map(str, tile)))
-@pytest.mark.parametrize("layer", products.ALL)
-def test_tensor_cores(layer, tile):
-    require_feature("ptx")
-    g = Graph()
-    g.returning(layer(g, mma(tile))).check("f16")
-
-
-@pytest.mark.parametrize("layer", [products.ragged, products.deep, products.transposed])
-def test_tensor_cores_keep_nan_to_the_windows_that_hold_it(layer):
-    require_feature("ptx")
-    g = Graph()
-    g.returning(layer(g, mma(MMA_TILES[0])))
-    g.inputs[0][0, 0, 0, 0] = g.inputs[0][-1, -1, -1, -1] = np.nan
-    g.check("f16")
-
-
-def test_tensor_cores_read_and_write_inside_concatenations():
-    require_feature("ptx")
-    g = Graph()
-    parts = [g.stored(g.input(2, 5, 7, channels)) for channels in (8, 16, 4, 8, 4)]
-    results = [g.conv(x, 6, (3, 3), pads=products.SAME, kernel=mma(MMA_TILES[0])) for x in parts]
-    joined = [g(d.TanhOp, g(d.ConcatOp, values, 3)) for values in (parts, results)]
-    g.returning(*joined).check("f16")
 
 
 class HalfInputs(Graph):
@@ -59,7 +19,7 @@ class HalfInputs(Graph):
 
 @pytest.mark.parametrize(
     ("layer", "kernel"),
-    [(layer, "conv_tiled") for layer in products.ALL]
+    [(layer, "product_fma") for layer in products.ALL]
     + [(layer, "conv_direct") for layer in products.FORWARD + products.BATCHED]
     + [(layer, "tconv_generic") for layer in products.TRANSPOSED],
 )
@@ -67,7 +27,14 @@ def test_half_arithmetic_in_products(layer, kernel):
     require_feature("half")
     g = HalfInputs()
     needs = g.returning(layer(g, Choice(kernel))).check("f16-fast").needs
-    assert "half" in needs or layer is products.batched_with_fused_reads
+    assert "half" in needs or (kernel, layer) == ("conv_direct", products.batched_with_fused_reads)
+
+
+@pytest.mark.parametrize("format", [{"bits": 8}, {"bits": 4, "block": 32}, {"bits": 32}], ids=str)
+def test_half_arithmetic_in_a_prompt(format):
+    require_feature("half")
+    g = projection(21, 192, 43, gated=True, kernel=Choice("product_fma"), **format)
+    assert "half" in g.check("f16-fast", "amd").needs
 
 
 @pytest.mark.parametrize(

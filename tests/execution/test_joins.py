@@ -75,7 +75,7 @@ def test_a_wait_that_runs_out_falls_back_to_plain_launches(monkeypatch):
 def test_a_joint_kernel_that_does_not_build_leaves_the_plain_launches():
     program = joined(g := network(), 1)
     (join,) = program.joins
-    broken = replace(join, kernel=replace(join.kernel, source="#error"))
+    broken = replace(join, kernel=replace(join.kernel, helpers="#error"))
     with pytest.warns(RuntimeWarning, match="could not build a joint kernel"):
         model = CompiledModel(replace(program, joins=(broken,)), None)
     g.assert_right(model(*g.inputs))

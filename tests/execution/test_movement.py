@@ -25,7 +25,7 @@ VECTORS = Choice.of("map", lanes=4)
 def test_tile(shape, multiples, is_vector_path):
     g = Graph()
     program = g.returning(g(d.TileOp, g.input(*shape), multiples, kernel=VECTORS)).check(exact=True)
-    assert ("INLINE float tile_" not in program.kernels[0].source) == is_vector_path
+    assert ("INLINE float do_tile_" not in program.kernels[0].source) == is_vector_path
 
 
 @pytest.mark.parametrize("dtype", ELEMENT_TYPES, ids=str)

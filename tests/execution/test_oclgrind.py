@@ -34,7 +34,6 @@ pytestmark = [
 ]
 
 RUNNER = Path(__file__).parents[1] / "support" / "oclgrind_runner.py"
-NEEDS_PTX = {"conv_mma", "project_mma", "attention_mma", "conv_wgmma", "project_wgmma"}
 EARLIER_LAUNCHES = {"repack", "sort_chunks", "merge_lists", "visible_keys", "update_caches"}
 LIMITS = {"max_threads": 256, "local_bytes": 32768}
 NOISE = re.compile(r"\d+ warnings? generated\.|Oclgrind - .*\s+Function: clGetDeviceInfo\n.*\n.*")
@@ -134,10 +133,10 @@ CASES = {
     ),
     "conv_direct_grouped": product(products.grouped, "conv_direct", rows=4, slices=2, threads=16),
     "conv_direct_batched": product(products.batched_with_fused_reads, "conv_direct", threads=16),
-    "conv_tiled": product(products.ragged, "conv_tiled", rows=4, slice_threads=4, steps=4),
-    "conv_tiled_repacked": product(products.runtime_weights, "conv_tiled", slices=3, steps=8),
-    "conv_tiled_transposed": product(products.transposed_with_gaps, "conv_tiled"),
-    "conv_tiled_split": product(products.dilated, "conv_tiled", row_threads=4, splits=4),
+    "product": product(products.ragged, "product_fma", rows=4, column_units=4, pieces=4),
+    "product_repacked": product(products.runtime_weights, "product_fma", columns=12, row_units=4),
+    "product_transposed": product(products.transposed_with_gaps, "product_fma"),
+    "product_split": product(products.dilated, "product_fma", row_units=4, splits=4, parts=3),
     "winograd": lambda g: products.winograd(g, 4, channels=4, by_row=1),
     "winograd_whole": lambda g: products.winograd(g, 2, channels=3, by_row=0),
     "conv_cpu": product(products.dilated, "conv_cpu", lanes=8, rows=4, vectors=3),
@@ -145,7 +144,7 @@ CASES = {
     "conv_cpu_in_line": product(products.thin, "conv_cpu", lanes=4, rows=6, vectors=1),
     "conv_thin_cpu": product(products.thin, "conv_thin_cpu", lanes=8),
     "conv_thin_cpu_transposed": product(products.thin_transposed, "conv_thin_cpu"),
-    "matmul": product(products.batched_with_fused_reads, "matmul", rows=4),
+    "product_of_tensors": product(products.batched_with_fused_reads, "product_fma", rows=4),
     "split_sums": product(products.fully_connected, "block", width=2, slices=2),
     "tconv_generic": tconv("tconv_generic", 9, 3, 1, threads=16),
     "tconv_thin": tconv("tconv_thin", 3, 2, 0),
@@ -186,8 +185,26 @@ LAYERS = {
 LAYER_CASES = [(name, target) for name, (_, targets) in LAYERS.items() for target in targets]
 
 
+def small_product(kernel):
+    g = Graph()
+    return g.returning(g.conv(g.stored(g.input(1, 3, 3, 24)), 20, (2, 2), kernel=kernel))
+
+
+def small_attention():
+    kernel = Choice.of("attention_mma", warps=1, keys=16, splits=2)
+    return layers.attention(9, 40, 8, heads=(1, 1), kernel=kernel)
+
+
+EMULATED = {
+    "mma": lambda: small_product(products.tiled("mma", 16, 16, 1, 1, 2, 4)),
+    "wgmma": lambda: small_product(products.tiled("wgmma", 8, 64, 1, 1, 1, 8)),
+    "attention": small_attention,
+}
+
+
 def compiled(g, target="generic", precision="f32"):
-    return g.compiled(CompilePass(target=target, precision=precision, **LIMITS))
+    emulated = dict.fromkeys(("ptx", "hopper", "emulate"), target == "nvidia")
+    return g.compiled(CompilePass(target=target, precision=precision, **LIMITS, **emulated))
 
 
 def case(name):
@@ -206,9 +223,14 @@ def test_kernel(simulate, name):
     assert_clean(simulate, case(name))
 
 
-@pytest.mark.parametrize("name", ["conv_tiled_repacked", "conv_direct_grouped", "in_place_concat"])
+@pytest.mark.parametrize("name", ["product_repacked", "conv_direct_grouped", "in_place_concat"])
 def test_half_storage(simulate, name):
     assert_clean(simulate, case(name), precision="f16")
+
+
+@pytest.mark.parametrize("name", EMULATED)
+def test_emulated_instructions(simulate, name):
+    assert_clean(simulate, EMULATED[name](), "nvidia", "f16")
 
 
 @pytest.mark.parametrize(("name", "target"), LAYER_CASES)
@@ -294,15 +316,16 @@ def test_the_cases_cover_every_kernel():
     programs = [compiled(g) for g in (*map(case, CASES), separable())]
     programs += [compiled(LAYERS[name][0](), target) for name, target in LAYER_CASES]
     programs += [recurrent(target)[-1] for target in BOTH]
+    programs += [compiled(graph(), "nvidia", "f16") for graph in EMULATED.values()]
     covered = {kernel for program in programs for kernel in kernel_names(program)}
-    assert covered == {*KERNELS, *EARLIER_LAUNCHES} - NEEDS_PTX
+    assert covered == {*KERNELS, *EARLIER_LAUNCHES}
 
 
 def complaints_with_fault(simulate, g, old, new):
     program = compiled(g)
     last = program.kernels[-1]
     assert old in last.source
-    faulty = replace(last, source=last.source.replace(old, new))
+    faulty = replace(last, helpers=last.helpers.replace(old, new), body=last.body.replace(old, new))
     return simulate(replace(program, kernels=(*program.kernels[:-1], faulty)), g.inputs)[1]
 
 

@@ -105,7 +105,7 @@ def test_nothing_is_cached_while_a_table_holds_a_part_registered_by_hand(monkeyp
     usual = fingerprint()
     assert usual
     for table, name, value in [
-        (TARGETS, "mine", dataclasses.replace(TARGETS["generic"], name="mine")),
+        (TARGETS, "mine", TARGETS["generic"].changed(name="mine")),
         (KERNELS, "again", KERNELS["map"]),
         (FLOAT_EXPRESSIONS, d.NegOp, "{a}"),
         (MEANINGS, d.NegOp, MEANINGS[d.AbsOp]),

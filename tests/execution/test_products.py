@@ -4,14 +4,10 @@ import numpy as np
 import pytest
 from support import products
 from support.graphs import Graph, kernel_names
+from support.products import tiled
 
 from tflgpu import dialects as d
 from tflgpu.dialects import Choice
-
-
-def tiled(*sizes):
-    names = ("rows", "slices", "row_threads", "slice_threads", "steps", "splits")
-    return Choice.of("conv_tiled", **dict(zip(names, sizes, strict=False)))
 
 
 def in_turn(layers, choices):
@@ -22,12 +18,12 @@ CASES = [
     *in_turn(
         products.ALL,
         [
-            tiled(2, 1, 16, 4, 2),
-            tiled(4, 3, 8, 2, 4),
-            tiled(2, 2, 4, 2, 2, 8),
-            tiled(1, 2, 64, 1, 1),
-            tiled(1, 1, 8, 8, 8),
-            tiled(4, 1, 2, 4, 1, 4),
+            tiled("fma", 2, 4, 16, 4, 1, 2),
+            tiled("fma", 4, 12, 8, 2, 1, 4),
+            tiled("fma", 2, 8, 4, 2, 8, 8),
+            tiled("fma", 1, 8, 64, 1, 1, 1),
+            tiled("fma", 1, 4, 8, 8, 1, 8, 1, 3),
+            tiled("fma", 4, 4, 2, 4, 4, 4),
         ],
     ),
     *in_turn(
@@ -51,7 +47,7 @@ CASES = [
         ],
     ),
     *in_turn(products.THIN, [Choice.of("conv_thin_cpu", lanes=n) for n in (8, 16, 4)]),
-    *in_turn(products.BATCHED, [Choice.of("matmul", lanes=8), Choice.of("matmul", rows=2)]),
+    (products.whole_steps, tiled("fma", 2, 4, 4, 4, 2, 4, 2, 2, 3)),
 ]
 
 
@@ -64,7 +60,7 @@ def test_product_with_and_without_nan(layer, kernel):
     g.check()
 
 
-@pytest.mark.parametrize("kernel", ["conv_direct", "conv_tiled", "conv_cpu"])
+@pytest.mark.parametrize("kernel", ["conv_direct", "product_fma", "conv_cpu"])
 @pytest.mark.parametrize("layer", [products.deep, products.runtime_weights])
 def test_half_storage(layer, kernel):
     g = Graph()
@@ -104,7 +100,13 @@ def test_depthwise(sizes, window, keywords):
     g.returning(y).check()
 
 
-def test_matrix_products_broadcast_both_batches():
+@pytest.mark.parametrize("target", ["cpu", "mali"])
+def test_matrix_products_broadcast_both_batches(target):
     g = Graph()
     g.returning(g(d.MatMulOp, g.input(2, 1, 3, 5, 7), g.input(4, 1, 7, 6)))
-    g.returning(g(d.MatMulOp, g.constant(g.random((3, 5))), g.input(2, 5, 1))).check()
+    g.returning(g(d.MatMulOp, g.constant(g.random((3, 5))), g.input(2, 5, 1))).check(target=target)
+
+
+def test_more_matrices_than_a_grid_has_layers():
+    g = Graph()
+    g.returning(g(d.MatMulOp, g.input(66000, 1, 2), g.input(66000, 2, 2))).check()

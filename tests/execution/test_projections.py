@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.graphs import Graph, kernel_names, require_feature
+from support.graphs import Graph, kernel_names, with_instructions
 from support.layers import packed, projection
 
 from tflgpu import dialects as d
@@ -28,27 +28,20 @@ def test_one_token_takes_its_norm_gate_and_residual_in_one_launch(format, target
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize(
-    ("target", "kernel"), [("cpu", "project_cpu"), ("adreno", "project_tiled")]
-)
+@pytest.mark.parametrize(("target", "kernel"), [("cpu", "project_cpu"), ("adreno", "product_fma")])
 def test_many_tokens(format, target, kernel):
     g = projection(21, 96, 43, gated=format != "int8", **FORMATS[format])
     assert kernel_names(g.check(precision_for(format), target)) == ["map", kernel]
 
 
+def test_one_token_on_nvidia_s_instructions():
+    g = projection(1, 192, 37, gated=True, normed=True, bits=4, block=32)
+    assert kernel_names(g.check("f16", **with_instructions())) == ["map", "project_matvec"]
+
+
 @pytest.mark.parametrize("rows", [2, 9])
 def test_a_row_too_long_for_local_memory(rows):
     projection(rows, 1096, 10, bits=8).check(target="powervr", local_bytes=4096)
-
-
-@pytest.mark.parametrize("format", ["int8", "int4-blocks", "int2", "floats"])
-@pytest.mark.parametrize(
-    ("rows", "outputs", "gated"), [(21, 43, True), (256, 2112, False), (512, 2048, True)]
-)
-def test_tensor_cores(format, rows, outputs, gated):
-    require_feature("ptx")
-    g = projection(rows, 320, outputs, gated=gated, **FORMATS[format])
-    assert kernel_names(g.check("f16", hopper=False)) == ["map", "project_mma"]
 
 
 @pytest.mark.parametrize("format", ["int4-zero-points", "int2"])

@@ -157,7 +157,7 @@ def test_a_layout_that_would_be_much_slower_is_not_kept():
     assert chosen_kernel(site.op) == own != choice
 
 
-@pytest.mark.parametrize("name", ["conv_cpu", "conv_direct", "conv_tiled", "conv_mma"])
+@pytest.mark.parametrize("name", ["conv_cpu", "conv_direct", "product_fma", "product_mma"])
 def test_no_other_tile_size_changes_the_packing(name):
     content, kernel = build(convolution()), KERNELS[name]
     compiler = CompilePass("nvidia", "f16", ptx=True)

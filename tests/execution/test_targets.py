@@ -29,12 +29,12 @@ def images(program):
 def test_target(target):
     program = small_network().check(target=target)
     assert program.target == target
-    assert bool(images(program)) == TARGETS[target].prefers_images
+    assert bool(images(program)) == TARGETS[target].vendor.prefers_images
 
 
 OWN_TESTS = (
-    "conv_mma",
-    "conv_wgmma",
+    "product_mma",
+    "product_wgmma",
     "separable_cpu",
     "project_",
     "attention_",

@@ -1,7 +1,5 @@
 """Winograd's form of a convolution gives what the direct one does, and is used where it may be."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from support.graphs import Graph, kernel_names
@@ -24,7 +22,7 @@ def everywhere(monkeypatch):
 
     def allow(target, tile):
         rules = tuple(WinogradRule(tile, 1, 1, 1, in_halves=halves) for halves in (False, True))
-        monkeypatch.setitem(TARGETS, target, replace(TARGETS[target], winograd=rules))
+        monkeypatch.setitem(TARGETS, target, TARGETS[target].changed(winograd=rules))
 
     return allow
 

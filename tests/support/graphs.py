@@ -33,6 +33,17 @@ def require_feature(name):
         pytest.skip(f"the device lacks the feature '{name}'")
 
 
+def with_instructions(feature="ptx"):
+    """Options under which NVIDIA's instructions run: on the hardware, or else emulated."""
+    device = select_device()
+    features = {"target": "nvidia", "ptx": True, "hopper": feature == "hopper"}
+    if device.features[feature]:
+        return features
+    if not device.is_cpu:
+        pytest.skip("the emulation needs a CPU's local memory")
+    return features | {"emulate": True}
+
+
 class Graph:
     """`graph(d.AddOp, x, y, kernel=Choice.of("map"))` adds an op and gives its result."""
 

@@ -7,6 +7,22 @@ from tflgpu import dialects as d
 from tflgpu.dialects.winograd import WinogradInputOp, WinogradOutputOp
 
 SAME = (1, 1, 1, 1)
+SIZES = (
+    "rows",
+    "columns",
+    "row_units",
+    "column_units",
+    "splits",
+    "pieces",
+    "steps",
+    "buffers",
+    "parts",
+)
+
+
+def tiled(instruction, *sizes):
+    """The product with that instruction, and so many of its sizes."""
+    return d.Choice.of(f"product_{instruction}", **dict(zip(SIZES, sizes, strict=False)))
 
 
 def ragged(g, kernel):
@@ -56,6 +72,11 @@ def batched(g, kernel):
 def batched_with_fused_reads(g, kernel):
     lhs = g(d.TransposeOp, g.input(3, 13, 9), (0, 2, 1))
     return g(d.MatMulOp, lhs, g(d.TanhOp, g.input(3, 13, 6)), kernel=kernel)
+
+
+def whole_steps(g, kernel):
+    """Deep enough that the taps become the inner loop."""
+    return g.conv(g.stored(g.input(2, 5, 6, 128)), 132, (3, 2), pads=SAME, kernel=kernel)
 
 
 FORWARD = [ragged, deep, pointwise, dilated, grouped, runtime_weights, fully_connected]

@@ -343,7 +343,7 @@ def test_compiled_module_reads_back(gpu_opt):
     sources = gpu_opt("-t", "opencl", stdin=compiled).out
     kernels = [x for x in load_module(compiled.encode()).walk() if isinstance(x, KernelOp)]
     assert kernels
-    assert all(kernel.source.data in sources for kernel in kernels)
+    assert all(kernel.record.source in sources for kernel in kernels)
     assert "this is a program" in gpu_opt("-t", "dot", stdin=compiled, status=1).err
 
 

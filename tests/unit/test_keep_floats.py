@@ -157,7 +157,7 @@ def test_only_the_cache_of_biased_keys_holds_floats_in_every_signature(attends):
 def test_tensor_cores_decline_a_layer_in_floats():
     g = Graph()
     weights = g.constant(np.full((64, 64), 1e5))
-    g.returning(g(d.FullyConnectedOp, g.input(64, 64), weights, kernel=d.Choice.of("conv_mma")))
+    g.returning(g(d.FullyConnectedOp, g.input(64, 64), weights, kernel=d.Choice.of("product_mma")))
     with pytest.raises(CompileError, match="this layer computes in f32"):
         g.compiled(NVIDIA)
 

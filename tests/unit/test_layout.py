@@ -1,13 +1,10 @@
-"""The folders' order, the wheel's contents, and the import paths that releases have offered."""
+"""The folders' order, and the wheel's contents."""
 
 import ast
 import graphlib
 import tomllib
-from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
-
-import pytest
 
 ROOT = Path(__file__).parents[2]
 FLOORS = ["dialects", "reference", "frontend", "passes", "lowering", "runtime", "api", "tools"]
@@ -57,21 +54,3 @@ def test_the_wheel_holds_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
     packages = {name for name, path in FILES.items() if path.name == "__init__.py"}
     assert set(listed["packages"]) == {"tflgpu", *packages}
-
-
-@pytest.mark.parametrize(
-    ("module", "names"),
-    [
-        ("lowering.kernels", "KERNELS"),
-        ("lowering.kernels.base", "GROUP_SIZES Kernel Launch group_size_for groups_for"),
-        ("lowering.rules", "Prefer Quickest"),
-        ("lowering.target", "Target"),
-        ("lowering.vendors", "TARGETS"),
-        ("lowering.vendors.common", "is_convolution"),
-        ("passes.rewriting", "PatternPass producer replace"),
-        ("tools.gpu_opt", "main"),
-        ("tools.plugin", "PASSES UNIVERSE"),
-    ],
-)
-def test_what_the_manual_of_0_1_imports(module, names):
-    assert set(names.split()) <= vars(import_module(f"tflgpu.{module}")).keys()

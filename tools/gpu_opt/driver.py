@@ -29,6 +29,7 @@ from ...frontend.mlir.weights import Weights, WeightWriter
 from ...passes import ConvertToTflgpuPass, PartitionPass
 from ...plugins import PluginError, load_plugins
 from ...runtime.c_export import DEFAULT_PREFIX, check_prefix, export_c
+from ...runtime.programs.program import kernel_record
 from ..common import UsageError, check_outputs
 from .diagnostics import check_expectations
 from .dot import to_dot
@@ -167,4 +168,6 @@ def _kernel_sources(module: ModuleOp) -> str:
     if not any(isinstance(op, ProgramOp) for op in module.ops):
         raise CompileError("-t opencl needs a compiled module: add --compile=target=NAME")
     kernels = [op for op in module.walk() if isinstance(op, KernelOp)]
-    return "\n".join(f"// ---- {op.entry.bare()} ----\n{op.source.data}\n" for op in kernels)
+    return "\n".join(
+        f"// ---- {op.entry.bare()} ----\n{kernel_record(op).source}\n" for op in kernels
+    )

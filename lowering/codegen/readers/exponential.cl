@@ -1,3 +1,4 @@
+#pragma symbols exp_float$n
 // A CPU driver's own functions take several times as long. Results below 2^-126 become zero.
 INLINE float$n exp_float$n(float$n x) {
   const float$n held = CLAMP(x, (float$n)(-87.3f), (float$n)(89));

@@ -1,3 +1,4 @@
+#pragma symbols floor_divide_$T floor_remainder_$T
 // Division may be 2.5 ulp off, which would put the floor of an exact multiple one too low. So it
 // only gives a guess, and fma, which every device rounds correctly, shows what the guess leaves.
 INLINE $T floor_divide_$T($T a, $T b) {

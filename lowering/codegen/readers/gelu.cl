@@ -1,3 +1,4 @@
+#pragma symbols gelu_float$n
 // The normal distribution's tail is exp(-x^2 / 2) times a smooth function, here a fitted one.
 INLINE float$n gelu_float$n(float$n x) {
   const float$n t = $reciprocal(1.0f + (x < 0.0f ? -x : x) * (0.5f * M_SQRT1_2_F));

@@ -1,3 +1,4 @@
+#pragma symbols round_to_half$suffix
 INLINE float$suffix round_to_half$suffix(float$suffix value) {
   float bits[$lanes];
   vstore_half$suffix(value, 0, (half *)bits);

@@ -1,3 +1,4 @@
+#pragma symbols safe_divisor_$T divide_$T floor_remainder_$T floor_divide_$T power_$T
 // Division by 0, and of the lowest integer by -1, would trap on a CPU.
 INLINE $T safe_divisor_$T($T b) { return b == 0 || b == -1 ? ($T)(1) : b; }
 

@@ -2,7 +2,7 @@
 // highest score and total weight.
 #define BATCHED (SPLITS < 16 ? SPLITS : 16)  // reads that are in flight together
 
-KERNEL(THREADS) attention_combine(PARAMETERS) {
+KERNEL_BODY {
   const uint row = get_global_id(0) / DST_C, d = get_global_id(0) % DST_C;
   if (row >= DST_B * DST_H * DST_W) return;
   float highest = -INFINITY, mixed = 0, sum = 0;

@@ -16,11 +16,8 @@
 #define highest all_highest[block]
 #define totals all_totals[block]
 
-KERNEL(1) attention_cpu(PARAMETERS) {
-  local floatn all_queries[BLOCKS][8 * DEPTH8][VECTORS], all_highest[BLOCKS][VECTORS];
-  local floatn all_mixed[BLOCKS][8 * VALUE_DEPTH8][VECTORS], all_totals[BLOCKS][VECTORS];
-  local floatn scores[TILE_KEYS][VECTORS];
-  local float keys[TILE_KEYS][8 * DEPTH8], values[TILE_KEYS][8 * VALUE_DEPTH8];
+// In local memory: all_queries, all_highest, all_mixed, all_totals, scores, keys, values.
+KERNEL_BODY {
   const int first_query = get_group_id(0) % ROW_ITEMS * BLOCKS * ROWS;
   const int h = get_group_id(0) / ROW_ITEMS % HEADS, b = get_group_id(0) / ROW_ITEMS / HEADS;
 

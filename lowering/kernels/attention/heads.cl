@@ -5,19 +5,6 @@
 // What to subtract from scores whose highest is this, so that a run of -inf gives 0 and not NaN.
 #define SHIFT(highest) ((highest) == -INFINITY ? 0.0f : (highest))
 
-#if PTX_HALVES
-INLINE float8 load_half8(global const half *from) {
-  const uint4 bits = *(global const uint4 *)from;
-  const uint words[4] = {bits.x, bits.y, bits.z, bits.w};
-  float v[8];
-  UNROLL for (int i = 0; i < 8; i++)
-    asm("cvt.f32.f16 %0, %1;" : "=f"(v[i]) : "h"((ushort)(words[i / 2] >> i % 2 * 16)));
-  return (float8)(v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]);
-}
-#else
-#define load_half8(from) vload_half8(0, from)
-#endif
-
 // The keys that any of `count` queries from `t` on can see: the first, and one past the last.
 #define VISIBLE_KEYS(first, end, b, t, h, count)                          \
   int first = KEYS, end = 0;                                              \

@@ -35,7 +35,7 @@ def _define_vectors(code: Prelude, name: str, value: SSAValue, axes: str, halves
     """`NAME8(b, t, h, d)` gives eight elements along the last axis, and zeros past its end."""
     last, upper = axes[-1], name.upper()
     code.define(**{f"{upper}_BY_TIME": last == "t"})
-    if code.target.ptx and last in "td" and (view := packed_halves(code, value)):
+    if code.target.instruction("halves") and last in "td" and (view := packed_halves(code, value)):
         terms = (f"({axis}) * {stride}" for axis, stride in zip(axes, view.strides, strict=True))
         address = f"({view.pointer} + ({view.offset} + {' + '.join(terms)}))"
         code.define(**{f"{upper}_ADDRESS(b, t, h, d)": address})
@@ -128,7 +128,7 @@ def new_position(code: Prelude, op: CachedAttentionOp, which: int) -> str:
 
 def update_caches_first(site: Site, code: Prelude) -> None:
     """One launch that writes the new keys and values, if there are any."""
-    op, threads = site.anchor, min(64, site.target.max_threads)
+    op, threads = site.anchor, min(64, site.target.device.max_threads)
     if not isinstance(op, CachedAttentionOp):
         return
 

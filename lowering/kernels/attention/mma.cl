@@ -1,15 +1,16 @@
-// Attention on NVIDIA's tensor cores. A warp takes 16 queries of one head, and keeps their scores,
-// their running softmax and their sums in registers, while its team fetches the next tile of keys
-// and values. SPLITS teams of WARPS warps take turns at the tiles, and join their results at the end.
+// Attention by the instruction mma. A warp takes 16 queries of one head, and keeps their scores,
+// their running softmax and their sums in registers, while its split fetches the next tile of keys
+// and values. SPLITS sets of WARPS warps share the tiles, and combine their results at the end.
+#pragma symbols fetch_stage
 #define GROUP_ROWS (16 * WARPS)
 #define ROW_GROUPS ((TIME + GROUP_ROWS - 1) / GROUP_ROWS)
 
 #define FETCH_TILE(fetch, to, by_time, depth)                                                  \
   _Pragma("unroll 4") for (uint done = 0; done < LINES(by_time, depth) * RUNS(by_time, depth); \
-                           done += TEAM_SIZE) {                                                \
-    const uint i = done + get_local_id(0) % TEAM_SIZE;                                         \
+                           done += SPLIT_THREADS) {                                                \
+    const uint i = done + get_local_id(0) % SPLIT_THREADS;                                         \
     const int line = i / RUNS(by_time, depth), run = i % RUNS(by_time, depth);                 \
-    if (LINES(by_time, depth) * RUNS(by_time, depth) % TEAM_SIZE && line >= LINES(by_time, depth)) \
+    if (LINES(by_time, depth) * RUNS(by_time, depth) % SPLIT_THREADS && line >= LINES(by_time, depth)) \
       break;                                                                                   \
     const int key = first + ((by_time) ? 8 * run : line), d = (by_time) ? line : 8 * run;      \
     const bool exists = key < KEYS && d < (depth);                                             \
@@ -21,35 +22,28 @@ INLINE void fetch_stage(CONTEXT_PARAMETERS, local uint4 *to, int b, int h, int f
   FETCH_TILE(FETCH_VALUE, to + KEY_SIZE, VALUE_BY_TIME, VALUE_DEPTH)
 }
 
-INLINE float quick_exp(float x) {
-  float power;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * M_LOG2E_F));
-  return power;
-}
+// The emulation multiplies a tile past the end too, which then holds zeros.
+#define FETCH_STAGE(to, first) \
+  if ((first) < end || EMULATED) fetch_stage(CONTEXT, to, b, KEY_HEAD(h), (first) < end ? (first) : KEYS)
 
-KERNEL(THREADS) attention_mma(PARAMETERS) {
-#ifdef LARGE_LOCAL
-  LARGE_LOCAL(memory, LOCAL_BYTES);
-#else
-  local uint4 memory[LOCAL_BYTES / 16];
-#endif
-  const int thread = get_local_id(0), lane = thread % 32, warp = thread / 32 % WARPS;
-  const int split = thread / TEAM_SIZE;
+// In local memory: memory.
+KERNEL_BODY {
+  const int thread = get_local_id(0), lane = thread % SUBGROUP_SIZE, warp = thread / SUBGROUP_SIZE % WARPS;
+  const int split = thread / SPLIT_THREADS;
   // Under a causal mask the last queries take longest, so they start first.
   const int t = (ROW_GROUPS - 1 - get_group_id(0) / (BATCH * HEADS)) * GROUP_ROWS;
   const int h = get_group_id(0) % HEADS, b = get_group_id(0) / HEADS % BATCH;
   const int my_row = t + 16 * warp + lane / 4;
   int start = KEYS, end = 0;
-  UNROLL for (int i = lane; i < GROUP_ROWS; i += 32) {
+  UNROLL for (int i = lane; i < GROUP_ROWS; i += SUBGROUP_SIZE) {
     start = min(start, (int)visible(b, min(t + i, TIME - 1), h, 0));
     end = max(end, (int)visible(b, min(t + i, TIME - 1), h, 1));
   }
-  asm volatile("redux.sync.min.s32 %0, %0, -1;" : "+r"(start));
-  asm volatile("redux.sync.max.s32 %0, %0, -1;" : "+r"(end));
+  start = subgroup_min(CONTEXT, start);
+  end = -subgroup_min(CONTEXT, -end);
   start = max(start, 0) / 8 * 8, end = min(end, KEYS);
   local uint4 *own = memory + split * STAGE_SIZE;
-  if (start + split * TILE_KEYS < end)
-    fetch_stage(CONTEXT, own, b, KEY_HEAD(h), start + split * TILE_KEYS);
+  FETCH_STAGE(own, start + split * TILE_KEYS);
   COMMIT_COPIES;
 
   // The queries pass through the stage that is still free.
@@ -61,7 +55,7 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   Queries queries;
-  load_queries(&queries, staged + 16 * warp * QUERY_PITCH);
+  load_queries(CONTEXT, &queries, staged + 16 * warp * QUERY_PITCH);
 
   float highest[2] = {-INFINITY, -INFINITY}, sums[2] = {0, 0};
   float mixed[PADDED(VALUE_DEPTH) / 8][4] = {{0}};
@@ -75,30 +69,33 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
       }
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (next < end) fetch_stage(CONTEXT, own + (side ^ 1) * SPLITS * STAGE_SIZE, b, KEY_HEAD(h), next);
+    if (done + SPLITS * TILE_KEYS < end) FETCH_STAGE(own + (side ^ 1) * SPLITS * STAGE_SIZE, next);
     COMMIT_COPIES;
-    if (SPLITS > 1 && first >= end) continue;
+    // The emulation needs every warp to go on, so there a split past the end weighs nothing instead.
+    if (SPLITS > 1 && first >= end && !EMULATED) continue;
 
     local uint4 *keys = own + side * SPLITS * STAGE_SIZE, *values = keys + KEY_SIZE;
-    add_scores(scores, &queries, keys);
+    add_scores(CONTEXT, scores, &queries, keys);
     UNROLL for (int r = 0; r < 2; r++) {
       float now = highest[r];
       UNROLL for (int j = 0; j < TILE_KEYS / 8; j++)
         UNROLL for (int i = 2 * r; i < 2 * r + 2; i++)
-          now = fmax(now, scores[j][i] = MASKED(SCORE(scores[j][i]), masks[j][i]));
-      now = across_lanes(now, 4, true);
-      const float shift = SHIFT(now), fading = quick_exp(highest[r] - shift);
+          now = fmax(now, scores[j][i] = EMULATED && first >= end
+                                             ? -INFINITY
+                                             : MASKED(SCORE(scores[j][i]), masks[j][i]));
+      now = across_lanes(CONTEXT, now, 4, true);
+      const float shift = SHIFT(now), fading = exp_flushing(highest[r] - shift);
       highest[r] = now, sums[r] *= fading;
       UNROLL for (int i = 2 * r; i < 2 * r + 2; i++) {
         UNROLL for (int j = 0; j < PADDED(VALUE_DEPTH) / 8; j++) mixed[j][i] *= fading;
         UNROLL for (int j = 0; j < TILE_KEYS / 8; j++)
-          sums[r] += scores[j][i] = quick_exp(scores[j][i] - shift);
+          sums[r] += scores[j][i] = exp_flushing(scores[j][i] - shift);
       }
     }
-    add_values(mixed, scores, values);
+    add_values(CONTEXT, mixed, scores, values);
   }
 
-  // Each row of each team leaves its sums in local memory, and then its highest score and weight.
+  // Each row of each split leaves its sums in local memory, and then its highest score and weight.
 #define VECTORS (PADDED(VALUE_DEPTH) / 4)
 #define LEFT(split, row) ((local float4 *)memory + ((split) * GROUP_ROWS + (row)) * (VECTORS + 2))
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -106,7 +103,7 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
     local float2 *to = (local float2 *)LEFT(split, 16 * warp + 8 * r + lane / 4);
     UNROLL for (int j = 0; j < VECTORS / 2; j++)
       to[4 * j + lane % 4] = (float2)(mixed[j][2 * r], mixed[j][2 * r + 1]);
-    const float sum = across_lanes(sums[r], 4, false);
+    const float sum = across_lanes(CONTEXT, sums[r], 4, false);
     if (lane % 4 == 0) to[2 * VECTORS] = (float2)(highest[r], sum);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -117,12 +114,12 @@ KERNEL(THREADS) attention_mma(PARAMETERS) {
     UNROLL for (int part = 0; part < SPLITS; part++) top = fmax(top, LEFT(part, row)[VECTORS].x);
     UNROLL for (int part = 0; part < SPLITS; part++) {
       const float2 left = LEFT(part, row)[VECTORS].lo;
-      const float weight = SPLITS > 1 ? quick_exp(left.x - SHIFT(top)) : 1;
+      const float weight = SPLITS > 1 ? exp_flushing(left.x - SHIFT(top)) : 1;
       sum += weight * left.y, all += weight * LEFT(part, row)[v];
     }
     if (t + row < TIME && 4 * v < VALUE_DEPTH)
       store(at(b, t + row, h), 4 * v,
-            WITH_SKIPPED_KEYS(all * native_recip(sum), b, t + row, h, 4 * v, top, sum, start,
+            WITH_SKIPPED_KEYS(all * fast_reciprocal(sum), b, t + row, h, 4 * v, top, sum, start,
                               END_OF_TILES(start, end)));
   }
 }

@@ -1,13 +1,14 @@
-"""Attention on NVIDIA's tensor cores."""
+"""Attention by a sub-group's matrix instruction."""
 
 from collections.abc import Iterable
 from typing import ClassVar
 
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
 from ....dialects.transformer import AttendingOp
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
-from ...selection.cost import WARP
+from ...instructions.nvidia import MMA
 from ...selection.site import Site
 from ..base import Launch, Sizes
 from ..teams import include_teams
@@ -37,14 +38,18 @@ class AttentionMma(AttentionKernel):
     HAS_LARGE_LOCAL: ClassVar[bool] = True
 
     def threads(self, sizes: Sizes) -> int:
-        return WARP * sizes["warps"] * sizes["splits"]
+        return MMA.lanes * sizes["warps"] * sizes["splits"]
 
     def defaults(self, site: Site) -> Sizes:
-        """One group for each compute unit if that can be, with teams to keep the unit busy."""
+        """One group for each compute unit if that can be, with splits to keep the unit busy."""
         op, target = attention_of(site), site.target
-        fitting = (n for n in self.SIZES["warps"] if _groups(site, n) <= target.compute_units)
+        fitting = (
+            n for n in self.SIZES["warps"] if _groups(site, n) <= target.device.compute_units
+        )
         warps = next(fitting, _USUAL_WARPS)
-        most = _most_warps(op) // warps if _groups(site, warps) <= target.compute_units else 1
+        most = (
+            _most_warps(op) // warps if _groups(site, warps) <= target.device.compute_units else 1
+        )
         tiles = ceil_div(op.key_shape.time, 32)
         splits = ceil_div(tiles, ceil_div(tiles, max(most, 1)))
         sizes = {
@@ -64,15 +69,15 @@ class AttentionMma(AttentionKernel):
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         op = attention_of(site)
-        if not site.target.ptx:
-            return "it needs tensor cores that inline PTX reaches"
+        if not site.target.instruction("mma"):
+            return "the device lacks the instruction mma"
         if max(op.query_shape.depth, op.value_shape.depth) > (deepest := _DEEPEST // _bytes(site)):
             return f"its heads are deeper than {deepest}"
         if sizes["warps"] * sizes["splits"] > _most_warps(op):
             return "its warps need more registers than a compute unit has"
         return None
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
         op, keys = attention_of(site), sizes["keys"]
         depth, value_depth = round_up(op.query_shape.depth, 16), round_up(op.value_shape.depth, 16)
         size, rows, splits = _bytes(site), 16 * sizes["warps"], sizes["splits"]
@@ -81,7 +86,8 @@ class AttentionMma(AttentionKernel):
             for n, axes in ((depth, op.key_axes), (value_depth, op.value_axes))
         )
         second = max(stages * (op.key_shape.time > splits * keys), rows * (size * depth + 16))
-        return max(stages + second, 4 * splits * rows * (value_depth + 8))
+        results = 4 * splits * rows * (value_depth + 8)
+        return [local_array("uint4", "memory", max(stages + second, results) // 16)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         update_caches_first(site, code)
@@ -89,11 +95,12 @@ class AttentionMma(AttentionKernel):
         emit_heads(site, code, halves=site.target.stores_half)
         emit_skipped_keys(site, code, skips=attention_of(site).visible is not None)
         products = "attention/mma_halves" if site.target.stores_half else "attention/mma_floats"
-        for file in ("tensor_cores", "split_floats", "attention/mma_tiles", products):
+        for role in ("async_copy", "fast_math", "mma"):
+            code.use(role)
+        for file in ("split_floats", "attention/mma_tiles", products):
             code.include(cl_file(f"kernels/{file}"))
         code.define(WARPS=sizes["warps"], TILE_KEYS=sizes["keys"], store=code.store(site, 4))
-        code.define(SPLITS=sizes["splits"], LOCAL_BYTES=self.local_bytes(site, sizes))
-        if self.local_bytes(site, sizes) > site.target.local_bytes:
-            code.use_large_local()
+        code.define(SPLITS=sizes["splits"])
         groups = (_groups(site, sizes["warps"]), 1, 1)
-        return Launch(cl_file("kernels/attention/mma"), groups, self.threads(sizes))
+        arrays = self.local_arrays(site, sizes)
+        return Launch(cl_file("kernels/attention/mma"), groups, self.threads(sizes), None, arrays)

@@ -1,5 +1,5 @@
 // Keys and values lie in local memory in the layout that they have, as lines of runs of eight.
-#define TEAM_SIZE (32 * WARPS)
+#define SPLIT_THREADS (SUBGROUP_SIZE * WARPS)
 #define PADDED(n) (((n) + 15) / 16 * 16)
 #define LINES(by_time, depth) ((by_time) ? PADDED(depth) : TILE_KEYS)
 #define RUNS(by_time, depth) (((by_time) ? TILE_KEYS : PADDED(depth)) / 8)

@@ -1,3 +1,4 @@
+#pragma symbols with_skipped_keys
 // A key that the mask hides has the score FILL. It is skipped, which is right unless the scores that
 // show are as low. So this corrects `mean`, four elements of the result from `d` on, whose `sum` of
 // weights under the score `highest` took in the keys from `first` up to `end`.

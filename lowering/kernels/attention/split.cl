@@ -4,11 +4,11 @@
 #define VALUE_ITEMS (VALUE_BY_TIME ? VALUE_DEPTH : VALUE_DEPTH8)
 #define PARTS (THREADS > VALUE_ITEMS ? THREADS / VALUE_ITEMS : 1)
 #define QUERIES (BATCH * TIME * HEADS)
+#define NEWEST_KEY (APPENDS ? newest_key : queries)  // any numbers, for a key that is not read
 #define BATCHED 5  // reads that are in flight together
 
-KERNEL(THREADS) attention_split(PARAMETERS) {
-  local float8 queries[DEPTH8], weights8[SPAN / 8], partial8[PARTS][VALUE_DEPTH8];
-  local float parts[THREADS], newest_weight;
+// In local memory: queries, weights8, partial8, parts, newest_weight, newest_key, newest_value.
+KERNEL_BODY {
   local float *weights = (local float *)weights8;
   // The groups of the first keys, which a mask is the last to hide, are spread over the device.
   const int thread = get_local_id(0), split = get_group_id(0) / QUERIES, first = split * SPAN;
@@ -19,10 +19,8 @@ KERNEL(THREADS) attention_split(PARAMETERS) {
     weights[i] = first + i < KEYS ? mask(b, t, h, first + i) : -INFINITY;
   for (int d = 4 * thread; d < 8 * DEPTH8; d += 4 * THREADS)
     ((local float4 *)queries)[d / 4] = d < DEPTH ? query4(b, t, h, d) : (float4)(0);
-  if (thread == 0) newest_weight = 0;
+  if (thread == 0) *newest_weight = 0;
 #if APPENDS
-  local float8 newest_key[DEPTH8];
-  local float newest_value[VALUE_DEPTH];
   const int key_at = KEY_AT, value_at = VALUE_AT;
   const bool writes = split == 0 && h % (HEADS / KEY_HEADS) == 0;
   // From the far end, so that these reads and those of the query fall to different threads.
@@ -38,13 +36,12 @@ KERNEL(THREADS) attention_split(PARAMETERS) {
     }
   }
 #else
-  local const float8 *newest_key = queries;
   const int key_at = -1, value_at = -1;
 #endif
   barrier(CLK_LOCAL_MEM_FENCE);
 
   float highest = -INFINITY;
-#if SHUFFLES && !KEY_BY_TIME && 32 % DEPTH8 == 0
+#if SHUFFLES && !KEY_BY_TIME && SUBGROUP_SIZE % DEPTH8 == 0
   // Neighbouring lanes share a key, so that a warp reads whole lines.
   const float8 query = queries[thread % DEPTH8];
   for (int done = 0; done < SPAN; done += BATCHED * THREADS / DEPTH8) {
@@ -54,11 +51,11 @@ KERNEL(THREADS) attention_split(PARAMETERS) {
       const int i = done + (j * THREADS + thread) / DEPTH8;
       scores[j] = i < SPAN ? weights[i] : -INFINITY;
       const bool is_stored = !(scores[j] <= HIDDEN) && first + i != key_at;
-      keys[j] = is_stored ? key8(b, first + i, g, thread % DEPTH8 * 8) : newest_key[thread % DEPTH8];
+      keys[j] = is_stored ? key8(b, first + i, g, thread % DEPTH8 * 8) : NEWEST_KEY[thread % DEPTH8];
     }
     UNROLL for (int j = 0; j < BATCHED && j * THREADS / DEPTH8 < SPAN; j++) {
       const int i = done + (j * THREADS + thread) / DEPTH8;
-      const float dot = across_lanes(total8(query * keys[j]), DEPTH8, false);
+      const float dot = across_lanes(CONTEXT, total8(query * keys[j]), DEPTH8, false);
       if (!(scores[j] <= HIDDEN)) scores[j] += SCORE(dot);
       if (i < SPAN && thread % DEPTH8 == 0) weights[i] = scores[j];
       highest = fmax(highest, scores[j]);
@@ -89,7 +86,7 @@ KERNEL(THREADS) attention_split(PARAMETERS) {
     const float weight = exp(weights[i] - SHIFT(highest));
     sum += weight;
     weights[i] = first + i == value_at ? 0 : weight;
-    if (first + i == value_at) newest_weight = weight;
+    if (first + i == value_at) *newest_weight = weight;
   }
   sum = team_sum(parts, sum, THREADS);
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -125,7 +122,7 @@ KERNEL(THREADS) attention_split(PARAMETERS) {
     _Pragma("unroll 8") for (int part = 0; part < PARTS; part++)
       mixed += ((local float *)partial8[part])[d];
 #if APPENDS
-    if (newest_weight != 0) mixed += newest_weight * newest_value[d];
+    if (*newest_weight != 0) mixed += *newest_weight * newest_value[d];
 #endif
 #if SPLITS == 1
     store(at(b, t, h), d, mixed / sum);

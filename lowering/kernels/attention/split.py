@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layers import CachedAttentionOp
 from ....dialects.layout import ceil_div, power_of_two, round_up
 from ...codegen.ctext import cl_file
@@ -71,11 +72,16 @@ class AttentionSplit(AttentionKernel):
         keys, target = attention_of(site).key_shape.time, site.target
         sizes = {"splits": 1, "threads": largest_team(site, min(max(power_of_two(keys), 32), 256))}
         if keys > (2 * _SPLIT_SPAN if target.joins else _LONGEST_SPAN) and not target.is_serial:
-            room = max(2 * target.compute_units // site.bhwc.rows, ceil_div(keys, _LONGEST_SPAN))
+            room = max(
+                2 * target.device.compute_units // site.bhwc.rows, ceil_div(keys, _LONGEST_SPAN)
+            )
             span = _JOINED_SPAN if target.joins else _SPLIT_SPAN
             sizes["splits"] = min(ceil_div(keys, span), room, self.SIZES["splits"][-1])
-        while self.local_bytes(site, sizes) > site.target.local_bytes:
-            if 4 * _span(site, sizes) > site.target.local_bytes // 4 and _span(site, sizes) > 8:
+        while self.local_bytes(site, sizes) > site.target.device.local_bytes:
+            if (
+                4 * _span(site, sizes) > site.target.device.local_bytes // 4
+                and _span(site, sizes) > 8
+            ):
                 sizes["splits"] *= 2
             elif sizes["threads"] > 1:
                 sizes["threads"] //= 2
@@ -86,12 +92,21 @@ class AttentionSplit(AttentionKernel):
     def candidates(self, site: Site) -> Iterable[Sizes]:
         return ({**self.defaults(site), "threads": threads} for threads in TEAM_SIZES)
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        op, threads = attention_of(site), sizes["threads"]
-        depth, value_depth = round_up(op.query_shape.depth, 8), round_up(op.value_shape.depth, 8)
-        items = op.value_shape.depth if op.value_axes.data[-1] == "t" else value_depth // 8
-        partial = max(threads // items, 1) * value_depth
-        return 4 * (2 * depth + value_depth + _span(site, sizes) + partial + threads + 16)
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        op = attention_of(site)
+        threads = sizes["threads"]
+        depth8 = ceil_div(op.query_shape.depth, 8)
+        value_depth8 = ceil_div(op.value_shape.depth, 8)
+        items = op.value_shape.depth if op.value_axes.data[-1] == "t" else value_depth8
+        return [
+            local_array("float8", "queries", depth8),
+            local_array("float8", "weights8", _span(site, sizes) // 8),
+            local_array("float8", "partial8", max(threads // items, 1), value_depth8),
+            local_array("float", "parts", threads),
+            local_array("float8", "newest_key", depth8),
+            local_array("float", "newest_value", op.value_shape.depth),
+            local_array("float", "newest_weight", 1),
+        ]
 
     def store_lanes(self, site: Site, sizes: Sizes) -> int:
         return 1
@@ -104,7 +119,14 @@ class AttentionSplit(AttentionKernel):
         define_elements(site, code)
         code.define(APPENDS=appends, SPLITS=sizes["splits"], SPAN=_span(site, sizes))
         groups = (site.bhwc.rows * sizes["splits"], 1, 1)
-        return Launch(cl_file("kernels/attention/split"), groups, sizes["threads"], self.name)
+        arrays = self.local_arrays(site, sizes)
+        return Launch(
+            cl_file("kernels/attention/split"),
+            groups,
+            sizes["threads"],
+            self.name,
+            local_arrays=arrays,
+        )
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         bhwc, splits = site.bhwc, sizes["splits"]
@@ -118,7 +140,7 @@ class AttentionSplit(AttentionKernel):
             return self._attend(site, sizes, code)
 
         code.launch_first(attend)
-        threads = min(64, site.target.max_threads)
+        threads = min(64, site.target.device.max_threads)
         code.define(PARTIAL=code.arguments.reads(partial), SPLITS=splits, THREADS=threads)
         code.define(**bhwc.defines("DST"))
         emit_skipped_keys(site, code, skips=True)

@@ -5,14 +5,12 @@
 #define TILE_KEYS (TEAM * MY_KEYS)
 #define ROW_GROUPS ((TIME + GROUP_ROWS - 1) / GROUP_ROWS)
 #define MY_VECTORS ((2 * VALUE_DEPTH8 + TEAM - 1) / TEAM)
-#define PITCH (2 * (DEPTH8 > VALUE_DEPTH8 ? DEPTH8 : VALUE_DEPTH8) + 1)  // odd, for the banks
 #define FOR_MY_ROWS UNROLL for (int r = 0; r < TILE_ROWS; r++)
 #define ROW (r * (THREADS / TEAM) + thread / TEAM)
 #define TO_TILE ((local float *)tile[key])[d] = v
 
-KERNEL(THREADS) attention_tiled(PARAMETERS) {
-  local float4 queries[GROUP_ROWS][2 * DEPTH8 + 1], tile[TILE_KEYS][PITCH];
-  local float4 weights[GROUP_ROWS][TILE_KEYS / 4 + 1], parts[GROUP_ROWS][TEAM / 4];
+// In local memory: queries, tile, weights, parts.
+KERNEL_BODY {
   const int thread = get_local_id(0), member = thread % TEAM;
   const int t = get_group_id(0) % ROW_GROUPS * GROUP_ROWS;
   const int h = get_group_id(0) / ROW_GROUPS % HEADS, b = get_group_id(0) / ROW_GROUPS / HEADS;

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
@@ -35,18 +36,26 @@ class AttentionTiled(AttentionKernel):
         op, target = attention_of(site), site.target
         team = 16 if op.value_shape.depth > 32 else 8
         sizes = {"rows": 4, "keys": 4, "team": team, "threads": max(largest_team(site, 128), 16)}
-        while sizes["rows"] > 1 and _groups(site, sizes) < target.compute_units:
+        while sizes["rows"] > 1 and _groups(site, sizes) < target.device.compute_units:
             sizes["rows"] //= 2
         for name, least in (("keys", 2), ("rows", 2), ("keys", 1), ("rows", 1), ("team", 8)):
-            while sizes[name] > least and self.local_bytes(site, sizes) > target.local_bytes:
+            while sizes[name] > least and self.local_bytes(site, sizes) > target.device.local_bytes:
                 sizes[name] //= 2
         return sizes
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        op, keys = attention_of(site), sizes["team"] * sizes["keys"]
-        depth, value_depth = round_up(op.query_shape.depth, 8), round_up(op.value_shape.depth, 8)
-        rows = _group_rows(sizes) * (depth + keys + sizes["team"] + 8)
-        return 4 * (rows + keys * (max(depth, value_depth) + 4))
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        op = attention_of(site)
+        rows = _group_rows(sizes)
+        keys = sizes["team"] * sizes["keys"]
+        depth4 = round_up(op.query_shape.depth, 8) // 4
+        value_depth4 = round_up(op.value_shape.depth, 8) // 4
+        # Odd pitches keep neighbouring rows off each other's banks.
+        return [
+            local_array("float4", "queries", rows, depth4 + 1),
+            local_array("float4", "tile", keys, max(depth4, value_depth4) + 1),
+            local_array("float4", "weights", rows, keys // 4 + 1),
+            local_array("float4", "parts", rows, sizes["team"] // 4),
+        ]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         update_caches_first(site, code)
@@ -55,4 +64,7 @@ class AttentionTiled(AttentionKernel):
         code.define(TILE_ROWS=sizes["rows"], MY_KEYS=sizes["keys"], TEAM=sizes["team"])
         code.define(THREADS=sizes["threads"], store=code.store(site, 4))
         groups = (_groups(site, sizes), 1, 1)
-        return Launch(cl_file("kernels/attention/tiled"), groups, sizes["threads"])
+        arrays = self.local_arrays(site, sizes)
+        return Launch(
+            cl_file("kernels/attention/tiled"), groups, sizes["threads"], local_arrays=arrays
+        )

@@ -8,10 +8,8 @@
   _Pragma("unroll 1") for (int i = 0, run; i < count && (run = shown[i], true); i++)
 #define LANE(vectors, i) ((local float *)(vectors))[i]
 
-KERNEL(1) attention_token_cpu(PARAMETERS) {
-  local float8 queries[DEPTH8], weights[RUNS], mixed[VALUE_DEPTH8];
-  local float8 busy_keys[DEPTH], busy_values[VALUE_DEPTH];
-  local int shown[RUNS];
+// In local memory: queries, weights, mixed, busy_keys, busy_values, shown.
+KERNEL_BODY {
   const uint row = get_group_id(0);
   const int b = row / HEADS / TIME, t = row / HEADS % TIME, h = row % HEADS, g = KEY_HEAD(h);
   const int8 lanes = (int8)(0, 1, 2, 3, 4, 5, 6, 7);

@@ -2,7 +2,8 @@
 
 from typing import ClassVar
 
-from ....dialects.layout import ceil_div, round_up
+from ....dialects.kernel import LocalArray, local_array
+from ....dialects.layout import ceil_div
 from ...codegen.ctext import cl_file
 from ...codegen.expressions import exponential
 from ...codegen.prelude import Prelude
@@ -26,10 +27,17 @@ class AttentionTokenCpu(AttentionKernel):
     def defaults(self, site: Site) -> Sizes:
         return {}
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
         op = attention_of(site)
-        depths = round_up(op.query_shape.depth, 8) + round_up(op.value_shape.depth, 8)
-        return 4 * (9 * depths + 9 * ceil_div(op.key_shape.time, 8))
+        runs = ceil_div(op.key_shape.time, 8)
+        return [
+            local_array("float8", "queries", ceil_div(op.query_shape.depth, 8)),
+            local_array("float8", "weights", runs),
+            local_array("float8", "mixed", ceil_div(op.value_shape.depth, 8)),
+            local_array("float8", "busy_keys", op.query_shape.depth),
+            local_array("float8", "busy_values", op.value_shape.depth),
+            local_array("int", "shown", runs),
+        ]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         code.define(store=code.store(site, 1), APPENDS=emit_appending(site, code))
@@ -37,4 +45,7 @@ class AttentionTokenCpu(AttentionKernel):
         emit_heads(site, code)
         define_elements(site, code)
         code.include(exponential(8))
-        return Launch(cl_file("kernels/attention/token_cpu"), (site.bhwc.rows, 1, 1), 1)
+        arrays = self.local_arrays(site, sizes)
+        return Launch(
+            cl_file("kernels/attention/token_cpu"), (site.bhwc.rows, 1, 1), 1, local_arrays=arrays
+        )

@@ -6,7 +6,7 @@
       WRITE_##T(place_of(id / slices, T##_H, T##_W), id % slices * T##_LANES); \
   }
 
-KERNEL(THREADS) update_caches(PARAMETERS) {
+KERNEL_BODY {
   WRITE(KEY)
   WRITE(VALUE)
 }

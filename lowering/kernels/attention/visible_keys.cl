@@ -1,6 +1,6 @@
 // A work group searches one row of the mask. Floats hold these indices exactly.
-KERNEL(THREADS) visible_keys(PARAMETERS) {
-  local float parts[THREADS];
+// In local memory: parts.
+KERNEL_BODY {
   const Place p = place_of(get_group_id(0), DST_H, DST_W);
   float from_end = 0, end = 0;
   _Pragma("unroll 4") for (int key = get_local_id(0); key < KEYS; key += THREADS)

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from ....dialects import dtype_of, shape_of
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layers import VisibleKeysOp
 from ....dialects.transformer import HIDDEN
 from ...codegen.ctext import cl_file, float_literal
@@ -29,8 +30,8 @@ class VisibleKeys(Kernel):
         is_long = shape_of(site.anchor.mask)[-1] > MOST_KEYS
         return f"its rows are longer than {MOST_KEYS:,}" if is_long else None
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return 4 * sizes["threads"]
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        return [local_array("float", "parts", sizes["threads"])]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op = site.anchor
@@ -41,4 +42,7 @@ class VisibleKeys(Kernel):
         code.define(KEYS=shape_of(op.mask)[-1], mask=code.reader(op.mask, 1))
         code.define(store=code.store(site, 1))
         groups = (site.bhwc.rows, 1, 1)
-        return Launch(cl_file("kernels/attention/visible_keys"), groups, sizes["threads"])
+        arrays = self.local_arrays(site, sizes)
+        return Launch(
+            cl_file("kernels/attention/visible_keys"), groups, sizes["threads"], local_arrays=arrays
+        )

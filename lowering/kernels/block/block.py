@@ -6,12 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from .... import dialects as d
+from ....dialects.kernel import local_array
 from ....dialects.layout import bhwc_of, ceil_div
 from ....dialects.tensors import Array
 from ...codegen.accessors import BufferAccessor, TileAccessor
 from ...codegen.ctext import cl_file, float_literal, instantiate
 from ...codegen.prelude import Prelude
 from ...codegen.readers.windows import convolution_sizes, window_sizes
+from ...instructions import PREFETCH_SINK
 from ...selection.cost import Work
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes
@@ -19,10 +21,11 @@ from ..conv.gemm import gemm_of
 from ..depthwise.depthwise import emit_strip
 from ..packing import padded, panels
 from ..reduce.reduce import reduced_count
-from .block_plan import SINK_VECTORS, BlockPlan, Planned, Tile, can_be_stage, origin_of, tiles_for
+from .block_plan import BlockPlan, Planned, Tile, can_be_stage, origin_of, tiles_for
 from .footprints import Span
 from .prefetch import emit_prefetches
-from .stages import batches, is_rolled, own_pixels, reduced_extents
+from .schedules import batches, is_rolled, own_pixels
+from .stages import reduced_extents
 
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 
@@ -114,8 +117,9 @@ def _emit_stage(
     bhwc, footprint, kind = planned.site.bhwc, planned.footprint, planned.stage.kind
     (down, across, _), name = plan.tile.counts(plan.bhwc), code.fresh_name(f"{kind}_stage")
     if is_mma := planned.schedule.columns > 0:
-        code.needs.add("ptx")
-        for file in ("tensor_cores", "split_floats", "block/blocks_of_floats"):
+        code.use("mma")
+        code.define(HALF_WEIGHTS=code.target.stores_half)
+        for file in ("split_floats", "block/blocks_of_floats"):
             code.include(cl_file(f"kernels/{file}"))
     values = {
         **dict(
@@ -141,11 +145,14 @@ def _emit_stage(
         "weights": weights and (weights.pointer if is_mma else code.indexed(weights, 4)),
         **_PLACEHOLDERS[kind](planned, code),
     }
-    combines = planned.schedule.splits > 1
-    own = ["window", "mma" if is_mma else kind] if kind == "conv" else [kind]
-    for part in ("region", *own, *["combine"] * combines):
+    parts = ["window", "mma" if is_mma else kind] if kind == "conv" else [kind]
+    calls = [f"{name}(CONTEXT);"]
+    if planned.schedule.splits > 1:
+        parts.append("combine")
+        calls.append(f"{name}_combine(CONTEXT);")
+    for part in ("region", *parts):
         code.include(instantiate(f"kernels/block/stage_{part}", name=name, **values))
-    return [f"{name}(CONTEXT);", *[f"{name}_combine(CONTEXT);"] * combines]
+    return calls
 
 
 class BlockKernel(Kernel):
@@ -163,7 +170,7 @@ class BlockKernel(Kernel):
         return all(map(can_be_stage, site.stages or [site]))
 
     def defaults(self, site: Site) -> Sizes:
-        threads = min(64, site.target.max_threads)
+        threads = min(64, site.target.device.max_threads)
         return {
             "height": 1,
             "width": 1,
@@ -172,7 +179,7 @@ class BlockKernel(Kernel):
         }
 
     def candidates(self, site: Site) -> Iterable[Sizes]:
-        tiles = tiles_for(site.bhwc, site.target.compute_units, site.target.largest_group)
+        tiles = tiles_for(site.bhwc, site.target.device.compute_units, site.target.largest_group)
         return (tile._asdict() for tile in tiles)
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
@@ -181,7 +188,7 @@ class BlockKernel(Kernel):
 
     def local_bytes(self, site: Site, sizes: Sizes) -> int:
         plan = _plan(site, sizes)
-        return 16 * (plan.local_layout()[1] + SINK_VECTORS) if plan else 0
+        return 16 * plan.local_layout()[1] + PREFETCH_SINK.nbytes if plan else 0
 
     def work(self, site: Site, sizes: Sizes) -> Work | None:
         plan = _plan(site, sizes)
@@ -191,7 +198,7 @@ class BlockKernel(Kernel):
         plan = _plan(site, sizes)
         assert plan is not None
         (offsets, total), calls = plan.local_layout(), list[str]()
-        code.uses_tiles = True
+        code.add_context("local float4 *", "tiles")
         code.include(cl_file("kernels/block/block"))
         convolutions = [planned for planned in plan.stages[::-1] if planned.stage.kind == "conv"]
         weights = {planned: _packed_weights(planned, code) for planned in convolutions}
@@ -209,6 +216,7 @@ class BlockKernel(Kernel):
         down, across, shares = plan.tile.counts(plan.bhwc)
         emit_prefetches(plan, weights, range(after_weights, code.arguments.data_bytes()), code)
         code.define(TILES_Y=down, TILES_X=across, CHANNEL_TILES=shares, THREADS=plan.tile.threads)
-        code.define(LOCAL_VECTORS=total, STAGES="\\\n  " + f" {_BARRIER} \\\n  ".join(calls))
+        code.define(STAGES="\\\n  " + f" {_BARRIER} \\\n  ".join(calls))
         groups = (plan.tile.groups(plan.bhwc), 1, 1)
-        return Launch(cl_file("kernels/block/block_entry"), groups, plan.tile.threads)
+        arrays = [local_array("float4", "tiles", total), PREFETCH_SINK]
+        return Launch(cl_file("kernels/block/block_entry"), groups, plan.tile.threads, None, arrays)

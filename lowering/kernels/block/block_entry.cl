@@ -1,11 +1,10 @@
-KERNEL(THREADS) block(PARAMETERS) {
-  local float4 tiles[LOCAL_VECTORS];
+// In local memory: tiles, sink.
+KERNEL_BODY {
 #ifdef PREFETCHES
-  local uint sink[32];
   PREFETCHES
 #endif
   STAGES
 #ifdef PREFETCHES
-  AWAIT_TOUCHES;
+  AWAIT_PREFETCHES;
 #endif
 }

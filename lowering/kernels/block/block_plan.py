@@ -9,14 +9,14 @@ from xdsl.ir import SSAValue
 
 from .... import dialects as d
 from ....dialects.layout import Bhwc, bhwc_of, ceil_div
+from ...instructions import PREFETCH_SINK
 from ...memory import arena
 from ...selection.cost import Work
 from ...selection.site import Site
 from .footprints import Footprint, Path, Span, read_paths
-from .stages import Schedule, Stage, describe, schedule
+from .schedules import Schedule, schedule
+from .stages import Stage, describe
 
-SINK_VECTORS = 8
-"""Local memory that prefetching writes to."""
 _RESIDENT_THREADS = 768
 """Of a compute unit, with the registers that a block takes."""
 
@@ -143,7 +143,7 @@ class BlockPlan:
         # What a stage keeps in local memory is not read from beyond the cache after all.
         traffic = -self._fetched[value] if self.stages else own_bytes
         size = 16 * footprint.y.extent * footprint.x.extent * slices
-        if self.stages and (not is_float or size > self.target.local_bytes):
+        if self.stages and (not is_float or size > self.target.device.local_bytes):
             return False
         for operand, path, bhwc in reads:
             wanted = footprint
@@ -167,7 +167,7 @@ class BlockPlan:
             slices,
             self.tile.threads,
             self.load,
-            self.target.rates["block"],
+            self.target.device.rates["block"],
         )
         self.stages.append(Planned(site, stage, footprint, slices, best))
         self.work = self.work.plus(best.work).plus(Work(results=traffic))
@@ -181,7 +181,7 @@ class BlockPlan:
 
     @property
     def microseconds(self) -> float:
-        return self.work.microseconds(self.target.rates["block"])
+        return self.work.microseconds(self.target.device.rates["block"])
 
     def _lifetimes(self) -> Iterator[arena.Lifetime]:
         for index, planned in enumerate(self.stages):
@@ -196,7 +196,7 @@ class BlockPlan:
         return offsets, max(arena.extent(blocks, offsets), 1)
 
     def fits(self) -> bool:
-        room = self.target.local_bytes // 16 - SINK_VECTORS
+        room = (self.target.device.local_bytes - PREFETCH_SINK.nbytes) // 16
         blocks = list(self._lifetimes())
         if sum(block.size for block in blocks) <= room:
             return True

@@ -1,5 +1,5 @@
 #define PREFETCH(from, bytes) \
-  FOR_MY_ITEMS(sector, ((bytes) + 31) / 32) touch(sink, (global const uchar *)(from) + 32 * sector);
+  FOR_MY_ITEMS(sector, ((bytes) + 31) / 32) prefetch_sector((global const uchar *)(from) + 32 * sector);
 
 // `address` is in terms of the place `p`, and points at `bytes` bytes.
 #define PREFETCH_PIXELS(count, pixel, height, width, address, bytes)                \
@@ -8,5 +8,5 @@
     const Place p = pixel;                                                          \
     const int c = 0;                                                                \
     if (inside(p, height, width))                                                   \
-      touch(sink, (global const uchar *)(address) + 32 * (sector - i * (((bytes) + 31) / 32))); \
+      prefetch_sector((global const uchar *)(address) + 32 * (sector - i * (((bytes) + 31) / 32))); \
   }

@@ -7,7 +7,7 @@ from ...codegen.accessors import BufferAccessor
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from .block_plan import BlockPlan, Planned, origin_of
-from .stages import CACHE_BYTES
+from .schedules import CACHE_BYTES
 
 
 def _inputs(plan: BlockPlan, code: Prelude) -> Iterator[tuple[int, str]]:
@@ -35,7 +35,7 @@ def emit_prefetches(
 ) -> None:
     """`others` is the span of the constants that are no convolution's weights."""
     # With many groups in turn, their waits overlap and the weights stay cached anyway.
-    if not code.target.ptx or plan.load.share > 3:
+    if not code.target.instruction("prefetch") or plan.load.share > 3:
         return
     small = [(len(others), f"PREFETCH(global_data + {others.start}, {len(others)})")]
     room, calls = CACHE_BYTES // min(plan.load.share, plan.load.resident), list[str]()
@@ -43,7 +43,6 @@ def emit_prefetches(
         if 0 < size <= room:
             room -= size
             calls.append(call)
-    code.needs.add("ptx")
-    code.include(cl_file("kernels/touch"))
+    code.use("prefetch")
     code.include(cl_file("kernels/block/prefetch"))
     code.define(PREFETCHES="".join(f"\\\n  {call} " for call in calls))

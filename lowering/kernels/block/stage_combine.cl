@@ -1,3 +1,4 @@
+#pragma symbols ${name}_combine
 // Adds up the parts that the threads of a split sum left in local memory.
 INLINE void ${name}_combine(CONTEXT_PARAMETERS) {
   FOR_MY_ITEMS(item, $pixels * $slices) {

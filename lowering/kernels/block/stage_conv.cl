@@ -1,3 +1,4 @@
+#pragma symbols $name
 // A thread sums $rows pixels of one channel vector, over one in $splits of the input vectors.
 INLINE void $name(CONTEXT_PARAMETERS) {
   const uint row_groups = ($pixels + $rows - 1) / $rows;

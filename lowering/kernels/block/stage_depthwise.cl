@@ -1,3 +1,4 @@
+#pragma symbols $name
 INLINE void $name(CONTEXT_PARAMETERS) {
   FOR_MY_ITEMS(item, $pixels / $rows * $slices) {
     const Place p = ${name}_pixel(item / $slices * $rows);

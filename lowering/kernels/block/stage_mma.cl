@@ -1,15 +1,19 @@
+#pragma symbols $name
 // On the tensor cores. A warp sums $rows by $columns blocks of 16 pixels and 16 channels, over one
 // in $splits of the steps. A step is four input vectors, of which lane 4 * g + t reads number t.
 INLINE void $name(CONTEXT_PARAMETERS) {
   const uint row_groups = ($pixels + 16 * $rows - 1) / (16 * $rows);
   const uint column_groups = ($slices + 4 * $columns - 1) / (4 * $columns);
-  const uint lane = get_local_id(0) % 32, t = lane % 4;
-  FOR_MY_ITEMS(thread_item, 32 * row_groups * $splits * column_groups) {
-    const uint item = thread_item / 32, column = item % column_groups;
+  const uint lane = get_local_id(0) % SUBGROUP_SIZE, t = lane % 4;
+  const uint lanes = SUBGROUP_SIZE * row_groups * $splits * column_groups;
+  // The emulation needs every warp to take part, so there the spare ones repeat the last one's work.
+  FOR_MY_ITEMS(lane_item, EMULATED ? (lanes + THREADS - 1) / THREADS * THREADS : lanes) {
+    const uint item = (EMULATED ? min(lane_item, lanes - 1) : lane_item) / SUBGROUP_SIZE;
+    const uint column = item % column_groups;
     const uint split = item / column_groups % $splits;
     // Pixels that are read together lie four apart, and so in other banks.
     const uint first = item / (column_groups * $splits) * 16 * $rows + lane / 8 + lane / 4 % 2 * 4;
-    if (${name}_channel(4 * $columns * column) >= $channels) continue;
+    if (${name}_channel(4 * $columns * column) >= $channels && !EMULATED) continue;
     Place origins[$own_pixels];
     UNROLL for (int r = 0; r < $own_pixels; r++) origins[r] = ${name}_origin(first + 8 * r);
     const uint share = (uint)$first_channel / (4 * $slices);
@@ -29,7 +33,7 @@ INLINE void $name(CONTEXT_PARAMETERS) {
       UNROLL for (int i = 0; i < $batch_steps; i++)
         UNROLL for (int r = 0; r < $rows; r++)
           UNROLL for (int j = 0; j < $columns; j++)
-            multiply_block(sums[r][j], v[i][2 * r], v[i][2 * r + 1], w[i][j]);
+            multiply_block(CONTEXT, sums[r][j], v[i][2 * r], v[i][2 * r + 1], w[i][j]);
     }
     UNROLL for (int r = 0; r < $own_pixels; r++)
       UNROLL for (int j = 0; j < $columns; j++) {

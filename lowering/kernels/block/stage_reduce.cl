@@ -1,3 +1,4 @@
+#pragma symbols $name
 // A thread sums one in $splits of the vectors that reduce to its output.
 INLINE void $name(CONTEXT_PARAMETERS) {
   FOR_MY_ITEMS(item, $pixels * $splits * $slices) {

@@ -1,22 +1,23 @@
+#pragma symbols do_${name}_origin do_${name}_read do_${name}_put
 // Pixels that don't exist repeat one that does, so that reading them needs no guard.
-INLINE Place ${name}_origin(CONTEXT_PARAMETERS, uint pixel) {
+INLINE Place do_${name}_origin(CONTEXT_PARAMETERS, uint pixel) {
   const Place p = ${name}_pixel(min(pixel, (uint)$pixels - 1));
   const int y = $overhangs ? clamp(p.y, 0, $output_height - 1) : p.y;
   const int x = $overhangs ? clamp(p.x, 0, $output_width - 1) : p.x;
   return at(p.b, y * $stride_y - $pad_y, x * $stride_x - $pad_x);
 }
-#define ${name}_origin(pixel) ${name}_origin(CONTEXT, pixel)
+#define ${name}_origin(pixel) do_${name}_origin(CONTEXT, pixel)
 
-INLINE float4 ${name}_read(CONTEXT_PARAMETERS, Place origin, uint step, bool in_depth) {
+INLINE float4 do_${name}_read(CONTEXT_PARAMETERS, Place origin, uint step, bool in_depth) {
   const uint tap = $steps == $depth ? 0 : step / $depth;
   const Place q = at(origin.b, origin.y + tap / $window_x * $dilation_y,
                      origin.x + tap % $window_x * $dilation_x);
   const bool readable = in_depth && (!$padded || inside(q, $height, $width));
   return readable ? $input(q, 4 * (step - tap * $depth)) : (float4)(0);
 }
-#define ${name}_read(origin, step, in_depth) ${name}_read(CONTEXT, origin, step, in_depth)
+#define ${name}_read(origin, step, in_depth) do_${name}_read(CONTEXT, origin, step, in_depth)
 
-INLINE void ${name}_put(CONTEXT_PARAMETERS, uint pixel, uint split, uint slice, float4 sum) {
+INLINE void do_${name}_put(CONTEXT_PARAMETERS, uint pixel, uint split, uint slice, float4 sum) {
 #if $splits > 1
   tiles[$scratch + (pixel * $splits + split) * $slices + slice] = sum;
 #else
@@ -24,4 +25,4 @@ INLINE void ${name}_put(CONTEXT_PARAMETERS, uint pixel, uint split, uint slice, 
   if (${name}_exists(p, ${name}_channel(slice))) $store(p, ${name}_channel(slice), sum);
 #endif
 }
-#define ${name}_put(pixel, split, slice, sum) ${name}_put(CONTEXT, pixel, split, slice, sum)
+#define ${name}_put(pixel, split, slice, sum) do_${name}_put(CONTEXT, pixel, split, slice, sum)

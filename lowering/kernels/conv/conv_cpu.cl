@@ -1,7 +1,7 @@
 // A work item takes ITEM_TILES tiles down the rows, against ITEM_PANELS panels of weights.
 #define PANEL_ITEMS ((PANELS + ITEM_PANELS - 1) / ITEM_PANELS)
 
-KERNEL(1) conv_cpu(PARAMETERS) {
+KERNEL_BODY {
   const uint first_tile = get_group_id(0) / PANEL_ITEMS * ITEM_TILES;
   const int first_panel = get_group_id(0) % PANEL_ITEMS * ITEM_PANELS;
   const uint last_tile = min(first_tile + ITEM_TILES, (uint)TILES_OF(ROWS));

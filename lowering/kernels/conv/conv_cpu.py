@@ -78,7 +78,7 @@ def emit_tile(site: Site, sizes: Sizes, code: Prelude) -> None:
         weights=code.indexed(packed, lanes),
         store=code.store(site, lanes),
     )
-    code.include(cl_file("kernels/fetch"))
+    code.include(cl_file("kernels/cpu_prefetch"))
     code.include(cl_file("kernels/conv/lines"))
     code.include(cl_file("kernels/conv/cpu_tile"))
 
@@ -98,7 +98,7 @@ class ConvCpu(GemmKernel):
     def defaults(self, site: Site) -> Sizes:
         gemm, lanes = gemm_of(site), lanes_for(site, is_outlined=True)
         lanes = 4 if gemm.misaligned(1, lanes) else lanes
-        registers = 32 if site.target.lanes == 16 else 16
+        registers = 32 if site.target.device.lanes == 16 else 16
 
         def cycles(tile: tuple[int, int]) -> float:
             panel_count = ceil_div(gemm.outputs, tile[1] * lanes)
@@ -119,7 +119,7 @@ class ConvCpu(GemmKernel):
         panel_count = ceil_div(gemm.outputs, lanes * vectors)
         tiles = tiling_of(site, sizes).tiles_of(gemm.rows)
         # An item's inputs stay cached while the panels pass, and each core gets several items.
-        items = ceil_div(8 * site.target.compute_units, gemm.phases)
+        items = ceil_div(8 * site.target.device.compute_units, gemm.phases)
         cached = _CACHED_FLOATS // (rows * (gemm.depth + gemm.outputs))
         # Where they can't, an item has at least as many rows as a panel has outputs.
         item_tiles = min(max(cached, ceil_div(lanes * vectors, rows)), tiles)

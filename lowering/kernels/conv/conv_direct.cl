@@ -2,7 +2,7 @@
 // The threads of a group take neighbouring pixels, so they all read the same weights.
 #define SLICES ((DEPTH + 3) / 4)
 
-KERNEL(THREADS) ENTRY(PARAMETERS) {
+KERNEL_BODY {
   const uint tile = get_group_id(0) % CHANNEL_TILES;
   const uint first = get_group_id(0) / CHANNEL_TILES * THREADS * TILE_ROWS + get_local_id(0);
   if (first >= ROWS) return;

@@ -48,8 +48,7 @@ class ConvDirect(GemmKernel):
         gemm.emit(site, code)
         code.define(TILE_ROWS=rows, TILE_SLICES=slices, CHANNEL_TILES=tiles, THREADS=threads)
         code.define(
-            ENTRY=self.name,
-            SUM_LOOP='_Pragma("unroll 1")' if site.target.rolls_sums else "",
+            SUM_LOOP='_Pragma("unroll 1")' if site.target.vendor.rolls_sums else "",
             input=code.clean_reader(gemm.input, 4),
             weights=code.weights(gemm.weights, pack, 4, space),
             store=code.store(site, 4),

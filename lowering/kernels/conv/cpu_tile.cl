@@ -1,5 +1,6 @@
 // Tiles that stay IN_LINE, within one line of the image, need no division for each of their rows.
 // The last of a line then steps back, and sums again some rows that it does not store.
+#pragma symbols store_row multiply_tile
 #define LINE_TILES ((ROW_W + TILE_ROWS - 1) / TILE_ROWS)
 #define TILES_OF(rows) \
   (IN_LINE ? (rows) / ROW_W * LINE_TILES : ((rows) + TILE_ROWS - 1) / TILE_ROWS)

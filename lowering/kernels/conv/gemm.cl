@@ -1,4 +1,5 @@
 // The geometry of an implicit matrix product: which pixels a row reads and writes in a phase.
+#pragma symbols taps_along tap_columns tap_count origin_of under_tap destination readable
 #define FORWARD 1
 #define TRANSPOSED 2
 #define BATCHED 3
@@ -34,6 +35,7 @@ INLINE Place destination(uint row, uint phase) {
 }
 INLINE Place origin_of(uint row, uint phase) {
   const Place p = destination(row, phase);
+  if (KIND == BATCHED) return at(SOURCE_MATRIX.b, SOURCE_MATRIX.y, p.x);
   return at(p.b, p.y * STRIDE_Y - PAD_Y, p.x * STRIDE_X - PAD_X);
 }
 INLINE Place under_tap(Place origin, uint tap, uint phase) {
@@ -43,7 +45,9 @@ INLINE Place under_tap(Place origin, uint tap, uint phase) {
 }
 #endif
 
+#ifndef PHASE
 #define PHASE (PHASES > 1 ? (uint)get_group_id(2) : 0)
+#endif
 #define GROUP (KIND == FORWARD ? (int)PHASE : 0)
 
 // Rows past the end repeat the last one, so that reading them needs no guard.

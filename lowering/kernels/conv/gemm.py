@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from abc import ABC
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -22,6 +22,7 @@ from ....dialects.layout import bhwc_of, ceil_div
 from ....dialects.tensors import Array, Shape
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
+from ...codegen.readers.coordinates import broadcast_place
 from ...selection.site import Site
 from ..base import Kernel
 
@@ -42,6 +43,8 @@ class Gemm:
     strides: Shape = (1, 1)
     dilations: Shape = (1, 1)
     pads: Shape = (0, 0, 0, 0)
+    source_matrix: str = "p"
+    """Where the input has the matrix of the result's place `p`, which it may share with others."""
 
     @property
     def rows(self) -> int:
@@ -68,6 +71,7 @@ class Gemm:
             KIND=self.kind, ROWS=self.rows, ROW_H=self.row_shape[1], ROW_W=self.row_shape[2]
         )
         code.define(PHASES=self.phases, TAPS=self.taps, DEPTH=self.depth, OUTPUTS=self.outputs)
+        code.define(SOURCE_MATRIX=self.source_matrix)
         code.define(PADDED=self.kind == "TRANSPOSED" or any(self.pads))
         code.include(cl_file("kernels/conv/gemm"))
 
@@ -79,10 +83,12 @@ def forward_gemm(op: d.Conv2DOp | d.FullyConnectedOp | ProjectOp) -> Gemm:
     def arrange(weights: Array) -> Array:
         return weights.reshape(groups, outputs, -1, depth).transpose(0, 2, 3, 1)
 
-    is_conv = isinstance(op, d.Conv2DOp)
-    window = (op.window, op.strides.data, op.dilations.data, op.pads.data) if is_conv else ()
     rows = bhwc_of(op.result)[:3]
-    return Gemm("FORWARD", op.input, op.weights, groups, rows, depth, outputs, arrange, *window)
+    gemm = Gemm("FORWARD", op.input, op.weights, groups, rows, depth, outputs, arrange)
+    if not isinstance(op, d.Conv2DOp):
+        return gemm
+    window = {"strides": op.strides.data, "dilations": op.dilations.data, "pads": op.pads.data}
+    return replace(gemm, window=op.window, **window)
 
 
 def _transposed(op: d.TransposeConv2DOp) -> Gemm:
@@ -109,7 +115,9 @@ def _batched(op: d.MatMulOp) -> Gemm:
     def arrange(weights: Array) -> Array:
         return np.broadcast_to(weights, (*batch, depth, outputs)).reshape(-1, 1, depth, outputs)
 
-    return Gemm("BATCHED", op.lhs, op.rhs, math.prod(batch), (1, 1, rows), depth, outputs, arrange)
+    source = broadcast_place(d.shape_of(op.lhs), d.shape_of(op.result))
+    shapes = (math.prod(batch), (1, 1, rows), depth, outputs)
+    return Gemm("BATCHED", op.lhs, op.rhs, *shapes, arrange, source_matrix=source)
 
 
 MAX_PHASES = 65535
@@ -117,18 +125,21 @@ MAX_PHASES = 65535
 
 
 def find_gemm(site: Site) -> Gemm | None:
-    return site.derived(_analyse)
-
-
-def _analyse(site: Site) -> Gemm | None:
-    op, gemm = site.anchor, None
-    if isinstance(op, d.Conv2DOp | d.FullyConnectedOp):
-        gemm = forward_gemm(op)
-    elif isinstance(op, d.TransposeConv2DOp):
-        gemm = _transposed(op)
-    elif isinstance(op, d.MatMulOp) and bhwc_of(op.lhs)[:3] == site.bhwc[:3]:
-        gemm = _batched(op)
+    gemm = site.derived(any_gemm)
     return gemm if gemm and gemm.phases <= MAX_PHASES else None
+
+
+def any_gemm(site: Site) -> Gemm | None:
+    """With however many phases."""
+    match op := site.anchor:
+        case d.Conv2DOp() | d.FullyConnectedOp():
+            return forward_gemm(op)
+        case d.TransposeConv2DOp():
+            return _transposed(op)
+        case d.MatMulOp():
+            return _batched(op)
+        case _:
+            return None
 
 
 def gemm_of(site: Site) -> Gemm:

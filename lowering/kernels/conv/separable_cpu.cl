@@ -1,7 +1,7 @@
 // A work item convolves BAND image rows depthwise into local memory, where they stay in the CPU's
 // cache, and then multiplies them by all the pointwise weights.
-KERNEL(1) separable_cpu(PARAMETERS) {
-  local STRIP_VECTOR band[BAND * DST_W * ((STRIP_C + STRIP_LANES - 1) / STRIP_LANES)];
+// In local memory: band.
+KERNEL_BODY {
   local float4 *tiles = (local float4 *)band;
   const uint first = get_group_id(0) * BAND, end = min(first + BAND, (uint)(DST_B * DST_H));
   _Pragma("unroll 1") for (uint line = first; line < end; line++)

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from .... import dialects as d
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
 from ...codegen.accessors import BufferAccessor
 from ...codegen.ctext import cl_file, vector
@@ -40,7 +41,7 @@ def is_separable(depthwise: Site, pointwise: Site) -> bool:
         and between.has_one_use()
         and d.dtype_of(between) == np.float32
         and not (depthwise.has_runtime_weights or pointwise.has_runtime_weights)
-        and _line_bytes(depthwise) <= depthwise.target.local_bytes
+        and _line_bytes(depthwise) <= depthwise.target.device.local_bytes
     )
 
 
@@ -61,22 +62,25 @@ class SeparableCpu(Kernel):
         (depthwise, pointwise), bhwc, target = site.stages, site.bhwc, site.target
         tile = ConvCpu().defaults(pointwise)
         tiling = tiling_of(pointwise, tile)
-        most = max(min(target.local_bytes, _CACHED_BYTES) // _line_bytes(depthwise), 1)
+        most = max(min(target.device.local_bytes, _CACHED_BYTES) // _line_bytes(depthwise), 1)
 
         def busiest_core(band: int) -> float:
-            turns = ceil_div(ceil_div(bhwc.batch * bhwc.height, band), target.compute_units)
+            turns = ceil_div(ceil_div(bhwc.batch * bhwc.height, band), target.device.compute_units)
             # Cores start at different times, which smaller items even out.
             return (turns + 0.25) * (tiling.tiles_of(band * bhwc.width) * tiling.rows + 1)
 
         return {**tile, "band": min(self.SIZES["band"][:most], key=busiest_core)}
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return sizes["band"] * _line_bytes(site.stages[0])
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        depthwise = site.stages[0]
+        lanes = _lanes(depthwise)
+        vectors = sizes["band"] * depthwise.bhwc.width * _pitch(depthwise) // lanes
+        return [local_array(vector("float", lanes), "band", vectors)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         (depthwise, pointwise), band = site.stages, sizes["band"]
         bhwc, lanes, pitch = depthwise.bhwc, _lanes(depthwise), _pitch(depthwise)
-        code.uses_tiles = True
+        code.add_context("local float4 *", "tiles")
         # Its pixels are whole vectors, so that ragged channels need no stores of their own.
         code.tiles[depthwise.op.results[0]] = BufferAccessor(
             "(local float *)tiles",
@@ -90,6 +94,7 @@ class SeparableCpu(Kernel):
         strips = {"lanes": lanes, "columns": serial_columns(depthwise), "threads": 1}
         emit_span(depthwise, strips, ceil_div(bhwc.width, strips["columns"]), code)
         emit_tile(pointwise, sizes, code)
-        code.define(BAND=band, STRIP_VECTOR=vector("float", lanes))
+        code.define(BAND=band)
         groups = (ceil_div(bhwc.batch * bhwc.height, band), 1, 1)
-        return Launch(cl_file("kernels/conv/separable_cpu"), groups, 1)
+        arrays = self.local_arrays(site, sizes)
+        return Launch(cl_file("kernels/conv/separable_cpu"), groups, 1, local_arrays=arrays)

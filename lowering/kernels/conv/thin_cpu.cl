@@ -3,7 +3,7 @@
 #define LINE_ITEMS ((ROW_W + SPAN - 1) / SPAN)
 #define STEPS ((DEPTH + LANES - 1) / LANES)
 
-KERNEL(1) conv_thin_cpu(PARAMETERS) {
+KERNEL_BODY {
   const uint column = get_group_id(0) % LINE_ITEMS * SPAN;
   const uint first_row = get_group_id(0) / LINE_ITEMS * ROW_W + column;
   const Place first_origin = origin_of(first_row, PHASE), first_to = destination(first_row, PHASE);

@@ -13,7 +13,7 @@
 #define WRITE(y, x, value) if (EXISTS(y, x)) store(PIXEL(y, x), c, value)
 #endif
 
-KERNEL(THREADS) winograd(PARAMETERS) {
+KERNEL_BODY {
   const uint id = get_global_id(0), slices = CHANNELS / LANES;
   if (id >= IMAGE_B * DOWN * ACROSS * slices) return;
   const Place tile = place_of(id / slices, DOWN, ACROSS);

@@ -47,7 +47,7 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool 
         return padded(weights, 1, 1, 1, lanes)
 
     name, floatn, is_real = code.fresh_name("strip"), vector("float", lanes), lanes == 4
-    unrolls = op.window[0] * op.window[1] <= site.target.unrolled_taps and not rolls
+    unrolls = op.window[0] * op.window[1] <= site.target.vendor.unrolled_taps and not rolls
     reach = _reach(op, columns)
     text = instantiate(
         "kernels/depthwise/depthwise_strip",
@@ -107,7 +107,7 @@ class Depthwise(Kernel):
 
     def defaults(self, site: Site) -> Sizes:
         bhwc, target = site.bhwc, site.target
-        spare = bhwc.rows * bhwc.slices() // (512 * target.compute_units)
+        spare = bhwc.rows * bhwc.slices() // (512 * target.device.compute_units)
         columns = min(4 if spare >= 4 else 2 if spare >= 2 else 1, bhwc.width)
         columns = serial_columns(site) if target.is_serial else columns
         return {"lanes": lanes_for(site), "columns": columns, "threads": group_size_for(site)}

@@ -1,3 +1,4 @@
+#pragma symbols convolve_span
 // Convolves SPAN strips of a row from the pixel `first` on, in the channel vectors of thread `id`.
 INLINE void convolve_span(CONTEXT_PARAMETERS, Place first, uint id) {
   for (int i = 0; i < SPAN; i++) {

@@ -1,3 +1,4 @@
+#pragma symbols $name
 // Convolves $columns neighbouring pixels from `p` on, which share most of their reads.
 // Without `near_edge` the caller promises that every read and store is inside its image.
 INLINE void $name(CONTEXT_PARAMETERS, Place p, int c, bool near_edge) {

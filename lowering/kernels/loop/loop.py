@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 from .... import dialects as d
 from ....dialects.control import RepeatOp, block_of
 from ....dialects.fused import outer_operands
+from ....dialects.kernel import local_array
 from ....dialects.layout import bhwc_of, ceil_div, round_up
 from ....dialects.target import Allocation
 from ....dialects.tensors import spec_of
@@ -79,7 +80,11 @@ def most_pointers(site: Site) -> int:
     buffers = 1 + sum(1 for v in outside if d.quantized_constant(v) or not d.is_constant(v))
     # `legalize` may give each carried tensor a copy.
     buffers += 2 * len(loop.results)
-    room = site.target.local_bytes - _ALIGNMENT - _scratch_bytes(site, site.target.largest_group)
+    room = (
+        site.target.device.local_bytes
+        - _ALIGNMENT
+        - _scratch_bytes(site, site.target.largest_group)
+    )
     for value in (value for stage in site.stages for value in stage.op.results):
         nbytes, dtype = spec_of(value).nbytes, d.dtype_of(value)
         if round_up(nbytes, _ALIGNMENT) <= room and dtype != np.float16:
@@ -103,7 +108,7 @@ def _keep_local(code: Prelude, loop: RepeatOp, used: int) -> int:
         at, whole = storage[value], storage[value].allocation
         end = used + round_up(whole.nbytes, _ALIGNMENT)
         is_new = whole not in outer and whole not in offsets and whole.dtype != np.float16
-        if is_new and end <= code.target.local_bytes - _ALIGNMENT:
+        if is_new and end <= code.target.device.local_bytes - _ALIGNMENT:
             offsets[whole], used = used, end
         if whole in offsets:
             pointer = f"(local {STORED_TYPES[whole.dtype.name]} *)(tiles + {offsets[whole] // 16})"
@@ -121,10 +126,6 @@ class LoopKernel(Kernel):
 
     def takes(self, site: Site) -> bool:
         return isinstance(site.op, RepeatOp)
-
-    def is_joinable(self, site: Site) -> bool:
-        """Its one group may run for longer than the others of a joint kernel would wait."""
-        return False
 
     def defaults(self, site: Site) -> Sizes:
         most = 1 if site.target.is_serial else site.target.largest_group
@@ -152,9 +153,12 @@ class LoopKernel(Kernel):
     def _emit_steps(self, site: Site, threads: int, steps: range, code: Prelude) -> Launch:
         loop = site.op
         assert isinstance(loop, RepeatOp)
-        code.uses_tiles, code.counts_steps = True, True
+        # Its one group may run for longer than the others of a joint kernel would wait.
+        code.is_joinable = False
+        code.add_context("local float4 *", "tiles")
+        code.add_context("int", "loop_step")
         code.include(_FOR_MY_ITEMS)
-        code.local_bytes = _keep_local(code, loop, _scratch_bytes(site, threads))
+        local_bytes = _keep_local(code, loop, _scratch_bytes(site, threads))
         written = (value for stage in site.stages for value in stage.op.results)
         for value in (*loop.results, *(value for value in written if value not in code.tiles)):
             code.arguments.shares(code.arguments.storage[value].allocation)
@@ -166,8 +170,8 @@ class LoopKernel(Kernel):
         code.define(THREADS=threads, STAGES=lines.rstrip())
         code.define(FIRST_STEP=code.arguments.offset(steps.start))
         code.define(END_STEP=code.arguments.offset(steps.stop))
-        if (count := len(code.arguments.parameters)) > site.target.pointers:
-            problem = f"has {count} buffers, and one kernel may take {site.target.pointers}"
+        if (count := len(code.arguments.memories)) > site.target.device.pointers:
+            problem = f"has {count} buffers, and one kernel may take {site.target.device.pointers}"
             raise CompileError(d.diagnostic(loop, problem))
-        code.define(LOCAL_VECTORS=max(code.local_bytes // 16, 1))
-        return Launch(cl_file("kernels/loop/loop"), (1, 1, 1), threads, self.name)
+        arrays = [local_array("uint16", "memory", max(local_bytes // 64, 1))]
+        return Launch(cl_file("kernels/loop/loop"), (1, 1, 1), threads, self.name, arrays)

@@ -1,3 +1,4 @@
+#pragma symbols $name
 // $slices threads share a row. Each finds its statistics, which is quicker than a barrier.
 INLINE void $name(CONTEXT_PARAMETERS) {
   FOR_MY_ITEMS(item, $rows * $slices) {

@@ -1,3 +1,4 @@
+#pragma symbols $name ${name}_combine
 // A thread sums one vector of outputs, over one in $splits of the input's vectors.
 INLINE void $name(CONTEXT_PARAMETERS) {
   FOR_MY_ITEMS(item, $splits * $rows * $slices) {

@@ -85,7 +85,7 @@ def splits(site: Site, threads: int) -> int:
     if not isinstance(op := site.anchor, _Product):
         return 1
     useful = ceil_div(d.shape_of(op.weights)[1], 4) // _SHORTEST_SHARE
-    room = min(threads, site.target.local_bytes // (8 * _lanes(site))) // items(site)
+    room = min(threads, site.target.device.local_bytes // (8 * _lanes(site))) // items(site)
     return 1 << (max(min(useful, room, _MOST_SPLITS), 1).bit_length() - 1)
 
 

@@ -46,7 +46,7 @@ class UpdateSlice(Kernel):
 
     def defaults(self, site: Site) -> Sizes:
         assert isinstance(site.anchor, d.UpdateSliceOp)
-        threads = max(n for n in GROUP_SIZES if n <= min(64, site.target.max_threads))
+        threads = max(n for n in GROUP_SIZES if n <= min(64, site.target.device.max_threads))
         return {"lanes": 4 if _keeps_channels(site.anchor) else 1, "threads": threads}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:

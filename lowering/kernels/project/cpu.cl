@@ -1,6 +1,7 @@
 // A work item copies TILE_ROWS rows of the input, and takes their dot products with ITEM_OUTPUTS
 // rows of weights, TILE at a time. Each byte of a vector holds FIELDS values, so the copy is
 // ordered to match: first the inputs of every byte's lowest field, then those of the next.
+#pragma symbols weights_of
 #define FIELDS (CHUNK / LANES)
 #define SCALES_LATE (BLOCK % DEPTH == 0)
 #define PASTE(a, b) a##b
@@ -30,8 +31,8 @@ INLINE VECTOR(float) weights_of(CONTEXT_PARAMETERS, int m, uint row, uint chunk,
 #endif
 }
 
-KERNEL(1) project_cpu(PARAMETERS) {
-  local VECTOR(float) held[CHUNKS][FIELDS][TILE_ROWS];
+// In local memory: held.
+KERNEL_BODY {
   const uint first_row = get_group_id(0) % ROW_ITEMS * TILE_ROWS;
   const uint first = get_group_id(0) / ROW_ITEMS * ITEM_OUTPUTS;
   float4 squares = 0;
@@ -76,6 +77,6 @@ KERNEL(1) project_cpu(PARAMETERS) {
 #define FOUR(m) (float4)(totals[r][m][0], totals[r][m][1], totals[r][m][2], totals[r][m][3])
     for (uint r = 0; r < min((uint)TILE_ROWS, ROWS - first_row); r++)
       store(place_of(first_row + r, DST_H, DST_W), output,
-            JOINED(float8, FOUR(0), FOUR(MATRICES - 1)));
+            PAIRED(float8, FOUR(0), FOUR(MATRICES - 1)));
   }
 }

@@ -2,13 +2,14 @@
 
 from typing import ClassVar
 
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Launch, Sizes
 from ..teams import include_teams
-from .product import Product, ProjectKernel, product_of
+from .projection import Projection, ProjectKernel, projection_of
 
 _TILE = 4
 """Outputs at a time: one vector of the store."""
@@ -18,12 +19,12 @@ _CACHED_BYTES = 256 << 10
 """Of weights, which stay in a core's own cache while the tiles of rows pass."""
 
 
-def _chunk(product: Product, lanes: int) -> int:
-    return lanes * max(8 // product.format.bits, 1)
+def _chunk(projection: Projection, lanes: int) -> int:
+    return lanes * max(8 // projection.format.bits, 1)
 
 
-def _fits(product: Product, lanes: int) -> bool:
-    return product.longest_chunk(_chunk(product, lanes)) == _chunk(product, lanes)
+def _fits(projection: Projection, lanes: int) -> bool:
+    return projection.longest_chunk(_chunk(projection, lanes)) == _chunk(projection, lanes)
 
 
 class ProjectCpu(ProjectKernel):
@@ -38,34 +39,49 @@ class ProjectCpu(ProjectKernel):
         return _TILE
 
     def defaults(self, site: Site) -> Sizes:
-        product, target = product_of(site), site.target
-        lanes = max((n for n in (8, 16) if n <= target.lanes and _fits(product, n)), default=4)
-        sums = (24 if target.lanes == 16 else 12) // (_TILE * len(product.layers))
-        most = max(min(sums, product.rows, target.local_bytes // (4 * product.depth)), 1)
+        projection, target = projection_of(site), site.target
+        lanes = max(
+            (n for n in (8, 16) if n <= target.device.lanes and _fits(projection, n)), default=4
+        )
+        sums = (24 if target.device.lanes == 16 else 12) // (_TILE * len(projection.layers))
+        most = max(
+            min(sums, projection.rows, target.device.local_bytes // (4 * projection.depth)), 1
+        )
         return {"lanes": lanes, "rows": max(n for n in self.SIZES["rows"] if n <= most)}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
-        fits = _fits(product_of(site), sizes["lanes"])
+        fits = _fits(projection_of(site), sizes["lanes"])
         return None if fits else "its vectors would straddle rows or blocks of the weights"
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return 4 * sizes["rows"] * product_of(site).depth
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        projection = projection_of(site)
+        lanes = sizes["lanes"]
+        chunk = _chunk(projection, lanes)
+        shape = (projection.depth // chunk, chunk // lanes, sizes["rows"])
+        return [local_array(f"float{lanes}", "held", *shape)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        product, lanes, rows = product_of(site), sizes["lanes"], sizes["rows"]
-        row_items = ceil_div(product.rows, rows)
-        items = ceil_div(_ITEMS_A_CORE * site.target.compute_units, row_items)
+        projection, lanes, rows = projection_of(site), sizes["lanes"], sizes["rows"]
+        row_items = ceil_div(projection.rows, rows)
+        items = ceil_div(_ITEMS_A_CORE * site.target.device.compute_units, row_items)
         if row_items > 1:
-            size = len(product.layers) * product.outputs * product.depth * product.format.bits // 8
+            size = (
+                len(projection.layers)
+                * projection.outputs
+                * projection.depth
+                * projection.format.bits
+                // 8
+            )
             items = max(items, ceil_div(size, _CACHED_BYTES))
-        outputs = round_up(ceil_div(product.outputs, items), _TILE)
-        product.emit(site, code, _chunk(product, lanes), serial=True)
+        outputs = round_up(ceil_div(projection.outputs, items), _TILE)
+        projection.emit(site, code, _chunk(projection, lanes), serial=True)
         include_teams(code, 1)
-        code.include(cl_file("kernels/fetch"))
+        code.include(cl_file("kernels/cpu_prefetch"))
         code.define(
             LANES=lanes, TILE=_TILE, TILE_ROWS=rows, ROW_ITEMS=row_items, ITEM_OUTPUTS=outputs
         )
         code.define(total=f"total{lanes}")
-        code.define(input=code.reader(product.input, 4), store=code.store(site, _TILE))
-        groups = (row_items * ceil_div(product.outputs, outputs), 1, 1)
-        return Launch(cl_file("kernels/project/cpu"), groups, 1)
+        code.define(input=code.reader(projection.input, 4), store=code.store(site, _TILE))
+        groups = (row_items * ceil_div(projection.outputs, outputs), 1, 1)
+        arrays = self.local_arrays(site, sizes)
+        return Launch(cl_file("kernels/project/cpu"), groups, 1, local_arrays=arrays)

@@ -16,23 +16,19 @@
 #define FETCH(s, chunk) \
   FOR_MY_SUMS chunks[s][o][m] = load_chunk(CONTEXT, m, min(output + o, OUTPUTS - 1u), min(chunk, CHUNKS - 1u))
 
-KERNEL(THREADS) project_matvec(PARAMETERS) {
-  local float parts[THREADS];
+// In local memory: parts, sink, held.
+KERNEL_BODY {
   const uint thread = get_local_id(0), split = thread % SPLITS;
   const uint output = (get_group_id(0) % OUTPUT_GROUPS * TEAMS + thread / SPLITS) * TILE;
   const Place p = place_of(get_group_id(0) / OUTPUT_GROUPS, DST_H, DST_W);
   Chunk chunks[STEPS][TILE][MATRICES];
   UNROLL for (uint s = 0; s < STEPS; s++) FETCH(s, s * SPLITS + split);
-#ifdef TOUCHES
-  local uint sink[32];
+#ifdef PREFETCHES
   const uint c = min(output + split, OUTPUTS - 1u);
-  if (split < TILE) { TOUCHES }
+  if (split < TILE) { PREFETCHES }
 #endif
 
   float4 squares = 0;
-#if STAGED
-  local float4 held[VECTORS * (CHUNKS | 1)];
-#endif
   if (STAGED || NORMALIZES)
     _Pragma("unroll 4") for (uint v = thread; v < DEPTH / 4; v += THREADS) {
       const float4 x = input(p, 4 * v);
@@ -76,9 +72,9 @@ KERNEL(THREADS) project_matvec(PARAMETERS) {
     const float sum = team_sum(parts, sums[o][m], SPLITS);
     if (split == o) mine[m] = sum * factor;
   }
-#ifdef TOUCHES
-  AWAIT_TOUCHES;
+#ifdef PREFETCHES
+  AWAIT_PREFETCHES;
 #endif
   if (split < TILE && output + split < OUTPUTS)
-    store(p, output + split, JOINED(float2, mine[0], mine[MATRICES - 1]));
+    store(p, output + split, PAIRED(float2, mine[0], mine[MATRICES - 1]));
 }

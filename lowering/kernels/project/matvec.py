@@ -3,31 +3,32 @@
 from typing import ClassVar
 
 from ....dialects import is_constant
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import bhwc_of, ceil_div, power_of_two
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
-from ...selection.cost import WARP
+from ...instructions import PREFETCH_SINK
 from ...selection.site import Site, aligned_operands
 from ..base import SWITCH, Launch, Sizes
 from ..teams import TEAM_SIZES, include_teams, largest_team
-from .product import Product, ProjectKernel, product_of
+from .projection import Projection, ProjectKernel, projection_of
 
 _CHUNKS_IN_FLIGHT = 8
 """Of 16 bytes each, for one thread: with their scales they take 40 registers."""
 _GROUPS_A_UNIT = 1.4
 """Larger tiles read the input less often, but with fewer groups than this some units idle."""
-_SINK_BYTES = 128
 
 
-def _chunk(product: Product) -> int:
-    return product.longest_chunk(128 // product.format.bits)
+def _chunk(projection: Projection) -> int:
+    return projection.longest_chunk(128 // projection.format.bits)
 
 
-def _held_bytes(product: Product) -> int:
-    return 4 * _chunk(product) * (product.depth // _chunk(product) | 1)
+def _held(projection: Projection) -> LocalArray:
+    chunks = projection.depth // _chunk(projection)
+    return local_array("float4", "held", _chunk(projection) // 4 * (chunks | 1))
 
 
-def _touch_addends(site: Site, code: Prelude) -> None:
+def _prefetch_addends(site: Site, code: Prelude) -> None:
     """Such as a residual, which the store would otherwise be the first to ask for."""
     alike = dict.fromkeys(
         value
@@ -36,9 +37,9 @@ def _touch_addends(site: Site, code: Prelude) -> None:
         if not is_constant(value) and bhwc_of(value) == site.bhwc
     )
     if sources := [source for value in alike if (source := code.buffer(value))]:
-        code.include(cl_file("kernels/touch"))
-        calls = (f"touch(sink, (global const uchar *)({source.address}));" for source in sources)
-        code.define(TOUCHES=" ".join(calls))
+        code.use("prefetch")
+        calls = (f"prefetch_sector({source.address});" for source in sources)
+        code.define(PREFETCHES=" ".join(calls))
 
 
 class ProjectMatvec(ProjectKernel):
@@ -53,46 +54,53 @@ class ProjectMatvec(ProjectKernel):
     }
 
     def defaults(self, site: Site) -> Sizes:
-        product, target, threads = product_of(site), site.target, largest_team(site, 256)
-        chunks, wanted = product.depth // _chunk(product), _GROUPS_A_UNIT * target.compute_units
-        splits, tile = min(power_of_two(chunks / 2), WARP, threads), 4 // len(product.layers)
-        while tile > 1 and (tile > splits or product.outputs * splits < wanted * threads * tile):
+        projection = projection_of(site)
+        target = site.target
+        threads = largest_team(site, 256)
+        chunks = projection.depth // _chunk(projection)
+        wanted_threads = _GROUPS_A_UNIT * target.device.compute_units * threads
+        splits = min(power_of_two(chunks / 2), target.device.subgroup_size, threads)
+        tile = 4 // len(projection.layers)
+        while tile > 1 and (tile > splits or projection.outputs * splits < wanted_threads * tile):
             if splits * 2 <= min(chunks // 2, threads):
                 splits *= 2
             else:
                 tile //= 2
-        # A joint kernel runs so many groups at a time, and each further round starts from nothing.
-        at_once = target.joins * target.compute_units * target.resident_threads // splits * tile
-        if at_once < product.outputs <= 2 * at_once and 2 * tile <= splits:
-            tile *= 2
-        staged = _held_bytes(product) + 4 * threads + _SINK_BYTES <= target.local_bytes
-        return {"tile": tile, "splits": splits, "staged": int(staged), "threads": threads}
+        if target.joins:
+            # A joint kernel sums so many at a time, and each further round starts from nothing.
+            at_once = target.device.compute_units * target.vendor.joint_threads // splits * tile
+            if at_once < projection.outputs <= 2 * at_once and 2 * tile <= splits:
+                tile *= 2
+        sizes = {"tile": tile, "splits": splits, "staged": 1, "threads": threads}
+        return sizes | {"staged": int(self.local_bytes(site, sizes) <= target.device.local_bytes)}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         is_ordered = sizes["tile"] <= sizes["splits"] <= sizes["threads"]
         return None if is_ordered else "it needs tile <= splits <= threads"
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return sizes["staged"] * _held_bytes(product_of(site)) + 4 * sizes["threads"] + _SINK_BYTES
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        arrays = [local_array("float", "parts", sizes["threads"]), PREFETCH_SINK]
+        return [*arrays, _held(projection_of(site))] if sizes["staged"] else arrays
 
     def store_lanes(self, site: Site, sizes: Sizes) -> int:
         return 1
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        product, tile, splits, threads = (
-            product_of(site),
-            sizes["tile"],
-            sizes["splits"],
-            sizes["threads"],
-        )
-        steps = ceil_div(product.depth // _chunk(product), splits)
-        most = max(_CHUNKS_IN_FLIGHT // (tile * len(product.layers)), 1)
-        product.emit(site, code, _chunk(product))
+        projection = projection_of(site)
+        tile = sizes["tile"]
+        splits = sizes["splits"]
+        threads = sizes["threads"]
+        steps = ceil_div(projection.depth // _chunk(projection), splits)
+        most = max(_CHUNKS_IN_FLIGHT // (tile * len(projection.layers)), 1)
+        projection.emit(site, code, _chunk(projection))
         include_teams(code, threads)
-        if site.target.ptx:
-            _touch_addends(site, code)
+        if site.target.instruction("prefetch"):
+            _prefetch_addends(site, code)
         code.define(TILE=tile, SPLITS=splits, STAGED=sizes["staged"])
         code.define(STEPS=ceil_div(steps, ceil_div(steps, most)))
-        code.define(input=code.reader(product.input, 4), store=code.store(site, 1))
-        groups = ceil_div(product.outputs, threads // splits * tile) * product.rows
-        return Launch(cl_file("kernels/project/matvec"), (groups, 1, 1), threads)
+        code.define(input=code.reader(projection.input, 4), store=code.store(site, 1))
+        groups = ceil_div(projection.outputs, threads // splits * tile) * projection.rows
+        arrays = self.local_arrays(site, sizes)
+        return Launch(
+            cl_file("kernels/project/matvec"), (groups, 1, 1), threads, local_arrays=arrays
+        )

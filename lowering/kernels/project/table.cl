@@ -1,4 +1,5 @@
 // Reads MATRICES tables of OUTPUTS rows by DEPTH values, CHUNK values at a time.
+#pragma symbols scale_of zero_point_of chunk_address load_words chunk_of load_chunk unpacked unpacked4 Chunk
 #define CHUNKS (DEPTH / CHUNK)
 #define WORDS (CHUNK * BITS / 32)
 #define PACKED (BITS <= 8)
@@ -31,14 +32,24 @@ INLINE float zero_point_of(CONTEXT_PARAMETERS, int m, uint block) {
 #if !SERIAL
 typedef struct { uint words[4]; float scale, zero_point; } Chunk;
 
-INLINE Chunk load_chunk(CONTEXT_PARAMETERS, int m, uint row, uint chunk) {
-  global const uint *from = (global const uint *)VALUES(m) + (row * CHUNKS + chunk) * WORDS;
-  const uint4 w = WORDS == 4   ? *(global const uint4 *)from
-                  : WORDS == 2 ? (uint4)(*(global const uint2 *)from, 0, 0)
-                               : (uint4)(*from, 0, 0, 0);
-  const uint block = BLOCK_OF(row, chunk * CHUNK);
+INLINE global const uint *chunk_address(CONTEXT_PARAMETERS, int m, uint row, uint chunk) {
+  return (global const uint *)VALUES(m) + (row * CHUNKS + chunk) * WORDS;
+}
+
+INLINE uint4 load_words(global const uint *from) {
+  return WORDS == 4   ? *(global const uint4 *)from
+         : WORDS == 2 ? (uint4)(*(global const uint2 *)from, 0, 0)
+                      : (uint4)(*from, 0, 0, 0);
+}
+
+INLINE Chunk chunk_of(CONTEXT_PARAMETERS, uint4 w, int m, uint block) {
   const float scale = scale_of(CONTEXT, m, block), zero_point = zero_point_of(CONTEXT, m, block);
   return (Chunk){{w.x, w.y, w.z, w.w}, scale, zero_point};
+}
+
+INLINE Chunk load_chunk(CONTEXT_PARAMETERS, int m, uint row, uint chunk) {
+  const uint4 words = load_words(chunk_address(CONTEXT, m, row, chunk));
+  return chunk_of(CONTEXT, words, m, BLOCK_OF(row, chunk * CHUNK));
 }
 
 // Value `i`, still to be scaled.
@@ -46,23 +57,13 @@ INLINE float unpacked(const Chunk *chunk, int i) {
   const uint word = chunk->words[i * BITS / 32], shift = i * BITS % 32;
 #if BITS == 32
   return as_float(word);
-#elif BITS == 16 && PTX_HALVES
-  float value;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"((ushort)(word >> shift)));
-  return value;
 #elif BITS == 16
-  return vload_half(shift / 16, (const half *)&word);
+  return half_to_float(word >> shift);
 #else
   // Under the exponent that gives its lowest bit the value 1, a field is an exact float.
   const uint low = shift % 16, sign = 1 << (BITS - 1) << low, field = ((1 << BITS) - 1) << low;
   const uint zero = (150 - low) << 23 | sign;
-  uint bits = word >> (shift - low);
-#if PTX
-  // Left to itself, the assembler takes two instructions of its slower kind.
-  asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(bits) : "r"(field), "r"(zero));
-#else
-  bits = (bits & field) ^ zero;
-#endif
+  const uint bits = mask_and_flip(word >> (shift - low), field, zero);
   const float whole = as_float(bits) - as_float(zero);
   return HAS_ZERO_POINTS ? whole - chunk->zero_point : whole;
 #endif
@@ -76,7 +77,7 @@ INLINE float4 unpacked4(const Chunk *chunk, int i) {
 
 // The store takes one vector that holds the sums of each matrix.
 #if MATRICES == 2
-#define JOINED(type, first, second) (type)(first, second)
+#define PAIRED(type, first, second) (type)(first, second)
 #else
-#define JOINED(type, first, second) (first)
+#define PAIRED(type, first, second) (first)
 #endif

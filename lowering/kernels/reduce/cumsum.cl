@@ -1,6 +1,6 @@
 // A thread walks one chunk of a line along the summed axis. Where a line has several, an earlier
 // launch, which ONLY_TOTALS, has left the sum of each.
-KERNEL(THREADS) cumsum(PARAMETERS) {
+KERNEL_BODY {
   const uint id = get_global_id(0);
   if (id >= OUTER * CHUNKS * INNER) return;
   const uint outer = id / INNER / CHUNKS, chunk = id / INNER % CHUNKS, inner = id % INNER;

@@ -11,8 +11,8 @@
 #endif
 #define INPUT KEPT(inputs, input(p, c))
 
-KERNEL(THREADS) norm(PARAMETERS) {
-  local float parts[THREADS];
+// In local memory: parts.
+KERNEL_BODY {
   const uint row = get_global_id(0) / SPLITS;
   const Place p = place_of(row, DST_H, DST_W);
   // Spare threads read nothing, but must still reach the barriers.

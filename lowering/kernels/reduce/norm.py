@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from .... import dialects as d
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, power_of_two
 from ...codegen.accessors import masked
 from ...codegen.ctext import cl_file, float_literal, vector
@@ -27,14 +28,14 @@ class Norm(Kernel):
     def defaults(self, site: Site) -> Sizes:
         wanted = power_of_two(site.bhwc.slices() / _VECTORS_A_THREAD)
         splits = largest_team(site, min(wanted, self.SIZES["splits"][-1]))
-        threads = max(splits, largest_team(site, site.target.threads))
+        threads = max(splits, largest_team(site, site.target.vendor.threads))
         return {"lanes": lanes_for(site), "splits": splits, "threads": threads}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         return "splits must not exceed threads" if sizes["splits"] > sizes["threads"] else None
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return 4 * sizes["threads"]
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        return [local_array("float", "parts", sizes["threads"])]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op, lanes, splits, threads = site.anchor, sizes["lanes"], sizes["splits"], sizes["threads"]
@@ -58,4 +59,5 @@ class Norm(Kernel):
             store=code.store(site, lanes),
         )
         groups = groups_for(site.bhwc.rows * splits, threads)
-        return Launch(cl_file("kernels/reduce/norm"), groups, threads)
+        arrays = self.local_arrays(site, sizes)
+        return Launch(cl_file("kernels/reduce/norm"), groups, threads, local_arrays=arrays)

@@ -1,5 +1,6 @@
 // SPLITS threads share each output, and combine their parts as a tree in local memory.
 // Neighbouring threads read neighbouring memory, whichever axes are reduced.
+#pragma symbols combine Part
 #define OUTPUTS (THREADS / SPLITS)
 #define SPLIT_STRIDE (REDUCES_CHANNELS ? 1 : OUTPUTS)
 
@@ -16,7 +17,8 @@ INLINE Part combine(Part a, Part b) {
 #endif
 }
 
-KERNEL(THREADS) reduce(PARAMETERS) {
+// In local memory: totals, indices.
+KERNEL_BODY {
   const uint thread = get_local_id(0), split = thread / SPLIT_STRIDE % SPLITS;
   const uint output = REDUCES_CHANNELS ? thread / SPLITS : thread % OUTPUTS;
   const uint item = get_group_id(0) * OUTPUTS + output;
@@ -34,11 +36,14 @@ KERNEL(THREADS) reduce(PARAMETERS) {
     part = RUN < COUNT ? combine(part, run) : run;
   }
 #if SPLITS > 1
-  local Part parts[THREADS];
   for (uint distance = SPLITS / 2; distance > 0; distance /= 2) {
-    if (split >= distance && split < 2 * distance) parts[thread] = part;
+    if (split >= distance && split < 2 * distance) {
+      totals[thread] = part.value;
+      if (WANTS_INDEX) indices[thread] = part.index;
+    }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (split < distance) part = combine(part, parts[thread + distance * SPLIT_STRIDE]);
+    const uint other = thread + distance * SPLIT_STRIDE;
+    if (split < distance) part = combine(part, (Part){totals[other], WANTS_INDEX ? indices[other] : 0});
   }
 #endif
   if (exists && split == 0) store(p, c, RESULT(part));

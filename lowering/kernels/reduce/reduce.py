@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from .... import dialects as d
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import power_of_two
 from ...codegen.ctext import cl_file, literal, register_type, vector
 from ...codegen.prelude import Prelude
@@ -80,10 +81,16 @@ class Reduce(Kernel):
         op, target = site.anchor, site.target
         assert isinstance(op, d.ReductionOp)
         lanes = 1 if _is_scalar(op) else lanes_for(site)
-        limit = 1 if target.is_serial else min(256, target.largest_group, target.local_bytes // 64)
+        limit = (
+            1
+            if target.is_serial
+            else min(256, target.largest_group, target.device.local_bytes // 64)
+        )
         threads = max(n for n in GROUP_SIZES if n <= max(limit, 1))
         outputs = site.bhwc.rows * site.bhwc.slices(lanes)
-        enough = max(1024 * target.compute_units / outputs, 32 if _reduces_channels(op) else 1)
+        enough = max(
+            1024 * target.device.compute_units / outputs, 32 if _reduces_channels(op) else 1
+        )
         splits = min(power_of_two(min(reduced_count(op) / 4, enough)), threads)
         return {"lanes": lanes, "splits": splits, "threads": threads}
 
@@ -93,8 +100,13 @@ class Reduce(Kernel):
             return "this reduction takes one lane at a time"
         return "splits must not exceed threads" if sizes["splits"] > sizes["threads"] else None
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return (sizes["splits"] > 1) * sizes["threads"] * sizes["lanes"] * 16
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        assert isinstance(site.anchor, d.ReductionOp)
+        if sizes["splits"] == 1:
+            return []
+        total = _arithmetic(site.anchor, sizes["lanes"])["total_t"]
+        threads = sizes["threads"]
+        return [local_array(total, "totals", threads), local_array("int", "indices", threads)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op, lanes, splits, threads = site.anchor, sizes["lanes"], sizes["splits"], sizes["threads"]
@@ -117,6 +129,10 @@ class Reduce(Kernel):
             store=code.store(site, lanes),
         )
         outputs = site.bhwc.rows * site.bhwc.slices(lanes)
+        arrays = self.local_arrays(site, sizes)
         return Launch(
-            cl_file("kernels/reduce/reduce"), groups_for(outputs, threads // splits), threads
+            cl_file("kernels/reduce/reduce"),
+            groups_for(outputs, threads // splits),
+            threads,
+            local_arrays=arrays,
         )

@@ -1,3 +1,4 @@
+#pragma symbols across_row
 // SPLITS threads share each row.
 INLINE float across_row(local float *parts, float mine, bool wants_max) {
 #if SPLITS > 1
@@ -13,8 +14,8 @@ INLINE float across_row(local float *parts, float mine, bool wants_max) {
   return mine;
 }
 
-KERNEL(THREADS) softmax(PARAMETERS) {
-  local float parts[THREADS];
+// In local memory: parts.
+KERNEL_BODY {
   const uint row = get_global_id(0) / SPLITS;
   const Place p = place_of(row, DST_H, DST_W);
   // Spare threads read nothing, but must still reach the barriers.

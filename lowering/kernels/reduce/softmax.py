@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from .... import dialects as d
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import power_of_two
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
@@ -26,8 +27,8 @@ class Softmax(Kernel):
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         return "splits must not exceed threads" if sizes["splits"] > sizes["threads"] else None
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return 4 * sizes["threads"]
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        return [local_array("float", "parts", sizes["threads"])]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op, splits, threads = site.anchor, sizes["splits"], sizes["threads"]
@@ -35,4 +36,5 @@ class Softmax(Kernel):
         code.define(SPLITS=splits, THREADS=threads, **site.bhwc.defines("DST"))
         code.define(input=code.reader(op.input, 1), store=code.store(site, 1))
         groups = groups_for(site.bhwc.rows * splits, threads)
-        return Launch(cl_file("kernels/reduce/softmax"), groups, threads)
+        arrays = self.local_arrays(site, sizes)
+        return Launch(cl_file("kernels/reduce/softmax"), groups, threads, local_arrays=arrays)

@@ -1,6 +1,6 @@
 // Merges every FAN_IN sorted lists of a row into one, and keeps its best KEPT keys. A thread takes
 // one key, whose new rank is its own plus the number that beat it in each of the other lists.
-KERNEL(THREADS) merge_lists(PARAMETERS) {
+KERNEL_BODY {
   const uint id = get_global_id(0);
   if (id >= ROWS * OLD_LISTS * OLD_KEPT) return;
   const int row = id / OLD_KEPT / OLD_LISTS, own = id / OLD_KEPT % OLD_LISTS, list = own / FAN_IN;

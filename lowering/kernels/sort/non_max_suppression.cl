@@ -1,6 +1,7 @@
 // A work group takes one row of scores. Each thread has its own list of the boxes that are still
 // in the running, which every pick shortens. The threads meet only to agree on the next pick.
 // Where that may differ from the order of a heap, one thread starts over with `pick_by_heap`.
+#pragma symbols upright overlap rise take pick_by_heap best_of_group
 #define NEEDS_HEAP ((Key)(INT_MAX))
 
 INLINE float4 upright(float4 box) { return (float4)(fmin(box.lo, box.hi), fmax(box.lo, box.hi)); }
@@ -86,8 +87,8 @@ INLINE Key best_of_group(local Key *keys, Key mine) {
   return mine;
 }
 
-KERNEL(THREADS) non_max_suppression(PARAMETERS) {
-  local Key keys[THREADS + TEAM];
+// In local memory: keys.
+KERNEL_BODY {
   const int thread = get_local_id(0), row = get_group_id(0);
   const Place p = at(0, 0, row), origin = at(0, 0, 0);
   const float too_close = iou_threshold(origin, 0), too_low = score_threshold(origin, 0);

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from ....dialects import shape_of
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.ranking import NonMaxSuppressionOp
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
@@ -31,8 +32,8 @@ class NonMaxSuppression(Kernel):
     def defaults(self, site: Site) -> Sizes:
         return {"lanes": 1, "threads": threads_for(site.target, shape_of(_op(site).boxes)[0])}
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return 8 * (sizes["threads"] + _TEAM)
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        return [local_array("int2", "keys", sizes["threads"] + _TEAM)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op, threads = _op(site), sizes["threads"]
@@ -50,4 +51,7 @@ class NonMaxSuppression(Kernel):
             code.define(**{name: code.reader(getattr(op, name), 1)})
         for result, name in enumerate(("store_index", "store_score", "store_count")):
             code.define(**{name: code.writer(site, 1, result)})
-        return Launch(cl_file("kernels/sort/non_max_suppression"), (rows, 1, 1), threads)
+        arrays = self.local_arrays(site, sizes)
+        return Launch(
+            cl_file("kernels/sort/non_max_suppression"), (rows, 1, 1), threads, local_arrays=arrays
+        )

@@ -1,6 +1,6 @@
 // A thread computes one vector of the result. ORDER lists the updates by the row that they go to,
 // and those for one row in their own order, so no two threads meet and every run sums alike.
-KERNEL(THREADS) scatter(PARAMETERS) {
+KERNEL_BODY {
   const uint id = get_global_id(0);
   if (id >= ROWS * SLICES) return;
   const int row = id / SLICES, first = id % SLICES * LANES * SPAN;

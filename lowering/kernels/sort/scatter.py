@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from .... import dialects as d
+from ....dialects.kernel import LocalArray
 from ....dialects.layout import ceil_div
 from ....dialects.scatter import ScatterOp
 from ...codegen.ctext import cl_file, clamped_index, register_type
@@ -69,8 +70,8 @@ class Scatter(Kernel):
         lanes, span = 4 if site.bhwc.channels > 1 else 1, 16 if site.target.is_serial else 1
         return {"lanes": lanes, "span": span, "threads": threads}
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return 0 if d.is_constant(_op(site).indices) else _sort(site).local_bytes
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        return [] if d.is_constant(_op(site).indices) else _sort(site).local_arrays
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op, lanes, span, threads = _op(site), sizes["lanes"], sizes["span"], sizes["threads"]

@@ -1,5 +1,6 @@
 // A work group finds the best KEPT keys of one chunk of a row, in order. It collects the keys that
 // beat the worst one kept so far, and sorts only when its room runs short. That soon becomes rare.
+#pragma symbols sort_descending
 
 // A bitonic sort whose comparisons all point the same way, so that `count` may be any number.
 INLINE void sort_descending(local Key *keys, int count) {
@@ -17,8 +18,8 @@ INLINE void sort_descending(local Key *keys, int count) {
     }
 }
 
-KERNEL(THREADS) sort_chunks(PARAMETERS) {
-  local Key keys[CAPACITY];
+// In local memory: keys, tally.
+KERNEL_BODY {
   const int thread = get_local_id(0), row = get_group_id(0) / LISTS, list = get_group_id(0) % LISTS;
   const int first = list * CHUNK, end = min(first + CHUNK, LENGTH);
 #if CHUNK <= CAPACITY
@@ -26,8 +27,7 @@ KERNEL(THREADS) sort_chunks(PARAMETERS) {
   barrier(CLK_LOCAL_MEM_FENCE);
   sort_descending(keys, end - first);
 #else
-  local int tally;
-  if (thread == 0) tally = 0;
+  if (thread == 0) *tally = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
   Key worst = NO_KEY;
   int held = 0, dropped = 0;
@@ -35,10 +35,10 @@ KERNEL(THREADS) sort_chunks(PARAMETERS) {
     const int stop = min(start + CAPACITY - held, end);
     for (int i = start + thread; i < stop; i += THREADS) {
       const Key key = key_of(ranked(row, i), i);
-      if (beats(key, worst)) keys[(THREADS > 1 ? atomic_inc(&tally) : tally++) - dropped] = key;
+      if (beats(key, worst)) keys[(THREADS > 1 ? atomic_inc(tally) : (*tally)++) - dropped] = key;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    held = tally - dropped;
+    held = *tally - dropped;
     start = stop;
     // A sort of no keys, since some compilers mishandle a barrier under a condition.
     const bool sorts = start == end || held > (CAPACITY + KEPT) / 2;

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, power_of_two
 from ....dialects.target import Allocation
 from ...codegen.ctext import cl_file
@@ -70,20 +71,20 @@ class Sort:
     def capacity(self) -> int:
         """The keys that a work group holds: some for each thread, and several times those kept."""
         wanted = power_of_two(max(4 * self.kept, 4 * self.threads, _FEWEST_KEYS))
-        fitting = (self.target.local_bytes - self._key_bytes) // self._key_bytes
+        fitting = (self.target.device.local_bytes - self._key_bytes) // self._key_bytes
         return min(wanted, fitting, _MOST_KEYS, self.length)
 
     @property
-    def local_bytes(self) -> int:
-        """With the count of the keys."""
-        return (self.capacity + 1) * self._key_bytes
+    def local_arrays(self) -> list[LocalArray]:
+        key = "long2" if self.wide else "int2"
+        return [local_array(key, "keys", self.capacity), local_array("int", "tally", 1)]
 
     def _stage(self, covered: int) -> _Stage:
         covered = min(covered, self.length)
         return _Stage(covered, ceil_div(self.length, covered), min(self.kept, covered))
 
     def _stages(self) -> list[_Stage]:
-        chunks = ceil_div(_GROUPS_PER_UNIT * self.target.compute_units, self.rows)
+        chunks = ceil_div(_GROUPS_PER_UNIT * self.target.device.compute_units, self.rows)
         longer = max(ceil_div(self.length, chunks), _SHORTEST_ON_A_CPU * self.target.is_serial)
         # Unless half its room is free after a sort, a group gains nothing from a longer chunk.
         has_room = 2 * self.kept <= self.capacity
@@ -121,7 +122,8 @@ class Sort:
             code.define(LENGTH=self.length, CHUNK=new.covered, LISTS=new.lists)
             code.define(CAPACITY=self.capacity, **ranked(code))
             groups = (self.rows * new.lists, 1, 1)
-            return Launch(cl_file("kernels/sort/sort_chunks"), groups, self.threads, "sort_chunks")
+            text = cl_file("kernels/sort/sort_chunks")
+            return Launch(text, groups, self.threads, "sort_chunks", self.local_arrays)
         old, scratch = earlier[-1], self._scratch(code, earlier[-1])
         code.launch_first(partial(self._emit, earlier, ranked, partial(self.into, scratch)))
         last_kept = min(old.kept, self.length - (old.lists - 1) * old.covered)

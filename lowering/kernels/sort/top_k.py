@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from ....dialects import dtype_of
+from ....dialects.kernel import LocalArray
 from ....dialects.layout import bhwc_of
 from ....dialects.ranking import TopKOp
 from ...codegen.ctext import register_type
@@ -56,8 +57,8 @@ class TopK(Kernel):
         pairs = bhwc_of(_op(site).input).channels // 2
         return {"lanes": 1, "threads": threads_for(site.target, pairs)}
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return _sort(site, sizes).local_bytes
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        return _sort(site, sizes).local_arrays
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         return _sort(site, sizes).emit(code, partial(_ranked, site), partial(_put, site))

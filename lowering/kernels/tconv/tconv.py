@@ -4,6 +4,7 @@ from abc import ABC
 from typing import ClassVar
 
 from .... import dialects as d
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import bhwc_of, ceil_div, round_up
 from ....dialects.tensors import Array
 from ...codegen.ctext import cl_file
@@ -92,8 +93,9 @@ class _Quad(_Special, ABC):
     def defaults(self, site: Site) -> Sizes:
         return {"staged": 0, **super().defaults(site)}
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return 0 if self.IS_THIN else 1024
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        taps = _op(site).window[0] * _op(site).window[1]
+        return [local_array("float4", "staged", 4 * taps)] if sizes["staged"] else []
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op, bhwc, threads = _op(site), site.bhwc, sizes["threads"]
@@ -107,7 +109,10 @@ class _Quad(_Special, ABC):
         code.include(cl_file("kernels/tconv/tconv_quad"))
         groups = ceil_div(bhwc.batch * down * across, threads)
         groups *= 1 if self.IS_THIN else bhwc.slices()
-        return Launch(cl_file(f"kernels/tconv/{self.name}"), (groups, 1, 1), threads)
+        arrays = self.local_arrays(site, sizes)
+        return Launch(
+            cl_file(f"kernels/tconv/{self.name}"), (groups, 1, 1), threads, local_arrays=arrays
+        )
 
 
 def _is_stride_2(site: Site, window: int) -> bool:

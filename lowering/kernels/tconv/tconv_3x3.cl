@@ -1,8 +1,8 @@
 // 3x3, stride 2, any padding: a thread computes one channel vector of a quad, in nine products.
 // Quads are laid out before the padding is cut, where row 2y takes tap 0 of input row y and
 // tap 2 of y - 1, and row 2y + 1 takes tap 1 of y.
-KERNEL(THREADS) tconv_3x3(PARAMETERS) {
-  local float4 staged[4 * TAPS];
+// In local memory: staged.
+KERNEL_BODY {
   const int o = get_group_id(0) % DST_SLICES;
   const uint id = get_group_id(0) / DST_SLICES * THREADS + get_local_id(0);
   const Place quad = place_of(QUAD_EXISTS(id) ? id : 0, QUADS_Y, QUADS_X);

@@ -1,6 +1,6 @@
 // 3x3, stride 2, pads 1, at most two output vectors: a thread computes all channels of its quad,
 // so each input is read once. Row 2y takes tap 1 of row y; 2y + 1 takes tap 2, and tap 0 of y + 1.
-KERNEL(THREADS) tconv_3x3_thin(PARAMETERS) {
+KERNEL_BODY {
   if (!QUAD_EXISTS(get_global_id(0))) return;
   const Place p = place_of(get_global_id(0), QUADS_Y, QUADS_X);
   real sums[DST_SLICES][4];

@@ -1,7 +1,7 @@
 // 4x4, stride 2, pads 1 before: the quad at (2y - 1, 2x - 1) takes the inputs from (y - 1, x - 1)
 // to (y, x), and each of those feeds all four outputs.
-KERNEL(THREADS) tconv_4x4(PARAMETERS) {
-  local float4 staged[4 * TAPS];
+// In local memory: staged.
+KERNEL_BODY {
   const int o = get_group_id(0) % DST_SLICES;
   const uint id = get_group_id(0) / DST_SLICES * THREADS + get_local_id(0);
   const Place p = place_of(QUAD_EXISTS(id) ? id : 0, QUADS_Y, QUADS_X);

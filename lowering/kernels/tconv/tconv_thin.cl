@@ -3,7 +3,7 @@
 #define PATCHES_Y ((DST_H + WINDOW_Y - 1) / WINDOW_Y)
 #define PATCHES_X ((DST_W + WINDOW_X - 1) / WINDOW_X)
 
-KERNEL(THREADS) tconv_thin(PARAMETERS) {
+KERNEL_BODY {
   if (get_global_id(0) >= DST_B * PATCHES_Y * PATCHES_X) return;
   const Place p = place_of(get_global_id(0), PATCHES_Y, PATCHES_X);
   // Output padding makes patches with no pixel under them. They get the bias alone.

@@ -10,7 +10,7 @@
 // CHECK: tflgpu.cached_attention %[[Q]], %old_keys, %old_values, %k, %k, %at, %at, %mask, %{{[0-9]+}} scale 0.5
 
 // MALI: tflgpu.visible_keys %mask {kernel = #tflgpu.kernel<visible_keys,
-// MALI: kernel = #tflgpu.kernel<project_tiled,
+// MALI: kernel = #tflgpu.kernel<product_fma,
 // MALI: kernel = #tflgpu.kernel<attention_tiled,
 
 !q = tensor<1x5x1x4xf32>

@@ -11,7 +11,7 @@
 // In halves, each of the three has 32 bytes of flags beside the output.
 // HALF: opencl.buffer role outputs size 4192
 // HALF: opencl.buffer role arena size 4096
-// IMAGE: opencl.program version 2 target "mali" precision "f32" needs ["images"] flush_interval 24
+// IMAGE: opencl.program version 3 target "mali" precision "f32" needs ["images"] flush_interval 24
 // IMAGE-NOT: role arena
 // IMAGE-COUNT-2: opencl.image size [16, 16] channel float
 // IMAGE-NOT: opencl.image

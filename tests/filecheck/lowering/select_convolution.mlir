@@ -29,7 +29,7 @@ func.func @main(%small: !small, %large: !large, %row: tensor<1x256xf32>, %runtim
   // APPLE: %small, %few {{.*}}<conv_direct, rows = 1, slices = 1, constant = 0, threads = 32>
   // AMD: %small, %few {{.*}}<conv_direct, rows = 1, slices = 1, constant = 1, threads = 64>
   // GENERIC: %small, %few {{.*}}<conv_direct, {{.*}}constant = 1,
-  // LOCAL: %small, %few {{.*}}<conv_tiled,
+  // LOCAL: %small, %few {{.*}}<product_fma,
   // NOLOCAL: %small, %few {{.*}}<conv_direct,
   %0 = tflgpu.conv2d %small, %few : (!small, tensor<8x1x1x8xf32>) -> !small
 
@@ -39,7 +39,7 @@ func.func @main(%small: !small, %large: !large, %row: tensor<1x256xf32>, %runtim
   // APPLE: %large, %many {{.*}}<conv_direct, rows = 2, slices = 4, constant = 0,
   // AMD: %large, %many {{.*}}<conv_direct, rows = 4, slices = 4, constant = 0,
   // GENERIC: %large, %many {{.*}}<conv_direct, {{.*}}constant = 0,
-  // LOCAL: %large, %many {{.*}}<conv_tiled, rows = 4,
+  // LOCAL: %large, %many {{.*}}<product_fma,
   // NOLOCAL: %large, %many {{.*}}<conv_direct,
   // PTX: %large, %many {{.*}}mma
   %1 = tflgpu.conv2d %large, %many pads [1, 1, 1, 1] : (!large, tensor<128x3x3x128xf32>) -> !large

@@ -19,11 +19,11 @@
 // LEGAL-NEXT: func.return %y, %[[COPY]]
 
 // STORED: tflgpu.storage = [#tflgpu.storage<input 0, 8192 of f32, offset 0, pitch 32>]
-// STORED: tflgpu.conv2d {{.*}}<conv_mma, {{.*}} storage = [#tflgpu.storage<arena {{[0-9]+}}, 8192 of f16, offset 0, pitch 32>]
+// STORED: tflgpu.conv2d {{.*}}<product_mma, {{.*}} storage = [#tflgpu.storage<arena {{[0-9]+}}, 8192 of f16, offset 0, pitch 32>]
 // STORED: tflgpu.neg {{.*}} storage = [#tflgpu.storage<arena {{[0-9]+}}, 8192 of f32,
 // STORED: tflgpu.softmax {{.*}} storage = [#tflgpu.storage<outputs {{[0-9]+}}, 8192 of f32,
 
-// EMITTED: opencl.program version 2 target "nvidia" precision "f16" needs ["ptx"]
+// EMITTED: opencl.program version 3 target "nvidia" precision "f16" needs ["ptx"]
 // EMITTED-DAG: opencl.temporary size 16384
 // EMITTED-DAG: opencl.temporary size 32768
 // EMITTED-DAG: opencl.temporary size 32768
@@ -33,7 +33,7 @@
 // PLANNED: opencl.buffer role arena size 65536
 // PLANNED-NOT: opencl.temporary
 
-// SOURCE: // ---- "conv_mma" ----
+// SOURCE: // ---- "product_mma" ----
 // SOURCE: #define PARAMETERS global const float *restrict in0,
 // SOURCE: mma.sync.aligned.m16n8k16
 // SOURCE: // ---- "map" ----
@@ -50,7 +50,7 @@
 
 func.func @main(%x: !x) -> (!x, !x) {
   %w = tflgpu.constant dense<0.01> : tensor<32x3x3x32xf32>
-  %a = tflgpu.conv2d %x, %w pads [1, 1, 1, 1] {kernel = #tflgpu.kernel<conv_mma>} : (!x, tensor<32x3x3x32xf32>) -> !x
+  %a = tflgpu.conv2d %x, %w pads [1, 1, 1, 1] {kernel = #tflgpu.kernel<product_mma>} : (!x, tensor<32x3x3x32xf32>) -> !x
   %b = tflgpu.tanh %a : (!x) -> !x
   %c = tflgpu.neg %b : (!x) -> !x
   %y = tflgpu.softmax %c : (!x) -> !x

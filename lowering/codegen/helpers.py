@@ -1,0 +1,41 @@
+"""Collects the text ahead of a kernel's body, and the names that the text declares.
+
+A joint kernel holds the helpers of many kernels, so it must keep their names apart. A text lists
+its functions and types in a line `#pragma symbols NAME...`; its macros are its `#define` lines.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+_BODY_MARKER = "KERNEL_BODY {\n"
+
+
+class Helper(NamedTuple):
+    text: str
+    symbols: tuple[str, ...]
+    macros: tuple[str, ...]
+
+
+@lru_cache(maxsize=1024)
+def helper_of(text: str) -> Helper:
+    kept: list[str] = []
+    symbols: list[str] = []
+    macros: list[str] = []
+    for line in text.splitlines(keepends=True):
+        match line.split():
+            case ["#pragma", "symbols", *names]:
+                symbols += names
+                continue
+            case ["#define", name, *_]:
+                macros.append(name.partition("(")[0])
+            case _:
+                pass
+        kept.append(line)
+    return Helper("".join(kept), tuple(symbols), tuple(macros))
+
+
+def split_kernel(text: str) -> Iterator[Helper]:
+    """A kernel's own helpers, and the statements in its `KERNEL_BODY { ... }`, if it has one."""
+    helpers, _, body = text.partition(_BODY_MARKER)
+    return map(helper_of, (helpers, body.rstrip().removesuffix("}")))

@@ -1,0 +1,162 @@
+"""Makes the record of one kernel that runs the bodies of many."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ...dialects.kernel import (
+    FUNCTION_IDS,
+    JOINT_ENTRY,
+    LARGE_LOCAL_ALIGNMENT,
+    KernelRecord,
+    Parameter,
+    local_array,
+)
+from ...dialects.layout import round_up
+from ...dialects.tensors import Shape
+from ..instructions import Instruction
+from .ctext import cl_file
+
+ALIGNMENT = 64
+"""Of each virtual group's local memory: that of the widest vector."""
+_REAL_IDS = """\
+static inline uint real_thread(void) { return get_local_id(0); }
+static inline uint real_group(void) { return get_group_id(0); }
+static inline void real_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
+"""
+
+
+def local_room(kernel: KernelRecord) -> int:
+    """What one virtual group takes of the joint kernel's local memory."""
+    return round_up(
+        kernel.local_bytes, LARGE_LOCAL_ALIGNMENT if kernel.is_for_sm_90a else ALIGNMENT
+    )
+
+
+@dataclass(frozen=True)
+class Body:
+    """A kernel and its grid, and how many of its groups one real group runs `at_once`."""
+
+    kernel: KernelRecord
+    groups: Shape
+    at_once: int
+
+    @property
+    def local_bytes(self) -> int:
+        return self.at_once * local_room(self.kernel)
+
+    def function(self, name: str, real_groups: int) -> str:
+        """Its helpers under names of their own, and a function `name` that runs all its groups."""
+        kernel = self.kernel
+        count = math.prod(self.groups)
+        across, down, _ = self.groups
+        group = f"(uint3)(i % {across}, i / {across} % {down}, i / {across * down})"
+        pool = f"pool + real_thread() / STEP_THREADS * {local_room(kernel)}"
+        if count <= self.at_once * real_groups:
+            between_groups = "break;"
+        else:
+            between_groups = "partial_barrier(STEP_THREADS);" if kernel.local_arrays else ""
+        parameters = ", ".join(["local uchar *pool", "uint first", *map(str, kernel.parameters)])
+        macros = ("STEP_THREADS", *kernel.symbols, *kernel.macros)
+        return "\n".join(
+            [
+                "#undef PARAMETERS",
+                "#undef ARGUMENTS",
+                f"#define STEP_THREADS {kernel.threads}",
+                *(f"#define {symbol} {symbol}_{name}" for symbol in kernel.symbols),
+                kernel.as_function("INLINE", f"{name}_group"),
+                f"__attribute__((noinline)) void {name}({parameters}) {{",
+                f"  FOR_MY_GROUPS(i, {count}, {self.at_once}, first) {{",
+                f"    {kernel.call(f'{name}_group', group, kernel.pooled_arrays(pool))}",
+                f"    {between_groups}",
+                "  }",
+                "}",
+                *(f"#undef {macro}" for macro in macros),
+            ]
+        )
+
+
+@dataclass(frozen=True)
+class Call:
+    body: Body
+    arguments: Sequence[str]
+    """In terms of the joint kernel's pointers, `m0` and so on."""
+    weights: Sequence[tuple[str, int]]
+    """Pointers and sizes that are worth prefetching."""
+    dispatch: int
+    """Counted from the join's first."""
+
+
+Step = Sequence[Call]
+"""Calls that don't depend on each other."""
+
+
+@dataclass(frozen=True)
+class Joint:
+    groups: int
+    threads: int
+    barrier: Instruction
+    large_local: Instruction | None
+
+    def _prefetches(self, step: Step) -> Iterator[str]:
+        weights = [each for call in step for each in call.weights]
+        if weights and self.barrier.feature:
+            calls = " ".join(f"prefetch_weights({pointer}, {size});" for pointer, size in weights)
+            yield f"if (real_thread() >= WAITING_THREADS) {{ {calls} }}"
+
+    def _calls(self, step: Step, names: dict[Body, str]) -> Iterator[str]:
+        first = 0
+        for position, call in enumerate(step):
+            if position > 0:
+                yield "real_barrier();"
+            arguments = ", ".join(["(local uchar *)pool", str(first), *call.arguments])
+            yield f"{names[call.body]}({arguments});  // dispatch {call.dispatch}"
+            first = (first + math.prod(call.body.groups)) % self.groups
+
+    def _statements(
+        self, steps: Sequence[Step], names: dict[Body, str], waits_first: bool
+    ) -> Iterator[str]:
+        word = "0" if self.barrier.feature else "word"
+        for index, (step, following) in enumerate(zip(steps, [*steps[1:], []], strict=True)):
+            arrivals = index + waits_first
+            if arrivals:
+                yield "arrive(grid);"
+            yield from self._prefetches(following)
+            if arrivals:
+                yield f"if (!await_all(grid, {arrivals}, {word})) return;"
+            yield from self._calls(step, names)
+        yield "leave(grid);"
+
+    def record(self, steps: Sequence[Step], pointers: int, waits_first: bool) -> KernelRecord:
+        """Its last parameter is the grid barrier."""
+        bodies = dict.fromkeys(call.body for step in steps for call in step)
+        names = {body: f"step{index}" for index, body in enumerate(bodies)}
+        room = max(ALIGNMENT, *(body.local_bytes for body in bodies))
+        arrays = [local_array("float16", "pool", room // ALIGNMENT)]
+        needs = {need for body in bodies for need in body.kernel.needs}
+        if self.barrier.feature:
+            needs.add(self.barrier.feature)
+        else:
+            arrays.append(local_array("uint", "word", 1))
+        if self.large_local:
+            needs.add(self.large_local.feature)
+        helpers = [
+            f"#define JOINT_GROUPS {self.groups}",
+            f"#define JOINT_THREADS {self.threads}",
+            f"#define WAITING_THREADS {self.barrier.lanes}",
+            _REAL_IDS,
+            cl_file(f"instructions/{self.barrier.vendor}/grid_barrier"),
+            cl_file("codegen/joint"),
+            FUNCTION_IDS,
+            *(body.function(name, self.groups) for body, name in names.items()),
+        ]
+        memories = (Parameter("global uchar *", f"m{index}") for index in range(pointers))
+        return KernelRecord(
+            entry=JOINT_ENTRY,
+            helpers="\n".join(helpers),
+            body="".join(f"  {line}\n" for line in self._statements(steps, names, waits_first)),
+            threads=self.threads,
+            parameters=(*memories, Parameter("global GridBarrier *", "grid")),
+            local_arrays=tuple(arrays),
+            needs=tuple(sorted(needs)),
+        )

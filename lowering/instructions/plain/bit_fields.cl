@@ -1,0 +1,1 @@
+#define mask_and_flip(bits, mask, flipped) (((bits) & (mask)) ^ (flipped))

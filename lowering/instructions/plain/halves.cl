@@ -1,0 +1,13 @@
+// Halves in memory and in the bits of integers, on a device that need not compute in them.
+#pragma symbols half_to_float unpack_half4 pack_half4
+#define load_half4(from) vloada_half4(0, from)
+#define load_half8(from) vload_half8(0, from)
+#define store_half4(v, to) vstorea_half4(v, 0, to)
+
+INLINE float half_to_float(ushort bits) { return vload_half(0, (const half *)&bits); }
+INLINE float4 unpack_half4(uint2 bits) { return vloada_half4(0, (const half *)&bits); }
+INLINE uint2 pack_half4(float4 v) {
+  ushort4 bits;
+  vstorea_half4(v, 0, (half *)&bits);
+  return as_uint2(bits);
+}

@@ -1,1 +1,0 @@
-"""Matrix products that read both operands where they lie."""

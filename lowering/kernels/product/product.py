@@ -1,0 +1,253 @@
+"""The matrix product as a kernel, once for each instruction that it can multiply with."""
+
+from abc import ABC
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+
+from .... import dialects as d
+from ....dialects.kernel import LocalArray, local_array
+from ...codegen.ctext import cl_file, register_type
+from ...codegen.prelude import Prelude
+from ...instructions import FMA, Instruction, nvidia
+from ...selection.cost import Work
+from ...selection.site import Site
+from ..base import Kernel, Launch, Sizes, groups_for
+from .operands import Operands, operands_of
+from .search import modest_tiling, tilings
+from .tiling import Tiling
+from .weights import emit_weights
+from .work import is_short, work_of
+
+_PARTS = (1, 2, 3, 4, 6, 8, 9, 12, 16)
+
+
+def _emit_instruction(tiling: Tiling, code: Prelude) -> None:
+    of = tiling.of
+    tile = of.tile
+    role = of.instruction.role
+    if of.instruction.feature:
+        operand = "half" if of.are_halves else "float"
+        code.use(role, tile.spelling(tiling.rows, operand) if tile.spelling else None)
+    code.include(cl_file(f"instructions/tiles/{role}"))
+    if of.splits_floats:
+        code.include(cl_file("kernels/split_floats"))
+    code.define(
+        LANES=of.instruction.lanes,
+        TILE_ROWS=tiling.tile_rows,
+        TILE_COLUMNS=tile.columns,
+        TILE_PIECES=tile.pieces,
+        RUN=tile.run,
+        RUN_TYPE=f"float{tile.run}",
+        INPUT_PADDING=tile.padding[0],
+        WEIGHT_PADDING=tile.padding[1],
+        ASYNC_PRODUCTS=tile.is_async,
+        HALF_OPERANDS=of.are_halves,
+        SPLITS_FLOATS=of.splits_floats,
+        KEEPS_TOTALS=of.keeps_totals,
+    )
+
+
+def _emit_rows(tiling: Tiling, code: Prelude) -> None:
+    of = tiling.of
+    source = code.buffer(of.gemm.input)
+    element = "half" if of.are_halves else "float"
+    is_in_pieces = (
+        source is not None
+        and source.element == element
+        and source.is_aligned(of.piece_values)
+        and of.gemm.depth % of.piece_values == 0
+    )
+    if source and is_in_pieces:
+        code.define(INPUT_ADDRESS=f"({source.address})")
+    else:
+        read = code.half_reader if of.are_halves else code.clean_reader
+        code.define(input=read(of.gemm.input, 4))
+    code.define(COPIES_INPUTS=is_in_pieces and of.has_async_copies)
+    code.define(TAPS_INNERMOST=tiling.has_taps_innermost)
+    code.include(cl_file("kernels/product/rows"))
+
+
+def _emit_main_loop(tiling: Tiling, entry: str, code: Prelude) -> Launch:
+    of = tiling.of
+    code.computes_half = of.sums_halves
+    code.is_joinable = is_short(tiling)
+    ring_slots, side_slots = tiling.step_slots()
+    code.define(
+        UNIT_ROWS=tiling.rows,
+        UNIT_COLUMNS=tiling.columns,
+        ROW_UNITS=tiling.row_units,
+        COLUMN_UNITS=tiling.column_units,
+        SPLITS=tiling.splits,
+        PIECES=tiling.pieces,
+        STEPS=tiling.steps,
+        BUFFERS=tiling.buffers,
+        PARTS=tiling.parts,
+        COLUMN_TILES=tiling.column_tiles,
+        PHASE_TILES=tiling.phase_tiles,
+        PHASE="(PHASES > 1 ? (uint)get_group_id(0) / PHASE_TILES : 0)",
+        INPUT_SLOTS=tiling.input_slots,
+        RING_SLOTS=ring_slots,
+        SIDE_SLOTS=side_slots,
+        FIRST_SIDE_SLOT=tiling.first_side_slot,
+        MATRICES=of.matrices,
+        STORES_DIRECTLY=tiling.stores_directly,
+        BATCH=tiling.batch,
+    )
+    vector = "(float8)(totals[0], totals[1])" if of.matrices == 2 else "totals[0]"
+    code.define(**{"SUM_VECTOR(totals)": vector})
+    of.gemm.emit(of.site, code)
+    code.use("async_copy")
+    code.include(cl_file("kernels/product/layout"))
+    _emit_instruction(tiling, code)
+    _emit_rows(tiling, code)
+    emit_weights(tiling, code)
+    code.include(cl_file("kernels/product/staging"))
+    code.include(cl_file("kernels/product/result"))
+    groups = (tiling.phase_tiles * of.gemm.phases, tiling.parts, 1)
+    return Launch(
+        cl_file("kernels/product/product"), groups, tiling.threads, entry, _arrays(tiling)
+    )
+
+
+def _emit_in_parts(tiling: Tiling, entry: str, code: Prelude) -> Launch:
+    """One launch leaves each part's sums in memory, and a second one adds them up."""
+    site = tiling.of.site
+    gemm = tiling.of.gemm
+    vectors = gemm.rows * site.bhwc.slices()
+    lanes = 4 * tiling.of.matrices
+    partial = code.arguments.scratch(np.float32, tiling.parts * vectors * lanes)
+
+    def multiply(code: Prelude) -> Launch:
+        code.define(PARTIAL=code.arguments.writes(partial), FINISHED=f"float{lanes}")
+        return _emit_main_loop(tiling, entry, code)
+
+    code.launch_first(multiply)
+    is_long = vectors > 512 * site.target.device.compute_units
+    threads = min(512 if is_long else 128, site.target.largest_group)
+    code.define(PARTIAL=code.arguments.reads(partial), SUM_TYPE=f"float{lanes}")
+    code.define(**site.bhwc.defines("DST"), ROWS=gemm.rows, OUTPUTS=gemm.outputs)
+    code.define(PARTS=tiling.parts, store=code.store(site, 4))
+    body = cl_file("kernels/product/combine")
+    return Launch(body, groups_for(vectors, threads), threads, "product_combine")
+
+
+def _arrays(tiling: Tiling) -> list[LocalArray]:
+    return [local_array("uint4", "memory", tiling.local_bytes // 16)]
+
+
+class Product(Kernel, ABC):
+    """`rows` and `columns` are those of one unit. layout.cl explains the other sizes."""
+
+    INSTRUCTION: ClassVar[Instruction]
+    MOST_ANCHORS: ClassVar[int] = 2
+
+    def _find_operands(self, site: Site) -> Operands | None:
+        return operands_of(site, self.INSTRUCTION)
+
+    def _operands(self, site: Site) -> Operands:
+        operands = site.derived(self._find_operands)
+        assert operands is not None
+        return operands
+
+    def _tiling(self, site: Site, sizes: Sizes) -> Tiling:
+        return Tiling(self._operands(site), **sizes)
+
+    def takes(self, site: Site) -> bool:
+        operands = site.derived(self._find_operands)
+        return operands is not None and operands.matrices == len(site.anchors)
+
+    def defaults(self, site: Site) -> Sizes:
+        return modest_tiling(self._operands(site), self.SIZES).sizes
+
+    def candidates(self, site: Site) -> Iterable[Sizes]:
+        if self._refusal(site):
+            return []
+        found = [tiling.sizes for tiling in tilings(self._operands(site), self.SIZES)]
+        return found or [self.defaults(site)]
+
+    def threads(self, sizes: Sizes) -> int:
+        return self.INSTRUCTION.lanes * sizes["row_units"] * sizes["column_units"] * sizes["splits"]
+
+    def _refusal(self, site: Site) -> str | None:
+        """Whatever the sizes."""
+        of = self._operands(site)
+        role = self.INSTRUCTION.role
+        if self.INSTRUCTION.feature and not site.target.instruction(role):
+            return f"the device lacks the instruction {role}"
+        if of.stored and of.stored.norm:
+            return "it can't compute a norm"
+        if not of.are_halves and (
+            "float" not in of.tile.operands or (of.splits_floats and of.unpacks)
+        ):
+            return f"{role} needs halves here, and this layer needs floats"
+        return None
+
+    def declines(self, site: Site, sizes: Sizes) -> str | None:
+        return self._refusal(site) or self._tiling(site, sizes).misfit()
+
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        return _arrays(self._tiling(site, sizes))
+
+    def work(self, site: Site, sizes: Sizes) -> Work:
+        return work_of(self._tiling(site, sizes))
+
+    def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
+        tiling = self._tiling(site, sizes)
+        code.computes_half = tiling.of.sums_halves
+        if tiling.parts > 1:
+            return _emit_in_parts(tiling, self.name, code)
+        code.define(FINISHED=register_type(d.dtype_of(site.root), 4))
+        code.define(finish=code.finisher(site, 4), write=code.writer(site, 4))
+        return _emit_main_loop(tiling, self.name, code)
+
+
+class ProductFma(Product):
+    name = "product_fma"
+    INSTRUCTION = FMA
+    SIZES: ClassVar = {
+        "rows": (1, 2, 4, 8),
+        "columns": (4, 8, 12),
+        "row_units": (1, 2, 4, 8, 16, 32, 64),
+        "column_units": (1, 2, 4, 8, 16),
+        "splits": (1, 2, 4, 8),
+        "pieces": (1, 2, 4, 8),
+        "steps": (1, 2, 4),
+        "buffers": (2, 3),
+        "parts": _PARTS,
+    }
+
+
+class ProductMma(Product):
+    name = "product_mma"
+    INSTRUCTION = nvidia.MMA
+    HAS_LARGE_LOCAL = True
+    SIZES: ClassVar = {
+        "rows": (16, 32, 64),
+        "columns": (16, 32, 64),
+        "row_units": (1, 2, 4, 8),
+        "column_units": (1, 2, 4),
+        "splits": (1, 2, 4),
+        "pieces": (2, 4, 8),
+        "steps": (1, 2, 4),
+        "buffers": (2, 3, 4),
+        "parts": _PARTS,
+    }
+
+
+class ProductWgmma(Product):
+    name = "product_wgmma"
+    INSTRUCTION = nvidia.WGMMA
+    HAS_LARGE_LOCAL = True
+    SIZES: ClassVar = {
+        "rows": (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 104, 112, 128, 160, 200, 224, 256),
+        "columns": (64,),
+        "row_units": (1, 2),
+        "column_units": (1, 2, 4),
+        "splits": (1, 2, 4),
+        "pieces": (8,),
+        "steps": (1, 2, 3, 4),
+        "buffers": (2, 3, 4, 6, 8),
+        "parts": _PARTS,
+    }

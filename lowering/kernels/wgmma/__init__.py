@@ -1,1 +1,0 @@
-"""Matrix products by the warp-group instructions of NVIDIA's Hopper GPUs."""
