@@ -7,8 +7,8 @@
 #define ACROSS_ROWS(v) (v)
 #endif
 
-KERNEL(THREADS) gated_delta(PARAMETERS) {
-  local float parts[THREADS];
+// In local memory: parts.
+KERNEL_BODY {
   // Spare teams must reach the barriers too, so they repeat the last one's work, and store nothing.
   const bool is_spare = get_global_id(0) / TEAM >= BATCH * HEADS * SLICES;
   const int team = min((int)(get_global_id(0) / TEAM), BATCH * HEADS * SLICES - 1);

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from ....dialects import shape_of
+from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, power_of_two, round_up
 from ....dialects.linear_attention import GatedDeltaOp
 from ...codegen.ctext import cl_file, vector
@@ -32,15 +33,15 @@ class GatedDelta(Kernel):
         if threads == 1:
             return {"lanes": lanes_for(site), "team": 1, "threads": 1}
         team = power_of_two(ceil_div(shape_of(_op(site).key)[-1], _ROWS_IN_REGISTERS))
-        return {"lanes": 1, "team": min(team, threads, 32), "threads": threads}
+        return {"lanes": 1, "team": min(team, threads, self.SIZES["team"][-1]), "threads": threads}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         if sizes["team"] > sizes["threads"]:
             return "a team is larger than a work group"
         return "a team takes one lane at a time" if min(sizes["team"], sizes["lanes"]) > 1 else None
 
-    def local_bytes(self, site: Site, sizes: Sizes) -> int:
-        return 4 * sizes["threads"]
+    def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
+        return [local_array("float", "parts", sizes["threads"])]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op = _op(site)
@@ -59,4 +60,5 @@ class GatedDelta(Kernel):
         code.define(store=code.store(site, lanes), write_state=code.writer(site, lanes, 1))
         threads = batch * heads * ceil_div(value_size, lanes) * sizes["team"]
         groups = groups_for(threads, sizes["threads"])
-        return Launch(cl_file("kernels/attention/gated_delta"), groups, sizes["threads"])
+        text = cl_file("kernels/attention/gated_delta")
+        return Launch(text, groups, sizes["threads"], local_arrays=self.local_arrays(site, sizes))
