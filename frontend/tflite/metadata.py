@@ -85,7 +85,7 @@ class Metadata:
         if (stored := dict(self._file.metadata).get(_NAME)) is None:
             return None
         data = memoryview(stored.data)
-        if data[4:8] != _IDENTIFIER:
+        if bytes(data[4:8]) != _IDENTIFIER:
             raise ModelError(f"its {_NAME} is in an unknown format")
         subgraphs = _MetadataTable.root(data)["subgraph_metadata"]
         tensors = subgraphs[self._subgraph][field] if self._subgraph < len(subgraphs) else ()

@@ -135,20 +135,19 @@ def reduce_module(module: ModuleOp, fails: Callable[[ModuleOp], object]) -> Modu
             best = part
         return is_kept
 
-    ops = _own_ops(d.main_function(module).body.block)
+    ops: list[Operation] = _own_ops(d.main_function(module).body.block)
     while ops:
         ops = shrink(ops, lambda rest: is_better(_Part.of(rest)))
         bodies = (_own_ops(block) for block in _inner_blocks(ops))
         if (body := next((each for each in bodies if is_better(_Part.of(each))), None)) is None:
             break
         ops = body
-    if not (best or is_better(_Part.of(ops))):
+    part = _Part.of(ops)
+    if not (best or is_better(part)):
         return module.clone()
-    assert best
-    part = best
     outputs = shrink(part.outputs, lambda rest: is_better(replace(part, outputs=rest)))
     part = replace(part, outputs=outputs)
     constants = frozenset(op for op in part.sources() if isinstance(op, d.Constant))
     ordered = [op for op in part.sources() if op in constants]
     shrink(ordered, lambda rest: is_better(replace(part, unbound=constants - {*rest})), fewest=0)
-    return _module_of(best, module)
+    return _module_of(best or part, module)
