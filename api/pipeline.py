@@ -18,11 +18,11 @@ from ..frontend.importing.signatures import keep_signature
 from ..frontend.loading import (
     InputShapes,
     check_fixed_shapes,
-    external_weights,
+    companions_of,
     parse_module,
     read_file,
 )
-from ..frontend.mlir.weights import Weights
+from ..frontend.mlir.companions import Companions, model_path
 from ..frontend.partitioning import Part, import_part
 from ..frontend.tflite.model import ModelParts
 from ..frontend.tflite.reader import read_model
@@ -107,7 +107,7 @@ class _ModelFile:
 
     name: str
     content: Blob
-    weights: Weights
+    companions: Companions
     section: Blob | None = None
     lengths: tuple[int, int] | None = None
     """These two are the `weights` and the `lengths` of `ModelParts`."""
@@ -120,10 +120,12 @@ class _ModelFile:
                 _ModelFile.read(source.file), name=_BUNDLED, section=section, lengths=source.lengths
             )
         if isinstance(source, str | os.PathLike):
-            name, data = os.fspath(source), read_file(source)
+            name = model_path(source)
+            data = read_file(name)
         else:
-            name, data = "<bytes>", source
-        return _ModelFile(name, Blob.of(data), external_weights(data, name))
+            name = "<bytes>"
+            data = source
+        return _ModelFile(name, Blob.of(data), companions_of(data, name))
 
     @property
     def identity(self) -> object:
@@ -186,7 +188,7 @@ class _Request:
                 file.name,
                 self.input_shapes,
                 self.signature,
-                weights=file.weights,
+                companions=file.companions,
             )
         except UnsupportedModelError as error:
             raise UnsupportedModelError(f"{error}\n{_USE_THE_DELEGATE}") from None
@@ -211,14 +213,14 @@ class _Request:
         version = cache.compiler_version()
         key = cache.key(model, asked, version, extensions, device.identity, compiler)
         is_reusable = extensions and not (self.seconds or self.max_threads or self.repaired)
-        if is_reusable and file.weights.is_whole and (program := load_program(key)):
+        if is_reusable and file.companions.follow_from_text and (program := load_program(key)):
             return program
         module = self._module(file)
         program = self.compile(module, device)
         # The IR is full of cycles, which would keep the unpacked weights alive beside the device's.
         del module
         gc.collect()
-        if extensions:
+        if extensions and file.companions.follow_from_text:
             store_program(key, program)
         return program
 

@@ -15,8 +15,8 @@ from ..dialects.verification import verify_signature
 from ..errors import ModelError
 from .importing.importer import import_tflite
 from .importing.signatures import import_signatures, keep_signature
+from .mlir.companions import Companions, model_path
 from .mlir.text import parse_mlir
-from .mlir.weights import Weights
 from .tflite.bundle import is_bundle
 from .tflite.formats import MLIR_BYTECODE, check_format
 
@@ -42,7 +42,8 @@ def load_module(
     Raises `ModelError` for a file that is unreadable or no valid model, `CompileError` for bad IR.
     """
     if isinstance(source, str | os.PathLike):
-        data, name = read_file(source), os.fspath(source)
+        name = model_path(source)
+        data = read_file(name)
     else:
         data, name = bytes(source), "<bytes>"
     return parse_module(data, name, input_shapes, signature, all_signatures)
@@ -86,9 +87,9 @@ def is_text(data: bytes | memoryview, name: str) -> bool:
     return suffix == ".mlir" or b"\0" not in bytes(data[:_HEAD_BYTES])
 
 
-def external_weights(data: bytes | memoryview, name: str) -> Weights:
-    """Those that a file refers to. Only MLIR text has any."""
-    return Weights(data if is_text(data, name) else b"", name)
+def companions_of(data: bytes | memoryview, name: str) -> Companions:
+    """The files that this one refers to. Only MLIR text has any."""
+    return Companions(data if is_text(data, name) else b"", name)
 
 
 def parse_module(
@@ -97,7 +98,7 @@ def parse_module(
     input_shapes: InputShapes | None,
     signature: str | None,
     all_signatures: bool = False,
-    weights: Weights | None = None,
+    companions: Companions | None = None,
 ) -> ModuleOp:
     if all_signatures and signature is not None:
         raise ModelError("ask for one signature or for all of them, not for both")
@@ -105,7 +106,7 @@ def parse_module(
         if all_signatures:
             return import_signatures(data, input_shapes)
         return import_tflite(data, input_shapes, signature)
-    module = parse_mlir(bytes(data), name, weights=weights)
+    module = parse_mlir(bytes(data), name, companions=companions)
     if signature is not None:
         keep_signature(module, signature, name)
     check_fixed_shapes(module, input_shapes)

@@ -36,8 +36,9 @@ from ...dialects.interface import MAX_OPS
 from ...dialects.resources import resources, set_resources
 from ...dialects.verification import verify_module
 from ...errors import CompileError
+from .companions import Companions
+from .kernel_files import restore_kernels
 from .locations import LocationParser
-from .weights import Weights
 
 _SHOWN_COLUMNS = 160
 _LONGEST_MESSAGE = 400
@@ -72,16 +73,18 @@ def make_context(allow_unregistered: bool = False) -> Context:
 
 
 def parse_mlir(
-    data: bytes, name: str, allow_unregistered: bool = False, weights: Weights | None = None
+    data: bytes, name: str, allow_unregistered: bool = False, companions: Companions | None = None
 ) -> ModuleOp:
     """Parse and verify UTF-8 text, or raise `CompileError`. `name` is the file's.
 
-    Unless they are given, any external `weights` are read from beside that file.
+    Unless they are given, its `companions` are read from beside that file.
     """
     source = Input(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read(), name)
+    companions = companions or Companions(data, name)
     try:
-        with (weights or Weights(data, name)).active():
+        with companions.weights.active():
             module = _LocatingParser(make_context(allow_unregistered), source).parse_file()
+        restore_kernels(module, companions.kernels)
         verify_module(module)
     except ParseError as error:
         problem = error.msg if error.msg.isprintable() else repr(error.msg)[1:-1]

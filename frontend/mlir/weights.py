@@ -5,7 +5,6 @@ text pins its data: any change of the file shows.
 """
 
 import hashlib
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -25,9 +24,13 @@ from ...errors import CompileError
 SUFFIX = ".safetensors"
 _FORMAT_KEY = "tflgpu.weights"
 _FORMAT_VERSION = "1"
+_METADATA = {_FORMAT_KEY: _FORMAT_VERSION}
 _KEY_DIGITS = 32
 _REFERENCE = re.compile(rb'external\s*"((?:[^"\\\n]|\\[0-9A-Fa-f]{2})++)"\s*"(\w++)"')
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2})")
+
+_safetensors: Any = safetensors.numpy
+"""Its annotations are incomplete."""
 
 
 def _raw(array: Array) -> memoryview:
@@ -74,12 +77,15 @@ class WeightWriter(Store):
         self._arrays.setdefault(key, np.ascontiguousarray(array))
         return Reference(self.path.name, key)
 
+    def to_bytes(self) -> bytes:
+        return _safetensors.save(self._arrays, _METADATA)
+
     def save(self) -> None:
         with atomic_output(self.path) as draft:
             draft.touch()
             usual_mode = draft.stat().st_mode
             try:
-                safetensors.numpy.save_file(self._arrays, draft, {_FORMAT_KEY: _FORMAT_VERSION})
+                _safetensors.save_file(self._arrays, draft, _METADATA)
             except safetensors.SafetensorError as error:
                 raise OSError(f"can't write {self.path}: {error}") from None
             draft.chmod(usual_mode)  # safetensors leaves a file that only its owner can read.
@@ -88,12 +94,10 @@ class WeightWriter(Store):
 class Weights(Store):
     """A checked copy of all that a text refers to. Later changes of the files don't reach it."""
 
-    def __init__(self, text: bytes | memoryview, name: str) -> None:
-        """`name` is the text's path. For a name such as `<stdin>` the current folder serves."""
+    def __init__(self, text: bytes | memoryview, folder: Path) -> None:
         self.paths: list[Path] = []
         self._found: dict[Reference, Bytes] = {}
         self._problems: dict[Reference, str] = {}
-        folder = Path(os.path.realpath(name)).parent
         keys = defaultdict[str, set[str]](set)
         for match in _REFERENCE.finditer(text):
             file = _ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), match[1])

@@ -11,11 +11,13 @@ from ...dialects import Choice, KernelAttr, diagnostic
 from ...dialects.control import ops_of
 from ...dialects.signatures import entry_functions
 from ...errors import CompileError
+from ...passes.remarks import remarks_wanted
 from ..kernels import KERNELS
 from ..memory.views import Views
 from ..target import Target
 from ..vendors.generic import FALLBACKS
 from ..vendors.options import TargetedPass
+from .passed_by import remark_on_rule_passed_by
 from .rules import ApplyRule, Prefer
 from .site import VIEW, Site, chosen_kernel, launching_ops
 from .upgrade import upgraded
@@ -61,6 +63,7 @@ def select_kernels(function: FuncOp, target: Target) -> None:
         if "kernel" in op.attributes:
             op.attributes["kernel"] = KernelAttr(checked_choice(site))
             del sites[op]
+    chosen_by_rules = list(sites.values())
     patterns: list[RewritePattern] = [
         ApplyRule(rule, target.name, sites) for rule in target.vendor.rules
     ]
@@ -71,6 +74,9 @@ def select_kernels(function: FuncOp, target: Target) -> None:
     PatternRewriteWalker(applier, apply_recursively=False).rewrite_region(function.body)
     for op in sites:
         raise CompileError(diagnostic(op, f"has no kernel that fits the {target.name} target"))
+    if remarks_wanted():
+        for site in chosen_by_rules:
+            remark_on_rule_passed_by(site)
 
 
 @dataclass(frozen=True)

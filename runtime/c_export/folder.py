@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
@@ -16,7 +16,9 @@ from .weights import MAGIC
 
 Writer = Callable[[BinaryIO], object]
 
-_STAMP = re.compile(rb"(?:#|/\*) Written by tflgpu, with the checksum (\w+)[^\n]*\n(.*)", re.DOTALL)
+_STAMP = re.compile(
+    rb"(?:#|//|/\*) Written by tflgpu, with the checksum (\w+)[^\n]*\n(.*)", re.DOTALL
+)
 _STARTING_POINTS = ("main.c", "CMakeLists.txt")
 """Any export works with the user's own versions of these."""
 
@@ -32,7 +34,7 @@ def stamped(text: str, comment: bytes = b"/* %s */") -> Writer:
     return lambda file: file.write(stamp + b"\n" + text.encode())
 
 
-def _is_exported(path: Path) -> bool:
+def is_exported(path: Path) -> bool:
     if not path.is_file() or path.is_symlink():
         return False
     with path.open("rb") as file:
@@ -61,8 +63,13 @@ def _make_folder(folder: Path, undo: ExitStack) -> None:
             undo.callback(path.rmdir)
 
 
-def write_folder(folder: Path, files: Mapping[str, Writer]) -> None:
-    """A warning tells of each file of the user's that had one of these names."""
+def write_folder(
+    folder: Path, files: Mapping[str, Writer], replaceable: Collection[str] = ()
+) -> None:
+    """A warning tells of each file of the user's that had one of these names.
+
+    The caller knows that the files called `replaceable` are an earlier export's.
+    """
     notes: list[str] = []
     with ExitStack() as undo:
         _make_folder(folder, undo)
@@ -74,7 +81,8 @@ def write_folder(folder: Path, files: Mapping[str, Writer]) -> None:
             with (staging / name).open("wb") as file:
                 write(file)
         for name in files:
-            if _is_exported(path := folder / name):
+            path = folder / name
+            if is_exported(path) or (name in replaceable and path.exists()):
                 _move(path, staging / f"old-{name}", undo)
             elif os.path.lexists(path) and name in _STARTING_POINTS:
                 notes.append(f"{path} is yours, and stays as it is; remove it to get a new one")

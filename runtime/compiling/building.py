@@ -4,6 +4,7 @@ import base64
 import functools
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import deque
@@ -28,6 +29,9 @@ from .pocl_source import attempts
 
 _SOURCE_PER_WORKER = 35_000
 """Characters that take about twice as long to compile as a worker takes to start."""
+_LONGEST_LOG = 4000
+_ERROR_PLACE = re.compile(r"error: \S*:(\d+):\d+|:(\d+):\d+: (?:fatal )?error")
+"""As PoCL prints it, and as the other compilers that are built on clang do."""
 _MAX_WORKERS = 8
 _KEPT_PROGRAMS = 128
 """Drivers leak up to 11 kB at each build, so reloading a model should build nothing. A kept
@@ -60,7 +64,7 @@ def _from_binary(device: Device, kernel: KernelRecord, binary: bytes | None) -> 
 
 def _from_source(device: Device, kernel: KernelRecord) -> Any:
     """A quick build may lack a declaration, so a failure counts only in the plain one."""
-    log = ""
+    source = log = ""
     for source, options in attempts(device, kernel):
         program = RawProgram(device.context, source)
         try:
@@ -73,9 +77,22 @@ def _from_source(device: Device, kernel: KernelRecord) -> Any:
         else:
             cache.store(_key(device, kernel), binary_of(program))
             return program
-    raise DeviceError(
-        f"{device} could not build the kernel {kernel.entry}. Update its driver, or try the "
-        f"generic target. Its compiler said:\n{log[:4000]}"
+    raise DeviceError(_failure(device, kernel, source, log))
+
+
+def _failure(device: Device, kernel: KernelRecord, source: str, log: str) -> str:
+    """A log that points into the source blames the source, and any other the driver."""
+    said = f"Its compiler said:\n{log[:_LONGEST_LOG]}"
+    if not (place := _ERROR_PLACE.search(log)):
+        advice = "Update its driver, or try the generic target"
+        return f"{device} could not build the kernel {kernel.entry}. {advice}. {said}"
+    lines = source.rpartition("#line 1\n")[2].splitlines()
+    number = int(place[1] or place[2])
+    quoted = f"\nLine {number} is: {lines[number - 1].strip()}" if 0 < number <= len(lines) else ""
+    return (
+        f"the kernel {kernel.entry} has an error in its OpenCL C, so {device} could not build it. "
+        "If it is a plugin's or was edited, correct it there; else try the generic target. "
+        f"{said}{quoted}"
     )
 
 

@@ -256,3 +256,19 @@ def test_a_remark_says_what_a_pinned_kernel_blocks(run):
     )
     assert "tflgpu.copy" in out and err.count("remove-no-ops") == 1
     assert "pinned" not in run("--compile --remarks chain.mlir").err
+
+
+def test_a_remark_names_the_rule_that_a_quantised_layer_passes_by(run):
+    packed = (
+        f'quantized_constant bits 8 block 256 scales "0x0000803F" value "0x{"01" * 256}" : () ->'
+    )
+    for weights, count in ((packed, 1), ("constant dense<1.0> :", 0)):
+        x, w = "tensor<64x16xf32>", "tensor<16x16xf32>"
+        Path("layer.mlir").write_text(f"""func.func @main(%x: {x}) -> {x} {{
+          %w = tflgpu.{weights} {w}
+          %y = tflgpu.fully_connected %x, %w : ({x}, {w}) -> {x}
+          func.return %y : {x}
+        }}""")
+        remarks = run("--compile=target=mali --remarks layer.mlir").err
+        assert remarks.count("passes by the mali rule that would give it conv_direct") == count
+    assert "chose conv_direct" in remarks

@@ -18,14 +18,15 @@ from ...errors import CompileError, TflgpuError
 from ...frontend.export import write_tflite
 from ...frontend.loading import (
     check_fixed_shapes,
-    external_weights,
+    companions_of,
     is_text,
     parse_module,
     read_file,
 )
+from ...frontend.mlir.companions import PROGRAM, Companions
 from ...frontend.mlir.printing import save_mlir, write_mlir
 from ...frontend.mlir.text import make_context, parse_mlir
-from ...frontend.mlir.weights import Weights, WeightWriter
+from ...frontend.mlir.weights import WeightWriter
 from ...passes import ConvertToTflgpuPass, PartitionPass
 from ...plugins import PluginError, load_plugins
 from ...runtime.c_export import DEFAULT_PREFIX, check_prefix, export_c
@@ -51,6 +52,9 @@ def run(argv: Sequence[str]) -> int:
     if arguments.output != "-":
         source = "/dev/stdin" if arguments.file == "-" else arguments.file
         check_outputs([Path(arguments.output)], [Path(source), *arguments.input])
+    if arguments.writes_kernel_folder:
+        _write_kernels(passes, arguments)
+        return 0
     if arguments.external_weights:
         _write_with_weights(passes, arguments)
         return 0
@@ -74,12 +78,26 @@ def _export_c(passes: list[ModulePass], arguments: argparse.Namespace) -> None:
     export_c(module, arguments.output, prefix)
 
 
+def _write_kernels(passes: list[ModulePass], arguments: argparse.Namespace) -> None:
+    from .kernel_folder import write_kernel_folder  # The lowering is slow to import.
+
+    folder = Path(arguments.output)
+    check_outputs([folder / PROGRAM], [Path(arguments.file)])
+    name, (data,) = _read(arguments)
+    companions = companions_of(data, name)
+    check_outputs([WeightWriter(folder / PROGRAM).path], companions.paths)
+    module = _load(data, name, passes, arguments, companions)
+    run_as_asked(module, passes, arguments)
+    _check_compiled(module)
+    write_kernel_folder(module, folder)
+
+
 def _write_with_weights(passes: list[ModulePass], arguments: argparse.Namespace) -> None:
     output = Path(arguments.output)
     name, (data,) = _read(arguments)
-    weights = external_weights(data, name)
-    check_outputs([WeightWriter(output).path], weights.paths)
-    module = _load(data, name, passes, arguments, weights)
+    companions = companions_of(data, name)
+    check_outputs([WeightWriter(output).path], companions.paths)
+    module = _load(data, name, passes, arguments, companions)
     run_as_asked(module, passes, arguments)
     save_mlir(module, output, style_of(arguments), external_weights=True)
 
@@ -121,7 +139,7 @@ def _load(
     name: str,
     passes: list[ModulePass],
     arguments: argparse.Namespace,
-    weights: Weights | None = None,
+    companions: Companions | None = None,
 ) -> ModuleOp:
     shapes, signature = arguments.input_shapes, arguments.signature
     if passes and isinstance(passes[0], PartitionPass) and not is_text(data, name):
@@ -129,10 +147,10 @@ def _load(
             raise UsageError("--partition splits all signatures, so it takes no --signature")
         return ModuleOp([ModelOp.of(data, shapes)])
     if arguments.allow_unregistered_dialect and is_text(data, name) and not signature:
-        module = parse_mlir(bytes(data), name, allow_unregistered=True, weights=weights)
+        module = parse_mlir(bytes(data), name, allow_unregistered=True, companions=companions)
         check_fixed_shapes(module, shapes)
         return module
-    return parse_module(data, name, shapes, signature, arguments.all_signatures, weights)
+    return parse_module(data, name, shapes, signature, arguments.all_signatures, companions)
 
 
 def _process(
@@ -164,9 +182,13 @@ def _process_expecting_errors(
     check_expectations(bytes(data), name, found, arguments.verify_diagnostics.endswith("=all"))
 
 
-def _kernel_sources(module: ModuleOp) -> str:
+def _check_compiled(module: ModuleOp) -> None:
     if not any(isinstance(op, ProgramOp) for op in module.ops):
         raise CompileError("-t opencl needs a compiled module: add --compile=target=NAME")
+
+
+def _kernel_sources(module: ModuleOp) -> str:
+    _check_compiled(module)
     kernels = [op for op in module.walk() if isinstance(op, KernelOp)]
     return "\n".join(
         f"// ---- {op.entry.bare()} ----\n{kernel_record(op).source}\n" for op in kernels

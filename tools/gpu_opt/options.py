@@ -1,11 +1,13 @@
 """The command line of `gpu-opt`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from ...frontend.mlir.companions import model_path
 from ...frontend.mlir.printing import Style
 from ...frontend.naming import check_output_name
 from ...plugins import load_plugins
@@ -62,6 +64,13 @@ def _format(asked: str | None, output: Path) -> str:
     return asked or named or "mlir"
 
 
+def _is_folder(output: str) -> bool:
+    """One that exists, or a new name with a slash at its end or with no suffix."""
+    path = Path(output)
+    is_new = output != "-" and not path.exists()
+    return path.is_dir() or (is_new and (output.endswith(("/", os.sep)) or not path.suffix))
+
+
 def count(text: str) -> int:
     if int(text) < 0:
         raise ValueError(text)
@@ -102,7 +111,14 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         "gpu-opt [passes] [options] [FILE]",
     )
     add = parser.add_argument
-    add("file", nargs="?", default="-", metavar="FILE", help="by default, standard input")
+    add(
+        "file",
+        nargs="?",
+        default="-",
+        type=model_path,
+        metavar="FILE",
+        help="by default, standard input",
+    )
     add("-o", "--output", default="-", metavar="FILE", help="write here, if all goes well")
     add(
         "-p",
@@ -116,7 +132,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         "-t",
         "--emit",
         choices=("mlir", "opencl", "dot", "tflite", "c"),
-        help="write the module as text, a compiled module's kernel sources, a Graphviz drawing, a "
+        help="write the module as text, its kernels (a file each, if -o is a folder), "
+        "a Graphviz drawing, a "
         "model or a folder of C; by default mlir, or what the output's suffix names",
     )
     add("--prefix", metavar="NAME", help=f"starts the names of -t c; by default {DEFAULT_PREFIX}")
@@ -135,6 +152,11 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments.emit = _format(arguments.emit, Path(arguments.output))
     if arguments.all_signatures and arguments.signature is not None:
         parser.error("--all-signatures and --signature exclude each other")
+    arguments.writes_kernel_folder = arguments.emit == "opencl" and _is_folder(arguments.output)
+    if arguments.writes_kernel_folder and (
+        arguments.split_input_file or arguments.verify_diagnostics
+    ):
+        parser.error("--split-input-file and --verify-diagnostics print text, not a folder")
     if arguments.external_weights and (arguments.emit != "mlir" or arguments.output == "-"):
         parser.error("--external-weights writes beside MLIR text: name that file with -o")
     if arguments.external_weights and (

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...api.tuning import DEFAULT_SECONDS
+from ...frontend.mlir.companions import model_path
 from ...lowering.target import PRECISIONS
 from ...lowering.vendors import TARGETS
 from ...plugins import load_plugins
@@ -160,6 +161,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     add("--trace", type=Path, metavar="FILE", help="write a trace for Perfetto or Chrome")
     add("--report", type=Path, metavar="FILE", help="write the graph, times and kernels as HTML")
     arguments = parser.parse_args(list(unambiguous(argv)))
+    arguments.model = arguments.model and Path(model_path(arguments.model))
     if not arguments.model and not arguments.list_devices:
         parser.error("name a .tflite or .mlir file")
     folders = [path for path in arguments.input if path.is_dir()]

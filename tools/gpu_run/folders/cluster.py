@@ -13,7 +13,7 @@ from typing import Any
 
 from ....errors import TflgpuError
 from ....extras import import_extra
-from ....frontend.loading import external_weights, read_file
+from ....frontend.loading import companions_of, read_file
 from ...common import UsageError
 from .job import Job, Row, Runner, SkippedError
 
@@ -34,7 +34,7 @@ class _Setup(_distributed.WorkerPlugin):
         self._job = job
         arguments = job.arguments
         model = read_file(arguments.model)
-        beside = external_weights(model, str(arguments.model)).paths
+        beside = companions_of(model, str(arguments.model)).paths
         self._model_files = {arguments.model.name: bytes(model)}
         self._model_files |= {path.name: path.read_bytes() for path in beside}
         self._fixed = {path: path.read_bytes() for path in arguments.input if not path.is_dir()}

@@ -17,7 +17,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ....api.model import executable_of
 from ....atomic import scratch_folder
-from ....frontend.loading import read_file
+from ....frontend.loading import companions_of, read_file
 from ...common import UsageError, check_outputs
 from ...files.input_files import is_picture
 from ...files.labels import read_labels
@@ -49,8 +49,10 @@ def _description(job: Job) -> dict[str, str]:
     """All that the outputs depend on, but for the device's rounding."""
     arguments = job.arguments
     fixed = [b"" if path == arguments.folder else path.read_bytes() for path in arguments.input]
+    model = read_file(arguments.model)
+    kernels = companions_of(model, str(arguments.model)).kernels
     return {
-        "model": _digest(read_file(arguments.model)),
+        "model": _digest(model, repr(kernels).encode()),
         "signature or shape": repr((arguments.signature, arguments.input_shapes)),
         "precision": str(arguments.precision),
         "scaling or crop": repr(job.reader.options),
