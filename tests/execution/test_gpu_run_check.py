@@ -122,7 +122,7 @@ def test_the_check_follows_a_repair(run):
 
 
 def test_a_step_that_rounding_flips_is_no_fault(run, monkeypatch):
-    monkeypatch.setattr(keep_floats, "keep_floats", lambda function: None)
+    monkeypatch.setattr(keep_floats, "keep_floats", lambda *_: None)
     # Half precision stores 2.5001 as 2.5, which then rounds to the even 2.
     printed = run(checking(QUANTIZED, -2.5001, "--precision f16 --target generic"), 0)
     assert ": 2 2 2" in printed and "amplifies differences in rounding" in printed

@@ -85,7 +85,7 @@ DISPATCH = r"(opencl.dispatch %\w+), (%\w+), (%\w+), (%\w+)(.*), !opencl.memory\
         (r'(bytes "0x)[0-9A-F]{8}', r"\1", r"needs a buffer of \d+ bytes"),
         (r"role input size \d+", "role input size 8", "must lie within"),
         (r"role input", "role outputs", "only one outputs buffer"),
-        (r"version 2", "version 3", "needs a newer tflgpu"),
+        (r"version \d", "version 99", "needs a newer tflgpu"),
     ],
 )
 def test_wrong_arguments_get_a_located_error(pattern, replacement, message):
@@ -95,14 +95,14 @@ def test_wrong_arguments_get_a_located_error(pattern, replacement, message):
 
 def test_a_kernel_whose_source_disagrees_with_its_dispatch():
     with pytest.raises(CompileError, match="kernel 'other' does not define it"):
-        compile_model(edited(r'entry "\w+"', 'entry "other"'))
+        compile_model(edited(r'entry "\w+"(.*)body "(?:[^"\\]|\\.)*"', r'entry "other"\1'))
     with pytest.raises(CompileError, match="takes 5 arguments, and a dispatch gives it 4"):
-        compile_model(edited(r"ENTRY\(PARAMETERS", "ENTRY(PARAMETERS, global int *extra"))
+        compile_model(edited(r"parameters \[", 'parameters [["global int *", "extra"], '))
 
 
 def test_a_failed_build_says_what_to_do():
-    with pytest.raises(DeviceError, match=r"(?s)could not build .* Update its driver.*undeclared"):
-        compile_model(edited(r"ENTRY\(PARAMETERS\) \{", "ENTRY(PARAMETERS) { undeclared = 1;"))
+    with pytest.raises(DeviceError, match=r"(?s)an error in its OpenCL C.*Line .*undeclared = 1"):
+        compile_model(edited(r' body "', ' body "undeclared = 1;'))
 
 
 @pytest.mark.parametrize(
