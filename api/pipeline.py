@@ -29,7 +29,7 @@ from ..frontend.tflite.reader import read_model
 from ..lowering import CompilePass
 from ..lowering.selection.layouts import Layout, keep_layouts
 from ..lowering.vendors import TARGETS, detect_target
-from ..lowering.vendors.options import carried_options
+from ..lowering.vendors.options import carried_options, named_options
 from ..passes.carry_state import carry_state
 from ..passes.debugging import run_passes
 from ..plugins import load_plugins
@@ -71,11 +71,13 @@ def compiler_for(
 ) -> CompilePass:
     """The pipeline for a target's rules, within what the device has.
 
-    A target or a precision that is not given is the one that `module` carries, if it has one.
+    `target` may have options after its name. A target or a precision that is not given is
+    the one that `module` carries, if it has one.
     """
     carried = carried_options(module) if module else {}
-    target = target or carried.get("target") or target_of(device)
-    precision = precision or carried.get("precision", "f32")
+    asked = named_options(target) if target else {}
+    target = asked.get("target") or carried.get("target") or target_of(device)
+    precision = precision or asked.get("precision") or carried.get("precision", "f32")
     options: dict[str, Any] = dict(device.features)
     if target in TARGETS and TARGETS[target].vendor.follows_device_lanes:
         options["lanes"] = device.lanes
@@ -83,9 +85,10 @@ def compiler_for(
         # The module may ask for less than the device has, but not for more.
         for name in carried.keys() & options.keys():
             options[name] = min(carried[name], options[name])
+    options |= asked | {"target": target, "precision": precision}
     if max_threads:
         options["max_threads"] = max_threads
-    return CompilePass(target=target, precision=precision, **options)
+    return CompilePass(**options)
 
 
 def with_groups_that_fit(load: Callable[[int | None], T]) -> T:

@@ -36,6 +36,8 @@ from tflgpu.runtime.execution.executable import Executable
 
 ROUNDS_FOR_EACH_FUSION = 2
 FOLDS = 5
+VARIANTS = ("nvidia", "nvidia,hopper=false", "nvidia,hopper=false,ptx=false")
+"""Without its better instructions, a device also gives samples of the others."""
 
 
 def plausible_choices(site: Site) -> list[list[Choice]]:
@@ -70,7 +72,7 @@ def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: A
         # Other rates give other blocks, and other schedules within them.
         rates = Work(*(rate * rng.lognormvariate(0, 0.4) for rate in H100_RATES["block"]))
         TARGETS["nvidia"] = TARGETS["nvidia"].changed(rates=H100_RATES | {"block": rates})
-        module, compiler = load_module(path), compiler_for(device, "nvidia", precision)
+        module, compiler = load_module(path), compiler_for(device, rng.choice(VARIANTS), precision)
         configure(module, compiler)
         sites = launched_sites(main_function(module), compiler.resolve(module))
         options = [plausible_choices(site) for site in sites]

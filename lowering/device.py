@@ -43,3 +43,7 @@ class Device:
     """The host's time for one launch, which `fuse-blocks` weighs; zero forms no blocks."""
     rates: Mapping[str, Work] = field(default_factory=lambda: H100_RATES, hash=False)
     """For the kernels with a cost model. A device with no measurements borrows the only ones."""
+
+    def has(self, feature: str) -> bool:
+        # Hopper's instructions are PTX too.
+        return getattr(self, feature) and (feature != "hopper" or self.ptx)

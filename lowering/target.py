@@ -45,7 +45,7 @@ class Target:
     def instruction(self, role: Role) -> Instruction | None:
         """The vendor's own for this role, if the device has it."""
         own = (each for each in self.vendor.instructions if each.role == role)
-        return next((each for each in own if getattr(self.device, each.feature)), None)
+        return next((each for each in own if self.device.has(each.feature)), None)
 
     @property
     def joins(self) -> bool:

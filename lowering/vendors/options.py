@@ -77,6 +77,21 @@ class TargetedPass(ModulePass, ABC):
 _OPTIONS = [field.name for field in fields(TargetedPass)]
 
 
+def named_options(text: str) -> dict[str, Any]:
+    """Those of a target's name with options after it, as in `nvidia,ptx=false`."""
+    name, *settings = (part.strip() for part in text.split(","))
+    options: dict[str, Any] = {"target": name}
+    words = {"true": True, "false": False}
+    for setting in settings:
+        key, is_set, value = (part.strip() for part in setting.partition("="))
+        key = key.replace("-", "_")
+        if not is_set or key not in _OPTIONS[1:]:
+            listed = ", ".join(option.replace("_", "-") for option in _OPTIONS[1:])
+            raise CompileError(f"a target's option is NAME=VALUE, not {setting!r}. It has {listed}")
+        options[key] = int(value) if value.isdecimal() else words.get(value, value)
+    return options
+
+
 def carried_options(module: ModuleOp) -> dict[str, Any]:
     """The module's target and precision, and each setting that is not that vendor's typical one.
 

@@ -113,3 +113,11 @@ def test_every_reader_takes_images():
     moved = g(d.PadOp, g(d.TransposeOp, x, (0, 3, 2, 1)), (0, 1, 0, 1), (0, 0, 1, 2))
     g.returning(g(d.MaxPool2DOp, g.stored(moved), (2, 2)))
     assert {(14, 10), (16, 14)} <= set(images(g.check(target="powervr")))
+
+
+def test_a_target_takes_the_options_of_compile():
+    compiler = compiler_for(select_device(), "amd, max-threads=32,images=false", None)
+    assert (compiler.target, compiler.max_threads, compiler.images) == ("amd", 32, False)
+    for wrong, cause in (("amd,fast", "NAME=VALUE"), ("amd,lanes=many", "lanes can't be 'many'")):
+        with pytest.raises(CompileError, match=cause):
+            compile_model(small_network().module, target=wrong)

@@ -10,7 +10,7 @@ from tflgpu import reference
 from tflgpu.api import compile_model
 from tflgpu.dialects.winograd import WinogradInputOp
 from tflgpu.lowering import UseWinogradPass
-from tflgpu.lowering.target import WinogradRule
+from tflgpu.lowering.vendor import WinogradRule
 from tflgpu.lowering.vendors import TARGETS
 
 SAME = (1, 1, 1, 1)

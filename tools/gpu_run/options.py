@@ -63,7 +63,11 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     load_plugins()  # They may add targets.
     add = parser.add_argument
     add("--device", help="an index or part of a name; by default the best GPU, else the CPU")
-    add("--target", choices=TARGETS, help="whose kernels to use; by default the device's vendor's")
+    add(
+        "--target",
+        metavar="NAME[,OPTION=VALUE...]",
+        help=f"whose kernels to use: {', '.join(TARGETS)}; by default the device's vendor's",
+    )
     add("--precision", choices=PRECISIONS, help="by default f32")
 
 
