@@ -6,9 +6,11 @@ import pytest
 from support.graphs import Graph, kernel_names
 
 from tflgpu import dialects as d
-from tflgpu.api import CompileError
+from tflgpu.api import CompileError, compile_model
+from tflgpu.api.pipeline import compiler_for
 from tflgpu.lowering.kernels import KERNELS
 from tflgpu.lowering.vendors import TARGETS
+from tflgpu.runtime.drivers.devices import select_device
 
 SAME = (1, 1, 1, 1)
 
