@@ -10,6 +10,9 @@ unexport PYTHONDONTWRITEBYTECODE
 PYTEST := "$(BIN)/python" -m pytest -n $(JOBS) --dist worksteal
 INTEL := $(CURDIR)/.venv/intel
 ON_INTEL := OCL_ICD_VENDORS="$(INTEL)/etc/OpenCL/vendors" LD_PRELOAD="$(INTEL)/lib/libstdc++.so.6"
+VULKAN := $(CURDIR)/.venv/vulkan
+ON_VULKAN := VK_DRIVER_FILES="$(VULKAN)/share/vulkan/icd.d/lvp_icd.x86_64.json" \
+	LD_PRELOAD="$(VULKAN)/lib/libstdc++.so.6"
 KERNEL_TESTS := attention blocks devices driver_limits elementwise half_flags half_hardware \
 	movement products projections reductions separable sorting targets transfers \
 	transposed_convolution views windows
@@ -17,7 +20,7 @@ MEDIAPIPE := face_detection_short_range face_landmark hand_landmark_full palm_de
 	pose_landmark_full selfie_segmentation
 MODELS ?= $(wildcard $(MEDIAPIPE:%=../shared/models/mp_%.tflite)) build/mobilenet_v2_b1.tflite
 
-.PHONY: demo test test-slow test-intel lint fuzz offline
+.PHONY: demo test test-slow test-intel test-google lint fuzz offline
 
 # Cuts a person out of a photo. `make demo PHOTO=me.jpg` takes your own.
 demo: .venv/has-tflgpu
@@ -34,6 +37,10 @@ test-slow: .venv/has-test
 test-intel: .venv/has-test .venv/has-intel
 	$(ON_INTEL) "$(BIN)/gpu-run" --list-devices | grep "Intel.*the default"
 	$(ON_INTEL) $(PYTEST) $(KERNEL_TESTS:%=tests/execution/test_%.py)
+
+# What --legalize-for-delegate writes, on Google's own GPU runtime. It needs Debian's libvulkan1.
+test-google: .venv/has-test .venv/has-vulkan
+	$(ON_VULKAN) "$(BIN)/python" -m pytest tests/execution/test_google_delegate.py -k google_runtime
 
 lint: .venv/has-test .venv/has-lint
 	"$(BIN)/ruff" check .
@@ -55,6 +62,10 @@ build/mobilenet_v2_b1.tflite: | .venv/has-test
 
 .venv/has-intel: | .venv/bin/pip
 	micromamba create --yes --quiet --prefix "$(INTEL)" --channel conda-forge intel-opencl-rt
+	@touch $@
+
+.venv/has-vulkan: | .venv/bin/pip
+	micromamba create --yes --quiet --prefix "$(VULKAN)" --channel conda-forge mesa-lavapipe libvulkan-loader
 	@touch $@
 
 .venv/bin/pip:

@@ -9,6 +9,13 @@ from .deduplicate import DeduplicatePass
 from .drop_dynamic_range import DropDynamicRangePass
 from .fold_constants import FoldConstantsPass
 from .fold_scale_and_bias import FoldScaleAndBiasPass
+from .google_delegate import (
+    AvoidDelegateFaultsPass,
+    CheckForDelegatePass,
+    ExpandForDelegatePass,
+    FlattenControlFlowPass,
+    LegalizeForDelegatePass,
+)
 from .merge_padding import MergePaddingPass
 from .merge_projections import MergeProjectionsPass
 from .optimize import OptimizePass
@@ -21,15 +28,20 @@ from .simplify_control_flow import SimplifyControlFlowPass
 from .sink_reshapes import SinkReshapesPass
 
 __all__ = [
+    "AvoidDelegateFaultsPass",
     "BatchLoopsPass",
+    "CheckForDelegatePass",
     "ConcatToPadPass",
     "ConvToFullyConnectedPass",
     "ConvertToTflgpuPass",
     "CountLoopsPass",
     "DeduplicatePass",
     "DropDynamicRangePass",
+    "ExpandForDelegatePass",
+    "FlattenControlFlowPass",
     "FoldConstantsPass",
     "FoldScaleAndBiasPass",
+    "LegalizeForDelegatePass",
     "MergePaddingPass",
     "MergeProjectionsPass",
     "OptimizePass",

@@ -84,9 +84,12 @@ def transpose_convolution(op: d.TransposeConv2DOp, out: Writer) -> SSAValue:
 
     def write(mode: int, shape: Shape, bias: SSAValue | None) -> SSAValue:
         inputs = [shape, op.weights, op.input, *([bias] if bias else [])]
-        return _product(op, out, "TRANSPOSE_CONV", inputs, window_options(mode, strides), shape)
+        options = window_options(mode, strides)
+        # With an activation fused, the op would have a version that GPU delegates refuse.
+        del options[ACTIVATION]
+        return _product(op, out, "TRANSPOSE_CONV", inputs, options, shape)
 
-    for mode in (SAME, VALID):
+    for mode in (VALID, SAME):
         # The convolution that this one transposes must lead from the output back to the input.
         pads = window_pads(mode == SAME, shape[1:3], op.window, strides)
         reach = [shape[i + 1] + pads[i] + pads[i + 2] - op.window[i] for i in range(2)]
