@@ -1,4 +1,4 @@
-/* One call of a signature: the uploads, its launches, loops and branches, and one download. */
+/* One call of a signature: the uploads, its launches, loops and branches, and the download. */
 
 enum {
   /* A loop waits for the device after this many commands, which bounds the driver's memory. */
@@ -7,20 +7,32 @@ enum {
   SMALLEST_PINNED_INPUT = 64 << 10
 };
 
+static bool uses_state(const model_instance *m, const struct program *program) {
+  for (size_t i = 0; i < program->dispatch_count; i++)
+    for (size_t j = 0; j < program->dispatches[i].argument_count; j++)
+      if (m->tables->memories[program->dispatches[i].arguments[j]].kind == STATE) return true;
+  return false;
+}
+
 static model_status prepare_runner(model_instance *m, struct runner *runner,
                                    const struct program *program) {
   runner->program = program;
   TRY_NEW(m, runner->launches, program->dispatch_count);
   TRY_NEW(m, runner->inputs, program->signature.input_count);
-  TRY_NEW(m, runner->detections, program->suppression_count);
+  TRY_NEW(m, runner->is_input_kept, program->signature.input_count);
+  TRY_NEW(m, runner->is_output_bound, program->signature.output_count);
+  TRY_NEW(m, runner->downloads, program->signature.output_count + 1);
+  TRY_NEW(m, runner->host_results, program->host_step_count);
+  plan_downloads(m, runner);
+  runner->has_state = uses_state(m, program);
   runner->is_joined = bind_joins(m, runner);
   TRY(bind_dispatches(m, runner));
   for (size_t i = 0; i < program->signature.input_count; i++) {
     size_t size = program->signature.inputs[i].bytes;
     TRY(allocate_staging(m, &runner->inputs[i], size, size >= SMALLEST_PINNED_INPUT));
   }
-  for (size_t i = 0; i < program->suppression_count; i++)
-    TRY_NEW(m, runner->detections[i], suppression_floats(&program->suppressions[i]));
+  for (size_t i = 0; i < program->host_step_count; i++)
+    TRY_NEW(m, runner->host_results[i], program->host_steps[i].floats);
   uint64_t size = program->outputs_buffer < 0 ? 0 : m->memories[program->outputs_buffer].bytes;
   return allocate_staging(m, &runner->outputs, (size_t)size, size > 0);
 }
@@ -31,12 +43,16 @@ static void release_runner(model_instance *m, const struct runner *runner) {
     if (runner->launches[i].kernel) m->cl.ReleaseKernel(runner->launches[i].kernel);
   for (size_t i = 0; runner->inputs && i < program->signature.input_count; i++)
     release_staging(m, &runner->inputs[i]);
-  for (size_t i = 0; runner->detections && i < program->suppression_count; i++)
-    free(runner->detections[i]);
+  for (size_t i = 0; runner->host_results && i < program->host_step_count; i++)
+    free(runner->host_results[i]);
   release_staging(m, &runner->outputs);
   free(runner->launches);
   free(runner->inputs);
-  free(runner->detections);
+  free(runner->is_input_kept);
+  free(runner->is_output_bound);
+  free(runner->downloads);
+  free(runner->bindings);
+  free(runner->host_results);
 }
 
 static model_status wait_for_device(model_instance *m) {
@@ -123,19 +139,11 @@ static model_status follow_steps(model_instance *m, const struct runner *runner,
 
 static model_status run_on_device(model_instance *m, const struct runner *runner) {
   const struct program *program = runner->program;
-  for (size_t i = 0; i < program->signature.input_count; i++) {
-    size_t size = program->signature.inputs[i].bytes;
-    cl_mem view = m->memories[program->input_views[i]].handle;
-    if (size > 0)
-      TRY_CL(m, m->cl.EnqueueWriteBuffer(m->queue, view, false, 0, size, runner->inputs[i].bytes, 0,
-                                         NULL, NULL));
-  }
+  for (size_t i = 0; i < program->signature.input_count; i++)
+    if (!runner->is_input_kept[i]) TRY(upload(m, runner, i));
   TRY(follow_steps(m, runner, 0, program->step_count));
-  if (program->outputs_buffer >= 0) {
-    const struct allocation *outputs = &m->memories[program->outputs_buffer];
-    TRY_CL(m, m->cl.EnqueueReadBuffer(m->queue, outputs->handle, false, 0, (size_t)outputs->bytes,
-                                      runner->outputs.bytes, 0, NULL, NULL));
-  }
+  for (size_t i = 0; i < runner->download_count; i++)
+    TRY(download(m, runner, runner->downloads[i]));
   return wait_for_device(m);
 }
 
@@ -160,20 +168,33 @@ static model_status check_joins(model_instance *m, struct runner *runner) {
   return run_on_device(m, runner);
 }
 
+static model_status compute_outputs(model_instance *m, struct runner *runner) {
+  TRY(run_on_device(m, runner));
+  if (runner->is_joined) TRY(check_joins(m, runner));
+  for (size_t i = 0; i < runner->program->host_step_count; i++) {
+    const struct host_step *step = &runner->program->host_steps[i];
+    step->run(step->options, downloaded(m, runner, step->operands[0]),
+              downloaded(m, runner, step->operands[1]), runner->host_results[i]);
+  }
+  return check_flags(m, runner);
+}
+
 static model_status make_call(model_instance *m, struct runner *runner) {
-  model_status status = run_on_device(m, runner);
-  if (status == MODEL_OK && runner->is_joined) status = check_joins(m, runner);
+  if (m->is_half_changed)
+    return FAIL(m, MODEL_ERROR_STATE,
+                "an earlier run failed, and left the model's state half changed. Reset the model");
+  model_status status = compute_outputs(m, runner);
+  bool has_changed_state = runner->has_state;
+  if (status == MODEL_OK) {
+    has_changed_state |= runner->binding_count > 0;
+    status = feed_bound_inputs(m, runner);
+  }
   if (status != MODEL_OK) {
     /* The device may still be reading the inputs. */
     m->cl.Finish(m->queue);
-    return status;
+    m->is_half_changed = has_changed_state;
   }
-  for (size_t i = 0; i < runner->program->suppression_count; i++) {
-    const struct suppression *step = &runner->program->suppressions[i];
-    suppress_boxes(step, downloaded(m, runner, step->boxes), downloaded(m, runner, step->scores),
-                   runner->detections[i]);
-  }
-  return check_flags(m, runner);
+  return status;
 }
 
 /* Timing slows a queue down, so this call has one of its own. It takes no joins. */

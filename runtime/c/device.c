@@ -1,6 +1,4 @@
-/* Chooses a device, and checks that it has what the model needs. */
-
-enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64, LONGEST_TEXT = 256 };
+/* Opens a device, and checks that it has what the model needs. */
 
 /* A property of 32 or 64 bits, or the first of a list of sizes. 0 if the device has none. */
 static uint64_t device_number(const model_instance *m, cl_device_id id, uint32_t property) {
@@ -50,72 +48,34 @@ static void name_unknown_cpu(const model_instance *m) {
   if (strcmp(name, "generic") == 0) strcpy(name, has_avx ? "haswell" : "x86-64");
 }
 
+/* `text` has room for LONGEST_TEXT bytes. */
+static void copy_property(const model_instance *m, cl_device_id id, uint32_t property, char *text) {
+  size_t size;
+  char *whole = device_bytes(m, id, property, &size);
+  snprintf(text, LONGEST_TEXT, "%s", whole ? whole : "");
+  free(whole);
+}
+
 static struct device describe_device(const model_instance *m, cl_platform_id platform,
                                      cl_device_id id) {
   struct device device = {.platform = platform, .id = id};
   uint64_t type = device_number(m, id, CL_DEVICE_TYPE);
   size_t size;
-  char *name = device_bytes(m, id, CL_DEVICE_NAME, &size);
-  char *version = device_bytes(m, id, CL_DRIVER_VERSION, &size);
   char *extensions = device_bytes(m, id, CL_DEVICE_EXTENSIONS, &size);
-  char driver[LONGEST_TEXT] = "";
-  m->cl.GetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof driver - 1, driver, NULL);
+  copy_property(m, id, CL_DEVICE_NAME, device.own_name);
+  copy_property(m, id, CL_DEVICE_VENDOR, device.vendor);
+  copy_property(m, id, CL_DRIVER_VERSION, device.version);
+  m->cl.GetPlatformInfo(platform, CL_PLATFORM_NAME, LONGEST_TEXT - 1, device.driver, NULL);
   device.is_gpu = type & CL_DEVICE_TYPE_GPU;
   device.is_cpu = (type & CL_DEVICE_TYPE_CPU) && !device.is_gpu;
-  device.is_pocl = strstr(driver, "Portable Computing Language");
+  device.is_pocl = strstr(device.driver, POCL);
   device.is_nvidia =
       !device.is_pocl && extensions && strstr(extensions, "cl_nv_device_attribute_query");
   const char *kind = device.is_gpu ? "GPU" : device.is_cpu ? "CPU" : "accelerator";
-  snprintf(device.name, sizeof device.name, "%.128s (%s, %.128s %.200s)", name ? name : "", kind,
-           driver, version ? version : "");
-  free(name);
-  free(version);
+  append_to(device.name, sizeof device.name, "%.128s (%s, %.128s %.200s)", device.own_name, kind,
+            device.driver, device.version);
   free(extensions);
   return device;
-}
-
-/* Greater is better: a card, a GPU that shares the host's memory, a CPU, and then the rest. */
-static int merit_of(const model_instance *m, const struct device *device) {
-  static const char *const emulators[] = {"llvmpipe", "softpipe", "swiftshader", "oclgrind",
-                                          "emulation"};
-  for (size_t i = 0; i < LENGTH(emulators); i++)
-    if (has_part(device->name, emulators[i])) return 1;
-  if (device->is_gpu) return device_number(m, device->id, CL_DEVICE_HOST_UNIFIED_MEMORY) ? 4 : 5;
-  return device->is_cpu ? 3 : 2;
-}
-
-static bool is_wanted(const struct device *device, size_t index, const char *wanted) {
-  if (!wanted || !*wanted) return true;
-  if (wanted[strspn(wanted, "0123456789")] == 0) return strtoul(wanted, NULL, 10) == index;
-  return has_part(device->name, wanted);
-}
-
-static model_status choose_device(model_instance *m, const char *wanted) {
-  cl_platform_id platforms[MOST_PLATFORMS];
-  uint32_t platform_count = 0;
-  size_t index = 0;
-  int best = 0;
-  TRY_CL(m, m->cl.GetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count));
-  m->message[0] = 0;
-  append_message(m, "there is no device '%.200s'. The devices are", wanted ? wanted : "");
-  for (uint32_t p = 0; p < platform_count && p < MOST_PLATFORMS; p++) {
-    cl_device_id ids[MOST_DEVICES];
-    uint32_t count = 0;
-    if (m->cl.GetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MOST_DEVICES, ids, &count)) continue;
-    for (uint32_t d = 0; d < count && d < MOST_DEVICES; d++) {
-      if (!device_number(m, ids[d], CL_DEVICE_AVAILABLE)) continue;
-      struct device device = describe_device(m, platforms[p], ids[d]);
-      append_message(m, "%s %zu: %s", index ? ";" : "", index, device.name);
-      if (is_wanted(&device, index++, wanted) && merit_of(m, &device) > best) {
-        best = merit_of(m, &device);
-        m->device = device;
-      }
-    }
-  }
-  if (index == 0) return FAIL(m, MODEL_ERROR_NO_DEVICE, "the OpenCL driver offers no device");
-  if (!best) return MODEL_ERROR_NO_DEVICE;
-  name_unknown_cpu(m);
-  return MODEL_OK;
 }
 
 /* The version of OpenCL C in which the device has sub-group reductions, or NULL. */
@@ -134,8 +94,6 @@ static const char *subgroup_language(const model_instance *m) {
   return is_second && device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_subgroups") ? "2.0" : NULL;
 }
 
-static uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
-
 /* How much the device has of what a need names; 1 or 0 for a feature. */
 static uint64_t amount_of(const model_instance *m, const char *need) {
 #define NUMBER(property) device_number(m, m->device.id, CL_DEVICE_##property)
@@ -143,10 +101,12 @@ static uint64_t amount_of(const model_instance *m, const char *need) {
   /* An LLVM that takes a CPU for an older one aborts on PoCL's AVX-512 built-ins. */
   bool is_mistaken = m->device.is_pocl && (device_says(m, CL_DEVICE_VERSION, "-znver3") ||
                                            device_says(m, CL_DEVICE_VERSION, "-generic"));
+  /* NVIDIA's compiler takes half arithmetic without listing the extension. */
+  bool has_half = device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_fp16") || capability >= 6;
+  bool has_slow_halves = capability == 6 && NUMBER(COMPUTE_CAPABILITY_MINOR_NV) == 1;
   const struct need offers[] = {
       {"images", NUMBER(IMAGE_SUPPORT)},
-      /* NVIDIA's compiler takes half arithmetic without listing the extension. */
-      {"half", device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_fp16") || capability >= 6},
+      {"half", has_half && !has_slow_halves},
       {"ptx", capability >= 8},
       {"hopper", capability == 9 && NUMBER(COMPUTE_CAPABILITY_MINOR_NV) == 0},
       {"wide_vectors", !(is_mistaken && NUMBER(NATIVE_VECTOR_WIDTH_FLOAT) == 16)},
@@ -190,13 +150,11 @@ static const char *find_obstacle(const model_instance *m) {
 }
 
 static model_status check_needs(model_instance *m) {
-  const char *obstacle = find_obstacle(m);
   size_t missing = 0;
-  if (obstacle) return FAIL(m, MODEL_ERROR_NEEDS, "can't use %s: %s", m->device.name, obstacle);
   m->message[0] = 0;
   append_message(m, "%s lacks what this program was compiled for:", m->device.name);
-  for (size_t i = 0; i < TABLES.need_count; i++) {
-    const struct need *need = &TABLES.needs[i];
+  for (size_t i = 0; i < m->tables->need_count; i++) {
+    const struct need *need = &m->tables->needs[i];
     uint64_t amount = amount_of(m, need->name);
     if (amount >= need->amount) continue;
     append_message(m, "%s %s", missing++ ? "," : "", need->name);
@@ -207,14 +165,22 @@ static model_status check_needs(model_instance *m) {
   return missing ? MODEL_ERROR_NEEDS : MODEL_OK;
 }
 
-static model_status open_device(model_instance *m, const model_options *options) {
+static model_status open_device(model_instance *m, const struct device *device) {
   int32_t error;
-  TRY(open_library(m, options->library));
-  TRY(choose_device(m, options->device));
-  TRY(check_needs(m));
+  m->device = *device;
+  const char *obstacle = find_obstacle(m);
+  if (obstacle) return FAIL(m, MODEL_ERROR_NEEDS, "can't use %s: %s", device->name, obstacle);
+  name_unknown_cpu(m);
   const intptr_t properties[] = {CL_CONTEXT_PLATFORM, (intptr_t)m->device.platform, 0};
   m->context = m->cl.CreateContext(properties, 1, &m->device.id, NULL, NULL, &error);
   TRY_CL(m, error);
   m->queue = m->cl.CreateCommandQueue(m->context, m->device.id, 0, &error);
   return from_opencl(m, error);
+}
+
+static void close_device(model_instance *m) {
+  if (m->queue) m->cl.ReleaseCommandQueue(m->queue);
+  if (m->context) m->cl.ReleaseContext(m->context);
+  m->queue = NULL;
+  m->context = NULL;
 }

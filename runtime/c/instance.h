@@ -2,10 +2,16 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
+#define DIGITS "0123456789"
+#define POCL "Portable Computing Language"
+
+enum { LONGEST_TEXT = 256 };
+
 struct device {
   cl_platform_id platform;
   cl_device_id id;
-  char name[512];
+  char name[512]; /* With its kind and its driver. */
+  char own_name[LONGEST_TEXT], vendor[LONGEST_TEXT], driver[LONGEST_TEXT], version[LONGEST_TEXT];
   bool is_gpu, is_cpu, is_pocl, is_nvidia;
 };
 
@@ -28,12 +34,29 @@ struct launch {
   cl_event event; /* While kernels are timed. */
 };
 
+/* Bytes of the outputs buffer. */
+struct span {
+  uint64_t start, end;
+};
+
+/* A view of the outputs buffer that is copied to an input after each run. */
+struct binding {
+  size_t view;
+  struct runner *reader;
+  size_t input;
+};
+
 /* A program with all that it needs to run. */
 struct runner {
   const struct program *program;
   struct launch *launches;
   struct staging *inputs, outputs;
-  float **detections; /* For each suppression, its results in a row. */
+  bool *is_input_kept, *is_output_bound;
+  size_t download_count, binding_count;
+  struct span *downloads;
+  struct binding *bindings;
+  float **host_results; /* For each host step. */
+  bool has_state;
   bool is_joined;
 };
 
@@ -43,6 +66,8 @@ struct model_instance {
   cl_context context;
   cl_command_queue queue;
   char *cache_folder;
+  struct crc_table crc;
+  const struct tables *tables;
   cl_program *built;
   bool has_moved_views;
   struct allocation *memories;
@@ -51,16 +76,24 @@ struct model_instance {
   unsigned char flag;   /* That of the last loop or branch. */
   double *microseconds; /* While kernels are timed. */
   model_status created;
+  bool is_half_changed; /* The state, by a run that failed. */
   char message[4096];
+  char warning[2048]; /* The message to give if creating succeeds. */
 };
 
-static void append_message(model_instance *m, const char *format, ...) {
-  size_t used = strlen(m->message);
+static uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+static bool is_given(const char *option) { return option && *option; }
+
+static void append_to(char *text, size_t room, const char *format, ...) {
+  size_t used = strlen(text);
   va_list values;
   va_start(values, format);
-  vsnprintf(m->message + used, sizeof m->message - used, format, values);
+  vsnprintf(text + used, room - used, format, values);
   va_end(values);
 }
+
+#define append_message(m, ...) append_to((m)->message, sizeof(m)->message, __VA_ARGS__)
 
 #define FAIL(m, status, ...) ((m)->message[0] = 0, append_message(m, __VA_ARGS__), status)
 
@@ -90,16 +123,3 @@ static model_status from_opencl(model_instance *m, int32_t error) {
     (array) = calloc((size_t)(count) + 1, sizeof *(array));                                        \
     if (!(array)) return FAIL(m, MODEL_ERROR_MEMORY, "out of memory");                             \
   } while (0)
-
-/* Adds up little-endian words, each times an odd number that says where it is. `start`, a multiple
-   of 8, is the place of these bytes in the whole. */
-static uint64_t checksum_of(const unsigned char *bytes, size_t count, uint64_t start) {
-  uint64_t sum = 0, weight = start / 4 + 1, word;
-  for (; count >= 8; bytes += 8, count -= 8, weight += 2) {
-    memcpy(&word, bytes, 8);
-    sum += word * weight;
-  }
-  word = 0;
-  memcpy(&word, bytes, count);
-  return sum + word * weight;
-}

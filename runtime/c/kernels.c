@@ -44,7 +44,7 @@ static cl_program load_binary(model_instance *m, const char *path, uint64_t key,
   if (fread(&header, sizeof header, 1, file) == 1 && fstat(fileno(file), &facts) == 0 &&
       header.key == key && header.size == (uint64_t)facts.st_size - sizeof header &&
       (binary = malloc((size_t)header.size)) && fread(binary, (size_t)header.size, 1, file) == 1 &&
-      checksum_of(binary, (size_t)header.size, 0) == header.checksum) {
+      checksum_of(&m->crc, 0, binary, (size_t)header.size) == header.checksum) {
     const unsigned char *binaries = binary;
     size_t size = (size_t)header.size;
     program =
@@ -59,18 +59,19 @@ static cl_program load_binary(model_instance *m, const char *path, uint64_t key,
   return program;
 }
 
-/* The file appears whole or not at all. A cache that can't be written only costs time. */
+/* A cache that can't be written only costs time. The draft's name is fixed, so the next start
+   takes over that of a killed run. Two writers at once can spoil the file, which its checksum shows. */
 static void store_binary(model_instance *m, const char *path, uint64_t key, cl_program program) {
   char temporary[LONGEST_PATH + 64];
   size_t size = 0;
   m->cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
   unsigned char *binary = size ? calloc(size, 1) : NULL;
   FILE *file;
-  snprintf(temporary, sizeof temporary, "%s.%ld.%p", path, (long)getpid(), (void *)m);
+  snprintf(temporary, sizeof temporary, "%s.partial", path);
   if (binary &&
       m->cl.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == 0 &&
       (file = fopen(temporary, "wb"))) {
-    struct binary_header header = {key, size, checksum_of(binary, size, 0)};
+    struct binary_header header = {key, size, checksum_of(&m->crc, 0, binary, size)};
     bool is_whole = fwrite(&header, sizeof header, 1, file) && fwrite(binary, size, 1, file);
     if (fclose(file) != 0 || !is_whole || rename(temporary, path) != 0) remove(temporary);
   }
@@ -100,7 +101,8 @@ static char *replaced(char *text, const char *from, const char *to) {
   char *copy = text ? malloc(strlen(text) + count * strlen(to) + 1) : NULL, *end = copy;
   for (const char *rest = text, *at = text; copy && at; rest = at ? at + strlen(from) : rest) {
     at = strstr(rest, from);
-    end += sprintf(end, "%.*s%s", (int)(at ? (size_t)(at - rest) : strlen(rest)), rest, at ? to : "");
+    size_t kept = at ? (size_t)(at - rest) : strlen(rest);
+    end += sprintf(end, "%.*s%s", (int)kept, rest, at ? to : "");
   }
   free(text);
   return copy;
@@ -119,13 +121,15 @@ static cl_program for_sm_90a(model_instance *m, cl_program program, int32_t *err
     ptx = replaced(ptx, ".reqntid", ".minnctapersm 1 .reqntid");
   const unsigned char *binary = (const unsigned char *)ptx;
   size = ptx ? strlen(ptx) + 1 : 0;
-  program = m->cl.CreateProgramWithBinary(m->context, 1, &m->device.id, &size, &binary, NULL, error);
+  program =
+      m->cl.CreateProgramWithBinary(m->context, 1, &m->device.id, &size, &binary, NULL, error);
   free(ptx);
   return program;
 }
 
-static model_status build_source(model_instance *m, size_t index, const char *options) {
-  const char *source = TABLES.kernels[index].source;
+static model_status build_source(model_instance *m, const struct kernel *kernel,
+                                 const char *options, cl_program *built) {
+  const char *source = kernel->source;
   int32_t error;
   cl_program program = m->cl.CreateProgramWithSource(m->context, 1, &source, NULL, &error);
   TRY_CL(m, error);
@@ -136,17 +140,18 @@ static model_status build_source(model_instance *m, size_t index, const char *op
     is_built = m->cl.BuildProgram(program, 1, &m->device.id, options, NULL, NULL) == 0;
   }
   if (!is_built) {
-    model_status status = explain_build(m, program, TABLES.kernels[index].entry);
+    model_status status = explain_build(m, program, kernel->entry);
     m->cl.ReleaseProgram(program);
     return status;
   }
-  m->built[index] = program;
+  *built = program;
   return MODEL_OK;
 }
 
-static model_status build_kernel(model_instance *m, size_t index) {
-  const char *source = TABLES.kernels[index].source;
-  const char *language = TABLES.kernels[index].needs_subgroups ? subgroup_language(m) : NULL;
+static model_status build_kernel(model_instance *m, const struct kernel *kernel,
+                                 cl_program *built) {
+  const char *source = kernel->source;
+  const char *language = kernel->needs_subgroups ? subgroup_language(m) : NULL;
   /* Exact division where the device offers it, so that quotients are LiteRT's own. */
   bool is_exact = device_number(m, m->device.id, CL_DEVICE_SINGLE_FP_CONFIG) &
                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
@@ -157,15 +162,14 @@ static model_status build_kernel(model_instance *m, size_t index) {
   uint64_t key = hash_text(hash_text(hash_driver(m), options), source);
   bool is_cached = m->cache_folder && snprintf(path, sizeof path, "%s/%016" PRIx64 ".kernel",
                                                m->cache_folder, key) < LONGEST_PATH;
-  if (is_cached && (m->built[index] = load_binary(m, path, key, options))) return MODEL_OK;
-  TRY(build_source(m, index, options));
-  if (is_cached) store_binary(m, path, key, m->built[index]);
+  if (is_cached && (*built = load_binary(m, path, key, options))) return MODEL_OK;
+  TRY(build_source(m, kernel, options, built));
+  if (is_cached) store_binary(m, path, key, *built);
   return MODEL_OK;
 }
 
-static model_status prepare_building(model_instance *m, const char *cache_folder) {
-  TRY_NEW(m, m->built, TABLES.kernel_count);
-  if (!cache_folder || !*cache_folder) return MODEL_OK;
+static model_status prepare_cache(model_instance *m, const char *cache_folder) {
+  if (!is_given(cache_folder)) return MODEL_OK;
   TRY_NEW(m, m->cache_folder, strlen(cache_folder));
   make_folders(strcpy(m->cache_folder, cache_folder));
   return MODEL_OK;
@@ -184,7 +188,7 @@ static model_status check_group(model_instance *m, const struct dispatch *dispat
   return FAIL(m, MODEL_ERROR_NEEDS,
               "%s runs the kernel '%s' in groups of at most %zu threads, and this program has "
               "%zu. Compile the model with max-threads=%zu",
-              m->device.name, TABLES.kernels[dispatch->kernel].entry, limit, dispatch->threads[0],
+              m->device.name, m->tables->kernels[dispatch->kernel].entry, limit, dispatch->threads[0],
               fitting);
 }
 
@@ -196,7 +200,7 @@ static model_status set_arguments(model_instance *m, const struct dispatch *disp
   if (taken != given)
     return FAIL(m, MODEL_ERROR_BUILD,
                 "the kernel '%s' takes %u arguments, and a dispatch gives it %zu",
-                TABLES.kernels[dispatch->kernel].entry, (unsigned)taken, given);
+                m->tables->kernels[dispatch->kernel].entry, (unsigned)taken, given);
   for (size_t i = 0; i < dispatch->argument_count; i++) {
     const cl_mem *memory = &m->memories[dispatch->arguments[i]].handle;
     TRY_CL(m, m->cl.SetKernelArg(kernel, position++, sizeof *memory, memory));
@@ -209,10 +213,11 @@ static model_status set_arguments(model_instance *m, const struct dispatch *disp
 /* Gives a dispatch a kernel object of its own, with its arguments set for good, if it has none. */
 static model_status bind_dispatch(model_instance *m, const struct runner *runner, size_t index) {
   const struct dispatch *dispatch = &runner->program->dispatches[index];
-  const char *entry = TABLES.kernels[dispatch->kernel].entry;
+  const char *entry = m->tables->kernels[dispatch->kernel].entry;
   if (runner->launches[index].kernel) return MODEL_OK;
-  if (!m->built[dispatch->kernel]) TRY(build_kernel(m, dispatch->kernel));
-  cl_kernel kernel = m->cl.CreateKernel(m->built[dispatch->kernel], entry, NULL);
+  cl_program *built = &m->built[dispatch->kernel];
+  if (!*built) TRY(build_kernel(m, &m->tables->kernels[dispatch->kernel], built));
+  cl_kernel kernel = m->cl.CreateKernel(*built, entry, NULL);
   if (!kernel)
     return FAIL(m, MODEL_ERROR_BUILD, "the source of the kernel '%s' does not define it", entry);
   model_status status = set_arguments(m, dispatch, kernel);

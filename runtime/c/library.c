@@ -55,18 +55,44 @@ static model_status use_library(model_instance *m, void *library, const char *na
   return MODEL_OK;
 }
 
+/* Where an Android app may not open the vendor's libraries itself, the system opens them for it. */
+static void *open_as_vendor(const char *name) {
+  void *(*load)(const char *, int);
+  void *support = dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL);
+  if (!support || !set_function(&load, dlsym(support, "android_load_sphal_library"))) return NULL;
+  return load(name, RTLD_NOW | RTLD_LOCAL);
+}
+
+static model_status try_library(model_instance *m, const char *name) {
+  void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  if (!library) {
+    const char *reason = dlerror();
+    m->message[0] = 0;
+    append_message(m, "can't open %s: %s", name, reason ? reason : "the loader gave no reason");
+    library = open_as_vendor(name);
+  }
+  return library ? use_library(m, library, name) : MODEL_ERROR_NO_DEVICE;
+}
+
+/* Whether the loader said only that this very file is missing, in glibc's words or Android's. */
+static bool is_absent(const char *message, const char *name) {
+  char gnu[LONGEST_TEXT], android[LONGEST_TEXT];
+  snprintf(gnu, sizeof gnu, "%s: cannot open shared object file: No such file", name);
+  snprintf(android, sizeof android, "\"%s\" not found", name);
+  return strstr(message, gnu) || strstr(message, android);
+}
+
 static model_status open_library(model_instance *m, const char *wanted) {
-  void *library;
+  char reasons[sizeof m->message / 2] = "";
   if (!wanted) wanted = getenv("TFLGPU_OPENCL_LIBRARY");
-  if (wanted && *wanted) {
-    if ((library = dlopen(wanted, RTLD_NOW | RTLD_LOCAL))) return use_library(m, library, wanted);
-    return FAIL(m, MODEL_ERROR_NO_DEVICE, "can't open the OpenCL library: %s", dlerror());
-  }
-  append_message(m, "no OpenCL library was found. Install your GPU's OpenCL driver, or name the "
-                    "library in TFLGPU_OPENCL_LIBRARY");
+  if (is_given(wanted)) return try_library(m, wanted);
   for (size_t i = 0; i < LENGTH(LIBRARIES); i++) {
-    library = dlopen(LIBRARIES[i], RTLD_NOW | RTLD_LOCAL);
-    if (library && use_library(m, library, LIBRARIES[i]) == MODEL_OK) return MODEL_OK;
+    if (try_library(m, LIBRARIES[i]) == MODEL_OK) return MODEL_OK;
+    if (!is_absent(m->message, LIBRARIES[i]))
+      append_to(reasons, sizeof reasons, "\n%s", m->message);
   }
-  return MODEL_ERROR_NO_DEVICE;
+  return FAIL(m, MODEL_ERROR_NO_DEVICE,
+              "no OpenCL library was found%s. Install your GPU's OpenCL driver, or name the "
+              "library in TFLGPU_OPENCL_LIBRARY. An Android app must list it in its manifest%s",
+              *reasons ? " that works" : "", reasons);
 }

@@ -21,7 +21,8 @@ static const char USAGE[] =
     "  --runs N          also time N calls, and each kernel; with no files, on zeros\n"
     "  --cache FOLDER    keep kernel binaries here\n"
     "  --device NAME     an index, or a part of its name\n"
-    "  --library FILE    the OpenCL library\n";
+    "  --library FILE    the OpenCL library\n"
+    "  --target NAME     whose kernels, of those exported; by default the device's own\n";
 
 enum { MOST_RUNS = 1000000, MOST_KERNEL_RUNS = 100 };
 
@@ -40,6 +41,10 @@ static void stop(const char *format, ...) {
 
 static void require(model_status status) {
   if (status != MODEL_OK) stop("%s", model_last_error(instance));
+}
+
+static void print_warning(void) {
+  if (*model_last_error(instance)) fprintf(stderr, "run: note: %s\n", model_last_error(instance));
 }
 
 static void print_tensors(FILE *to, const char *role, const model_tensor *tensors, size_t count) {
@@ -71,10 +76,12 @@ struct request {
 
 /* Takes `--name value` and `--name=value` anywhere, and moves the other words to the front. */
 static struct request parse_request(char **words) {
-  struct request request = {{NULL, NULL, NULL}, NULL, NULL, words, 0};
-  const char *const names[] = {"--signature", "--runs", "--cache", "--device", "--library", NULL};
+  struct request request = {.files = words};
+  const char *const names[] = {"--signature", "--runs",   "--cache", "--device",
+                               "--library",   "--target", NULL};
   const char **values[] = {&request.signature, &request.runs, &request.options.cache_folder,
-                           &request.options.device, &request.options.library};
+                           &request.options.device, &request.options.library,
+                           &request.options.target};
   for (char *word; (word = *words++);) {
     size_t length = strcspn(word, "="), i = 0;
     while (names[i] && (strlen(names[i]) != length || strncmp(word, names[i], length) != 0)) i++;
@@ -176,7 +183,8 @@ static void time_calls(size_t signature, size_t runs) {
 }
 
 static void time_kernels(size_t signature, size_t runs) {
-  size_t count = model_describe(signature)->kernel_count;
+  const model_signature *loaded = model_describe_loaded(instance, signature);
+  size_t count = loaded->kernel_count;
   double *row = new_times(count), *times = new_times(count * runs), total = 0;
   for (size_t run = 0; run < runs; run++) {
     require(model_time_kernels(instance, signature, row));
@@ -185,7 +193,7 @@ static void time_kernels(size_t signature, size_t runs) {
   printf("%10s  kernel\n", "median us");
   for (size_t k = 0; k < count; k++) {
     double median = median_of(times + k * runs, runs);
-    printf("%10.1f  %s\n", median, model_describe(signature)->kernels[k]);
+    printf("%10.1f  %s\n", median, loaded->kernels[k]);
     total += median;
   }
   printf("%10.1f  in all\n", total);
@@ -215,17 +223,19 @@ int main(int count, char **words) {
   double start = milliseconds();
   require(model_create(request.files[0], &request.options, &instance));
   double creation = milliseconds() - start;
+  print_warning();
   for (size_t i = 0; i < inputs; i++)
     read_tensor(request.files[1 + i], &signature->inputs[i], model_input(instance, index, i));
   start = milliseconds();
   require(model_run(instance, index));
   double first_call = milliseconds() - start;
-  if (*model_last_error(instance)) fprintf(stderr, "run: note: %s\n", model_last_error(instance));
+  print_warning();
   for (size_t i = 0; i < outputs; i++)
     write_tensor(request.files[1 + inputs + i], &signature->outputs[i],
                  model_output(instance, index, i));
   if (runs) {
     printf("device: %s\n", model_device_name(instance));
+    printf("target: %s\n", model_target_name(instance));
     printf("create: %.1f ms\nfirst call: %.3f ms\n", creation, first_call);
     time_calls(index, runs);
     time_kernels(index, runs < MOST_KERNEL_RUNS ? runs : MOST_KERNEL_RUNS);

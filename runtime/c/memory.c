@@ -8,38 +8,16 @@ enum {
   MEGABYTE = 1 << 20
 };
 
-/* Leaves the file at the first of its contents. */
-static model_status check_weights(model_instance *m, FILE *file, const char *path) {
-  uint64_t expected = strlen(TABLES.weights_header);
-  struct stat facts;
-  int found;
-  for (size_t i = 0; i < TABLES.memory_count; i++)
-    if (TABLES.memories[i].is_stored) expected += TABLES.memories[i].bytes;
-  for (const char *next = TABLES.weights_header; *next && (found = getc(file)) != EOF; next++)
-    if (found != *next)
-      return FAIL(m, MODEL_ERROR_WEIGHTS,
-                  "%s is not this model's weights: use the model.bin that came with its model.c",
-                  path);
-  if (ferror(file) || fstat(fileno(file), &facts) != 0)
-    return FAIL(m, MODEL_ERROR_WEIGHTS, "can't read %s: %s", path, strerror(errno));
-  if (feof(file) || (S_ISREG(facts.st_mode) && (uint64_t)facts.st_size != expected))
-    return FAIL(m, MODEL_ERROR_WEIGHTS,
-                "%s is too %s: it has %" PRIu64 " bytes, and should have %" PRIu64, path,
-                (uint64_t)facts.st_size < expected ? "short" : "long", (uint64_t)facts.st_size,
-                expected);
-  return MODEL_OK;
-}
-
 /* Some drivers align sub-buffers to pages. A later view then moves at least as far as an earlier
    one, so those that were apart stay apart. */
 static void place_views(model_instance *m) {
   uint64_t alignment = device_number(m, m->device.id, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
-  for (size_t i = 0; i < TABLES.memory_count; i++) {
-    const struct memory *memory = &TABLES.memories[i];
+  for (size_t i = 0; i < m->tables->memory_count; i++) {
+    const struct memory *memory = &m->tables->memories[i];
     m->memories[i].bytes = memory->bytes;
     if (memory->kind != VIEW) continue;
     uint64_t *parent_bytes = &m->memories[memory->parent].bytes;
-    uint64_t offset = memory->offset + *parent_bytes - TABLES.memories[memory->parent].bytes;
+    uint64_t offset = memory->offset + *parent_bytes - m->tables->memories[memory->parent].bytes;
     uint64_t gap = alignment ? (alignment - offset % alignment) % alignment : 0;
     m->memories[i].offset = offset + gap;
     *parent_bytes += gap;
@@ -51,8 +29,8 @@ static model_status check_room(model_instance *m) {
   uint64_t room = device_number(m, m->device.id, CL_DEVICE_GLOBAL_MEM_SIZE);
   uint64_t piece = smaller(device_number(m, m->device.id, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX);
   uint64_t total = 0, largest = 0;
-  for (size_t i = 0; i < TABLES.memory_count; i++) {
-    if (TABLES.memories[i].kind != VIEW) total += m->memories[i].bytes;
+  for (size_t i = 0; i < m->tables->memory_count; i++) {
+    if (m->tables->memories[i].kind != VIEW) total += m->memories[i].bytes;
     if (m->memories[i].bytes > largest) largest = m->memories[i].bytes;
   }
   if (total <= room && largest <= piece) return MODEL_OK;
@@ -102,51 +80,51 @@ static model_status allocate_memory(model_instance *m, const struct memory *memo
 }
 
 /* Data goes to the device through `piece`. A state's start stays on the host, for each reset. */
-static model_status read_memory(model_instance *m, size_t index, FILE *file, const char *path,
+static model_status read_memory(model_instance *m, size_t index, struct weights *weights,
                                 unsigned char *piece) {
-  const struct memory *memory = &TABLES.memories[index];
+  const struct memory *memory = &m->tables->memories[index];
   unsigned char *initial = NULL;
-  uint64_t checksum = 0;
+  uint32_t checksum = 0;
   if (memory->kind == STATE) TRY_NEW(m, initial, memory->bytes);
   m->memories[index].initial = initial;
   for (uint64_t start = 0; start < memory->bytes; start += PIECE_BYTES) {
     size_t size = (size_t)smaller(memory->bytes - start, PIECE_BYTES);
-    unsigned char *bytes = initial ? initial + start : piece;
-    if (fread(bytes, size, 1, file) != 1)
-      return FAIL(m, MODEL_ERROR_WEIGHTS, "can't read %s: %s", path,
-                  feof(file) ? "it is too short" : strerror(errno));
-    checksum += checksum_of(bytes, size, start);
-    if (!initial)
+    const unsigned char *bytes;
+    TRY(read_weights(m, weights, memory->position + start, size, piece, &bytes));
+    checksum = checksum_of(&m->crc, checksum, bytes, size);
+    if (initial)
+      memcpy(initial + start, bytes, size);
+    else
       TRY_CL(m, m->cl.EnqueueWriteBuffer(m->queue, m->memories[index].handle, true, (size_t)start,
                                          size, bytes, 0, NULL, NULL));
   }
   if (checksum == memory->checksum) return MODEL_OK;
-  return FAIL(m, MODEL_ERROR_WEIGHTS, "%s is damaged: copy it again", path);
+  return FAIL(m, MODEL_ERROR_WEIGHTS, "%s is damaged: copy it again", weights->name);
 }
 
 static model_status reset_state(model_instance *m) {
-  for (size_t i = 0; i < TABLES.memory_count; i++) {
+  for (size_t i = 0; i < m->tables->memory_count; i++) {
     const struct allocation *state = &m->memories[i];
     if (state->initial)
       TRY_CL(m, m->cl.EnqueueWriteBuffer(m->queue, state->handle, false, 0, (size_t)state->bytes,
                                          state->initial, 0, NULL, NULL));
-    else if (TABLES.memories[i].kind == STATE)
+    else if (m->tables->memories[i].kind == STATE)
       TRY(clear_memory(m, state));
   }
   return from_opencl(m, m->cl.Finish(m->queue));
 }
 
-static model_status load_memories(model_instance *m, FILE *file, const char *path) {
+static model_status load_memories(model_instance *m, struct weights *weights) {
   model_status status = MODEL_OK;
   unsigned char *piece;
-  TRY_NEW(m, m->memories, TABLES.memory_count);
+  TRY_NEW(m, m->memories, m->tables->memory_count);
   place_views(m);
   TRY(check_room(m));
   TRY_NEW(m, piece, PIECE_BYTES);
-  for (size_t i = 0; i < TABLES.memory_count && status == MODEL_OK; i++) {
-    status = allocate_memory(m, &TABLES.memories[i], &m->memories[i]);
-    if (status == MODEL_OK && TABLES.memories[i].is_stored)
-      status = read_memory(m, i, file, path, piece);
+  for (size_t i = 0; i < m->tables->memory_count && status == MODEL_OK; i++) {
+    status = allocate_memory(m, &m->tables->memories[i], &m->memories[i]);
+    if (status == MODEL_OK && m->tables->memories[i].position)
+      status = read_memory(m, i, weights, piece);
   }
   free(piece);
   return status == MODEL_OK ? reset_state(m) : status;
@@ -183,10 +161,12 @@ static void release_staging(model_instance *m, const struct staging *staging) {
 
 /* Views go before their parents. */
 static void release_memories(model_instance *m) {
-  for (size_t i = m->memories ? TABLES.memory_count : 0; i-- > 0;) {
+  for (size_t i = m->memories ? m->tables->memory_count : 0; i-- > 0;) {
     const struct allocation *memory = &m->memories[i];
     if (memory->handle && !memory->is_parent_itself) m->cl.ReleaseMemObject(memory->handle);
     free(memory->initial);
   }
   free(m->memories);
+  m->memories = NULL;
+  m->has_moved_views = false;
 }

@@ -6,6 +6,7 @@
 #define _FILE_OFFSET_BITS 64
 #endif
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -28,9 +29,13 @@
 
 #include "program.h"
 
+#include "suppress.c"
+
 #include "tables.inc"
 
 #include "opencl.h"
+
+#include "checksum.c"
 
 #include "instance.h"
 
@@ -40,51 +45,82 @@
 
 #include "kernels.c"
 
-#include "memory.c"
+#include "self_test.c"
 
-#include "suppress.c"
+#include "ranking.c"
+
+#include "weights.c"
+
+#include "memory.c"
 
 #include "flags.c"
 
+#include "resident.c"
+
 #include "calls.c"
+
+#include "targets.c"
 
 /* The functions of model.h. */
 
+/* That of the target with the most kernels, so that an array of that length serves for any. */
 const model_signature *model_describe(size_t signature) {
-  return signature < TABLES.program_count ? &TABLES.programs[signature].signature : NULL;
+  const model_signature *longest = NULL;
+  for (size_t i = 0; i < LENGTH(TARGETS) && signature < TARGETS[i].program_count; i++) {
+    const model_signature *own = &TARGETS[i].programs[signature].signature;
+    if (!longest || own->kernel_count > longest->kernel_count) longest = own;
+  }
+  return longest;
 }
 
-static model_status load_model(model_instance *m, FILE *file, const char *path,
+static model_status load_model(model_instance *m, struct weights *weights,
                                const model_options *options) {
-  TRY(check_weights(m, file, path));
-  TRY(open_device(m, options));
-  TRY(load_memories(m, file, path));
-  TRY(prepare_building(m, options->cache_folder));
-  TRY_NEW(m, m->runners, TABLES.program_count);
-  for (size_t i = 0; i < TABLES.program_count; i++)
-    TRY(prepare_runner(m, &m->runners[i], &TABLES.programs[i]));
-  m->message[0] = 0;
+  static const model_options defaults = {.library = NULL};
+  if (!options) options = &defaults;
+  fill_crc_table(&m->crc);
+  TRY(check_weights(m, weights));
+  TRY(prepare_cache(m, options->cache_folder));
+  TRY(open_library(m, options->library));
+  TRY(choose_device(m, options->device));
+  TRY(load_best_tables(m, options->target, weights));
+  strcpy(m->message, m->warning);
   return MODEL_OK;
+}
+
+static model_status new_instance(model_instance **instance, const void *weights) {
+  if (!instance) return MODEL_ERROR_ARGUMENT;
+  model_instance *m = *instance = calloc(1, sizeof *m);
+  if (!m) return MODEL_ERROR_MEMORY;
+  return m->created = weights ? MODEL_OK : FAIL(m, MODEL_ERROR_ARGUMENT, "the weights are NULL");
 }
 
 model_status model_create(const char *weights_path, const model_options *options,
                           model_instance **instance) {
-  static const model_options defaults = {NULL, NULL, NULL};
-  model_instance *m;
-  FILE *file;
-  if (!instance) return MODEL_ERROR_ARGUMENT;
-  if (!(m = *instance = calloc(1, sizeof *m))) return MODEL_ERROR_MEMORY;
-  if (!weights_path) return m->created = FAIL(m, MODEL_ERROR_ARGUMENT, "weights_path is NULL");
-  if (!(file = fopen(weights_path, "rb")))
+  TRY(new_instance(instance, weights_path));
+  model_instance *m = *instance;
+  struct weights weights = {.name = weights_path, .file = fopen(weights_path, "rb")};
+  if (!weights.file)
     return m->created =
                FAIL(m, MODEL_ERROR_WEIGHTS, "can't read %s: %s", weights_path, strerror(errno));
-  m->created = load_model(m, file, weights_path, options ? options : &defaults);
-  fclose(file);
+  m->created = load_model(m, &weights, options);
+  fclose(weights.file);
   return m->created;
+}
+
+model_status model_create_from_memory(const void *bytes, size_t size, const model_options *options,
+                                      model_instance **instance) {
+  struct weights weights = {.name = "the given model.bin", .bytes = bytes, .size = size};
+  TRY(new_instance(instance, bytes));
+  return (*instance)->created = load_model(*instance, &weights, options);
 }
 
 static const struct runner *find_runner(const model_instance *m, size_t signature) {
   return m && m->created == MODEL_OK && model_describe(signature) ? &m->runners[signature] : NULL;
+}
+
+const model_signature *model_describe_loaded(const model_instance *instance, size_t signature) {
+  const struct runner *runner = find_runner(instance, signature);
+  return runner ? &runner->program->signature : NULL;
 }
 
 void *model_input(model_instance *instance, size_t signature, size_t index) {
@@ -99,8 +135,7 @@ const void *model_output(const model_instance *instance, size_t signature, size_
   const struct origin *origin = &runner->program->origins[index];
   if (origin->kind == NOWHERE) return runner->outputs.bytes;
   if (origin->kind == FROM_VIEW) return downloaded(instance, runner, origin->index);
-  return runner->detections[origin->index] +
-         result_start(&runner->program->suppressions[origin->index], origin->result);
+  return runner->host_results[origin->index] + origin->start;
 }
 
 /* An instance that could not be created goes on giving that error. */
@@ -110,12 +145,46 @@ static model_status begin_call(model_instance *m, size_t signature) {
   m->message[0] = 0;
   if (model_describe(signature)) return MODEL_OK;
   return FAIL(m, MODEL_ERROR_ARGUMENT, "there is no signature %zu: the model has %zu", signature,
-              TABLES.program_count);
+              m->tables->program_count);
 }
 
 model_status model_run(model_instance *instance, size_t signature) {
   TRY(begin_call(instance, signature));
   return make_call(instance, &instance->runners[signature]);
+}
+
+static model_status check_index(model_instance *m, const char *role, size_t index, size_t count) {
+  if (index < count) return MODEL_OK;
+  return FAIL(m, MODEL_ERROR_ARGUMENT, "there is no %s %zu: the signature has %zu", role, index,
+              count);
+}
+
+static model_status begin_with_input(model_instance *m, size_t signature, size_t index) {
+  TRY(begin_call(m, signature));
+  return check_index(m, "input", index, model_describe(signature)->input_count);
+}
+
+static model_status begin_with_output(model_instance *m, size_t signature, size_t index) {
+  TRY(begin_call(m, signature));
+  return check_index(m, "output", index, model_describe(signature)->output_count);
+}
+
+model_status model_keep_input(model_instance *instance, size_t signature, size_t index) {
+  TRY(begin_with_input(instance, signature, index));
+  return keep_input(instance, &instance->runners[signature], index);
+}
+
+model_status model_bind(model_instance *instance, size_t signature, size_t output, size_t reader,
+                        size_t input) {
+  TRY(begin_with_output(instance, signature, output));
+  TRY(begin_with_input(instance, reader, input));
+  struct runner *runners = instance->runners;
+  return bind_output(instance, &runners[signature], output, &runners[reader], input);
+}
+
+model_status model_fetch_output(model_instance *instance, size_t signature, size_t index) {
+  TRY(begin_with_output(instance, signature, index));
+  return fetch_output(instance, &instance->runners[signature], index);
 }
 
 model_status model_time_kernels(model_instance *instance, size_t signature, double *microseconds) {
@@ -126,11 +195,19 @@ model_status model_time_kernels(model_instance *instance, size_t signature, doub
 
 model_status model_reset(model_instance *instance) {
   TRY(begin_call(instance, 0));
-  return reset_state(instance);
+  TRY(reset_state(instance));
+  for (size_t i = 0; i < instance->tables->program_count; i++)
+    TRY(reset_bound_inputs(instance, &instance->runners[i]));
+  instance->is_half_changed = false;
+  return MODEL_OK;
 }
 
 const char *model_device_name(const model_instance *instance) {
   return instance ? instance->device.name : "";
+}
+
+const char *model_target_name(const model_instance *instance) {
+  return instance && instance->created == MODEL_OK ? instance->tables->target : "";
 }
 
 const char *model_last_error(const model_instance *instance) {
@@ -138,17 +215,9 @@ const char *model_last_error(const model_instance *instance) {
 }
 
 void model_destroy(model_instance *instance) {
-  model_instance *m = instance;
-  if (!m) return;
-  if (m->queue) m->cl.Finish(m->queue);
-  for (size_t i = 0; m->runners && i < TABLES.program_count; i++) release_runner(m, &m->runners[i]);
-  for (size_t i = 0; m->built && i < TABLES.kernel_count; i++)
-    if (m->built[i]) m->cl.ReleaseProgram(m->built[i]);
-  release_memories(m);
-  if (m->queue) m->cl.ReleaseCommandQueue(m->queue);
-  if (m->context) m->cl.ReleaseContext(m->context);
-  free(m->runners);
-  free(m->built);
-  free(m->cache_folder);
-  free(m);
+  if (!instance) return;
+  unload_tables(instance);
+  close_device(instance);
+  free(instance->cache_folder);
+  free(instance);
 }

@@ -19,7 +19,8 @@ typedef enum {
   MODEL_ERROR_BUILD,     /* The driver could not build a kernel. */
   MODEL_ERROR_MEMORY,
   MODEL_ERROR_DEVICE,
-  MODEL_ERROR_PRECISION /* A tensor overflowed half precision, so the outputs are wrong. */
+  MODEL_ERROR_PRECISION, /* A tensor overflowed half precision, so the outputs are wrong. */
+  MODEL_ERROR_STATE      /* An earlier run failed, and left the state half changed. Reset it. */
 } model_status;
 
 /* Its elements are dense, and the last axis varies fastest. */
@@ -49,6 +50,7 @@ typedef struct {
   const char *cache_folder; /* For kernel binaries. Without one, each start builds them again. */
   const char *device;       /* An index or a part of its name. By default, the best GPU. */
   const char *library;      /* By default $TFLGPU_OPENCL_LIBRARY, or else the system's OpenCL. */
+  const char *target;       /* Whose kernels, of those exported. By default, the device's own. */
 } model_options;
 
 typedef struct model_instance model_instance;
@@ -61,6 +63,13 @@ const model_signature *model_describe(size_t signature);
 model_status model_create(const char *weights_path, const model_options *options,
                           model_instance **instance);
 
+/* The same from the bytes of model.bin, which are not needed once it returns. */
+model_status model_create_from_memory(const void *weights, size_t size,
+                                      const model_options *options, model_instance **instance);
+
+/* As model_describe, with the kernels of the target that this instance runs. */
+const model_signature *model_describe_loaded(const model_instance *instance, size_t signature);
+
 /* Where to put an input, and where a run leaves an output; NULL if there is no such tensor.
    The addresses hold until model_destroy, and inputs start as zeros. */
 void *model_input(model_instance *instance, size_t signature, size_t index);
@@ -69,15 +78,27 @@ const void *model_output(const model_instance *instance, size_t signature, size_
 /* Returns once the outputs are ready. All signatures share the model's state. */
 model_status model_run(model_instance *instance, size_t signature);
 
+/* Sends an input to the device now. Runs then no longer send it; call this again to change it. */
+model_status model_keep_input(model_instance *instance, size_t signature, size_t index);
+
+/* After each run of `signature`, that output becomes an input of `reader`, on the device. The
+   input starts as model_input holds it. The output is no longer brought to the host. */
+model_status model_bind(model_instance *instance, size_t signature, size_t output, size_t reader,
+                        size_t input);
+
+/* Brings a bound output of the last run to where model_output points. */
+model_status model_fetch_output(model_instance *instance, size_t signature, size_t index);
+
 /* A slower model_run, which also writes the device's time for each of `kernel_count` kernels. */
 model_status model_time_kernels(model_instance *instance, size_t signature, double *microseconds);
 
-/* Puts the model's state, if it has any, back to what it was before the first run. */
+/* Puts the model's state back to its start, and bound inputs to what model_input holds. */
 model_status model_reset(model_instance *instance);
 
 const char *model_device_name(const model_instance *instance);
+const char *model_target_name(const model_instance *instance);
 
-/* Why the last call failed. After a run that succeeded it is "", or else a warning. */
+/* Why the last call failed. After one that succeeded it is "", or else a warning. */
 const char *model_last_error(const model_instance *instance);
 
 void model_destroy(model_instance *instance);

@@ -41,6 +41,7 @@ enum {
   CL_MEM_READ_WRITE = 1,
   CL_MEM_READ_ONLY = 4,
   CL_MEM_ALLOC_HOST_PTR = 16,
+  CL_MEM_COPY_HOST_PTR = 32,
   CL_MAP_READ = 1,
   CL_MAP_WRITE = 2,
   CL_PLATFORM_VERSION = 0x0901,
@@ -49,6 +50,7 @@ enum {
   CL_DEVICE_MAX_COMPUTE_UNITS = 0x1002,
   CL_DEVICE_MAX_WORK_GROUP_SIZE = 0x1004,
   CL_DEVICE_MAX_WORK_ITEM_SIZES = 0x1005,
+  CL_DEVICE_MAX_CLOCK_FREQUENCY = 0x100C,
   CL_DEVICE_MAX_READ_IMAGE_ARGS = 0x100E,
   CL_DEVICE_MAX_MEM_ALLOC_SIZE = 0x1010,
   CL_DEVICE_IMAGE2D_MAX_WIDTH = 0x1011,
@@ -62,6 +64,7 @@ enum {
   CL_DEVICE_AVAILABLE = 0x1027,
   CL_DEVICE_COMPILER_AVAILABLE = 0x1028,
   CL_DEVICE_NAME = 0x102B,
+  CL_DEVICE_VENDOR = 0x102C,
   CL_DRIVER_VERSION = 0x102D,
   CL_DEVICE_VERSION = 0x102F,
   CL_DEVICE_EXTENSIONS = 0x1030,
@@ -120,6 +123,8 @@ enum {
   F(int32_t, EnqueueReadBuffer, cl_command_queue, cl_mem, uint32_t, size_t, size_t, void *,        \
     CL_EVENTS)                                                                                     \
   F(int32_t, EnqueueWriteBuffer, cl_command_queue, cl_mem, uint32_t, size_t, size_t, const void *, \
+    CL_EVENTS)                                                                                     \
+  F(int32_t, EnqueueCopyBuffer, cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t,          \
     CL_EVENTS)                                                                                     \
   F(int32_t, EnqueueFillBuffer, cl_command_queue, cl_mem, const void *, size_t, size_t, size_t,    \
     CL_EVENTS)                                                                                     \

@@ -16,8 +16,8 @@ struct memory {
   size_t parent;
   uint64_t offset;
   size_t width, height;
-  bool is_stored; /* model.bin holds the contents of these, in the table's order. */
-  uint64_t checksum;
+  uint64_t position; /* Of its contents in model.bin. 0 for none. */
+  uint32_t checksum;
 };
 
 struct dispatch {
@@ -43,17 +43,19 @@ struct step {
   size_t first, second;
 };
 
-/* Non-maximum suppression on the host, of two views. It has four results. */
-struct suppression {
-  size_t boxes, scores, box_count, class_count;
-  size_t max_detections, classes_per_detection, detections_per_class;
-  float score_threshold, iou_threshold;
+/* Work that the host does after the download, on two views. */
+struct host_step {
+  void (*run)(const void *options, const float *first, const float *second, float *results);
+  const void *options;
+  size_t operands[2];
+  size_t floats; /* For its results, and then to work in. */
 };
 
 /* Where an output comes from. */
 struct origin {
-  enum { NOWHERE, FROM_VIEW, FROM_SUPPRESSION } kind;
-  size_t index, result;
+  enum { NOWHERE, FROM_VIEW, FROM_HOST } kind;
+  size_t index; /* Of the view or the host step. */
+  size_t start; /* Among that step's floats. */
 };
 
 /* A tensor that kernels store in halves, and report on in a record of the flags. */
@@ -71,8 +73,8 @@ struct program {
   const struct dispatch *dispatches;
   size_t step_count;
   const struct step *steps;
-  size_t suppression_count;
-  const struct suppression *suppressions;
+  size_t host_step_count;
+  const struct host_step *host_steps;
   size_t grid_barrier; /* Where the groups of a join wait for each other. */
   size_t flags_view, watch_count;
   const struct watch *watches;
@@ -84,8 +86,11 @@ struct need {
   uint64_t amount;
 };
 
+/* The whole model for one target. All targets have the same signatures. */
 struct tables {
-  const char *weights_header;
+  const char *target;
+  size_t keyword_count;
+  const char *const *keywords; /* A GPU with one in its vendor or its name is of this target. */
   size_t need_count;
   const struct need *needs;
   size_t kernel_count;

@@ -1,5 +1,11 @@
 /* Non-maximum suppression, for the programs that leave it to the host. */
 
+struct suppression {
+  size_t box_count, class_count;
+  size_t max_detections, classes_per_detection, detections_per_class;
+  float score_threshold, iou_threshold;
+};
+
 /* Where the boxes, classes, scores and count (0 to 3) start among the results, in floats. */
 static size_t result_start(const struct suppression *step, size_t result) {
   return result ? (3 + result) * step->max_detections * step->classes_per_detection : 0;
@@ -86,14 +92,10 @@ static size_t suppress_across_classes(const struct suppression *step, const floa
   return count;
 }
 
-/* The floats that `suppress_boxes` needs: the results, and then room to work in. */
-static size_t suppression_floats(const struct suppression *step) {
-  return result_start(step, 3) + 1 + step->box_count + step->class_count;
-}
-
-/* Unused slots hold zeros. */
-static void suppress_boxes(const struct suppression *step, const float *boxes, const float *scores,
+/* Unused slots hold zeros. After the results, it works in a float for each box and each class. */
+static void suppress_boxes(const void *options, const float *boxes, const float *scores,
                            float *results) {
+  const struct suppression *step = options;
   float *count = results + result_start(step, 3), *open = count + 1;
   memset(results, 0, result_start(step, 3) * sizeof *results);
   *count = (float)(step->detections_per_class

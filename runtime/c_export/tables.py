@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...dialects.kernel import KernelRecord
+from ...errors import CompileError
 from ..programs.needs import amounts_of, is_half_image
 from ..programs.program import (
     Control,
@@ -15,9 +17,16 @@ from ..programs.program import (
     Tensor,
 )
 from .syntax import Definitions, array, braces, real, string, struct
-from .weights import MemoryTable, checksum, header_for
+from .weights import MemoryTable, Stored, WeightsFile, header_for
 
 _SUPPRESSION_RESULTS = 4
+_SELF_TEST = Path(__file__).parents[1] / "drivers" / "self_test.cl"
+
+
+def _result_start(step: HostStep, result: int) -> int:
+    """As in suppress.c: four floats a box, then one a class, one a score, and the count."""
+    slots = step.options.max_detections * step.options.classes_per_detection
+    return (3 + result) * slots if result else 0
 
 
 def _tensor(tensor: Tensor) -> str:
@@ -117,23 +126,30 @@ class _Rows:
         if output.source < len(reads):
             return struct(kind="FROM_VIEW", index=self.places[reads[output.source].source])
         index, result = divmod(output.source - len(reads), _SUPPRESSION_RESULTS)
-        return struct(kind="FROM_SUPPRESSION", index=index, result=result)
+        start = _result_start(self.program.host_steps[index], result)
+        return struct(kind="FROM_HOST", index=index, start=start)
 
-    def suppression(self, step: HostStep) -> str:
+    def host_step(self, step: HostStep) -> str:
         boxes, scores = self.program.reads[step.boxes], self.program.reads[step.scores]
-        return struct(
-            boxes=self.places[boxes.source],
-            scores=self.places[scores.source],
-            box_count=scores.shape[1],
-            class_count=scores.shape[2],
+        _, box_count, class_count = scores.shape
+        options = struct(
+            box_count=box_count,
+            class_count=class_count,
             max_detections=step.options.max_detections,
             classes_per_detection=step.options.classes_per_detection,
             detections_per_class=step.options.detections_per_class,
             score_threshold=real(step.options.score_threshold),
             iou_threshold=real(step.options.iou_threshold),
         )
+        result_floats = _result_start(step, _SUPPRESSION_RESULTS - 1) + 1
+        return struct(
+            run="suppress_boxes",
+            options=f"&(const struct suppression){options}",
+            operands=braces([self.places[boxes.source], self.places[scores.source]]),
+            floats=result_floats + box_count + class_count,
+        )
 
-    def define(self, definitions: Definitions, number: int) -> str:
+    def define(self, definitions: Definitions, number: str) -> str:
         """Defines the program's own tables, and gives its row."""
         program, places, flags = self.program, self.places, self.program.flags
 
@@ -151,7 +167,7 @@ class _Rows:
             kernels=table("const char *", "LABELS", labels),
         )
         dispatches, steps = [*self.dispatches()], [*self.steps(program.steps)]
-        suppressions = [*map(self.suppression, program.host_steps)]
+        host_steps = [*map(self.host_step, program.host_steps)]
         watches = [
             struct(tensor=string(name), is_sum=index in flags.sums)
             for index, name in enumerate(flags.tensors if flags else ())
@@ -167,8 +183,8 @@ class _Rows:
             dispatches=table("struct dispatch", "DISPATCHES", dispatches),
             step_count=len(steps),
             steps=table("struct step", "STEPS", steps),
-            suppression_count=len(suppressions),
-            suppressions=table("struct suppression", "SUPPRESSIONS", suppressions),
+            host_step_count=len(host_steps),
+            host_steps=table("struct host_step", "HOST_STEPS", host_steps),
             grid_barrier=places[program.joins[0].arguments[-1]] if program.joins else 0,
             flags_view=places[flags.memory] if flags else 0,
             watch_count=len(watches),
@@ -182,9 +198,10 @@ def _kind(memory: Memory) -> str:
     return memory.kind.upper() if memory.kind in ("view", "data", "state") else "BUFFER"
 
 
-def _memories(table: MemoryTable) -> Iterator[str]:
+def _memories(table: MemoryTable, weights: WeightsFile) -> Iterator[str]:
     for row, memory in enumerate(table.rows):
-        (width, height), content = memory.image or (0, 0), table.contents.get(row)
+        width, height = memory.image or (0, 0)
+        stored = weights.add(table.contents[row]) if row in table.contents else Stored(0, 0)
         yield struct(
             kind=_kind(memory),
             bytes=memory.size,
@@ -192,8 +209,8 @@ def _memories(table: MemoryTable) -> Iterator[str]:
             offset=memory.offset,
             width=width,
             height=height,
-            is_stored=bool(content),
-            checksum=f"{checksum(content):#018x}u" if content else 0,
+            position=stored.position,
+            checksum=stored.checksum and f"{stored.checksum:#010x}u",
         )
 
 
@@ -205,27 +222,67 @@ def _needs(programs: Sequence[Program]) -> list[str]:
     return [struct(name=string(name), amount=amount) for name, amount in most.items() if amount]
 
 
-def tables_of(programs: Sequence[Program], memories: MemoryTable) -> tuple[str, str]:
-    """The C that defines `TABLES`, and the first line of the weights that go with it."""
+def _target(
+    programs: Sequence[Program],
+    keywords: Sequence[str],
+    number: int,
+    definitions: Definitions,
+    weights: WeightsFile,
+) -> str:
+    """Defines one target's tables, and gives its row."""
+
+    def table(element: str, name: str, rows: Sequence[str]) -> str:
+        return definitions.array(element, f"{name}_{number}", rows)
+
+    memories = MemoryTable(programs)
     sources = (k for p in programs for k in (*p.kernels, *(join.kernel for join in p.joins)))
     kernels = {kernel: row for row, kernel in enumerate(dict.fromkeys(sources))}
-    definitions, needs = Definitions(), _needs(programs)
+    needs = _needs(programs)
     rows = [
-        _Rows(program, kernels, places).define(definitions, number)
-        for number, (program, places) in enumerate(zip(programs, memories.places, strict=True))
+        _Rows(program, kernels, places).define(definitions, f"{number}_{index}")
+        for index, (program, places) in enumerate(zip(programs, memories.places, strict=True))
     ]
     texts = [*map(_kernel, kernels)]
-    tables = struct(
+    return struct(
+        target=string(programs[0].target),
+        keyword_count=len(keywords),
+        keywords=table("const char *", "KEYWORDS", [*map(string, keywords)]),
         program_count=len(rows),
-        programs=definitions.array("struct program", "PROGRAMS", rows),
+        programs=table("struct program", "PROGRAMS", rows),
         need_count=len(needs),
-        needs=definitions.array("struct need", "NEEDS", needs),
+        needs=table("struct need", "NEEDS", needs),
         memory_count=len(memories.rows),
-        memories=definitions.array("struct memory", "MEMORIES", [*_memories(memories)]),
+        memories=table("struct memory", "MEMORIES", [*_memories(memories, weights)]),
         kernel_count=len(texts),
-        kernels=definitions.array("struct kernel", "KERNELS", texts),
-        weights_header=string(header := header_for(definitions.text)),
+        kernels=table("struct kernel", "KERNELS", texts),
     )
-    return "\n".join(
-        [*definitions.text, f"static const struct tables TABLES = {tables};\n"]
-    ), header
+
+
+def _interface(programs: Sequence[Program]) -> list[object]:
+    return [
+        (each.signature, [*map(_tensor, each.inputs)], [*map(_tensor, each.outputs)])
+        for each in programs
+    ]
+
+
+def tables_of(
+    targets: Sequence[Sequence[Program]],
+    keywords: Mapping[str, Sequence[str]],
+    weights: WeightsFile,
+) -> tuple[str, str]:
+    """The C that defines `TARGETS`, and the first line of the weights, which it fills."""
+    if any(_interface(programs) != _interface(targets[0]) for programs in targets):
+        raise CompileError("the targets of one export must have the same signatures and tensors")
+    definitions = Definitions()
+    rows = [
+        _target(programs, keywords.get(programs[0].target, ()), number, definitions, weights)
+        for number, programs in enumerate(targets)
+    ]
+    definitions.array("struct tables", "TARGETS", rows)
+    header = header_for([*definitions.text, *(blob.digest for blob in weights.stored)])
+    constants = [
+        f"static const char WEIGHTS_HEADER[] = {string(header)};",
+        f"static const uint64_t WEIGHTS_BYTES = {weights.size};",
+        f"static const char SELF_TEST_SOURCE[] = {string(_SELF_TEST.read_text('utf-8'))};\n",
+    ]
+    return "\n".join([*definitions.text, *constants]), header

@@ -1,29 +1,44 @@
 """The memories of all signatures in one table, and `model.bin`, which holds their contents."""
 
 import hashlib
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import BinaryIO
-
-import numpy as np
+from typing import BinaryIO, NamedTuple
 
 from ...errors import CompileError
+from ..programs.blobs import Blob
 from ..programs.program import Memory, Program
 
 MAGIC = "tflgpu weights "
 """`model.bin` is a line that starts so and identifies the model, and then the contents in a row."""
-_WORDS_AT_ONCE = 1 << 19
 
 
-def checksum(data: bytes | memoryview) -> int:
-    """As `checksum_of` in instance.h."""
-    whole, total = len(data) // 8, 0
-    words = np.frombuffer(data, "<u8", whole)
-    for start in range(0, whole, _WORDS_AT_ONCE):
-        piece = words[start : start + _WORDS_AT_ONCE]
-        places = np.arange(start, start + len(piece), dtype=np.uint64)
-        total += int(np.dot(piece, 2 * places + 1))
-    return (total + int.from_bytes(data[8 * whole :], "little") * (2 * whole + 1)) % 2**64
+def header_for(parts: Iterable[str]) -> str:
+    return f"{MAGIC}{hashlib.sha256(''.join(parts).encode()).hexdigest()[:32]}\n"
+
+
+class Stored(NamedTuple):
+    position: int
+    checksum: int
+
+
+class WeightsFile:
+    """Contents that several targets have in common are in it once."""
+
+    def __init__(self) -> None:
+        self.size = len(header_for([]))
+        self.stored: dict[Blob, Stored] = {}
+
+    def add(self, blob: Blob) -> Stored:
+        if blob not in self.stored:
+            self.stored[blob] = Stored(self.size, zlib.crc32(blob.data))
+            self.size += len(blob.data)
+        return self.stored[blob]
+
+    def write(self, header: str, file: BinaryIO) -> None:
+        file.write(header.encode())
+        file.writelines(blob.data for blob in self.stored)
 
 
 class MemoryTable:
@@ -31,7 +46,7 @@ class MemoryTable:
 
     def __init__(self, programs: Sequence[Program]) -> None:
         self.rows: list[Memory] = []
-        self.contents: dict[int, bytes | memoryview] = {}
+        self.contents: dict[int, Blob] = {}
         """By row, for data and for the states that do not start as zeros."""
         self._shared: dict[tuple[str, str], int] = {}
         self.places = [self._add_program(program) for program in programs]
@@ -55,19 +70,10 @@ class MemoryTable:
         if row == len(self.rows):
             self.rows.append(replace(memory, parent=0))
             if blob.data:
-                self.contents[row] = blob.data
+                self.contents[row] = blob
         if self.rows[row].size != memory.size:
             raise CompileError(
                 f"the state {memory.id!r} has {self.rows[row].size} bytes in one signature, "
                 f"and {memory.size} in {program.signature!r}"
             )
         return row
-
-    def write(self, header: str, file: BinaryIO) -> None:
-        file.write(header.encode())
-        file.writelines(self.contents.values())
-
-
-def header_for(tables: Sequence[str]) -> str:
-    """The tables hold the contents' checksums, so they stand for the whole model."""
-    return f"{MAGIC}{hashlib.sha256(''.join(tables).encode()).hexdigest()[:32]}\n"

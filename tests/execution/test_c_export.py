@@ -14,7 +14,7 @@ from tflgpu import dialects as d
 from tflgpu.api import compile_model
 from tflgpu.dialects.interface import set_ports
 from tflgpu.runtime.c_export import export_c
-from tflgpu.runtime.c_export.weights import MemoryTable
+from tflgpu.runtime.c_export.weights import WeightsFile
 from tflgpu.tools.gpu_opt import main
 
 FILES = {"model.h", "model.c", "model.bin", "main.c", "CMakeLists.txt"}
@@ -181,7 +181,7 @@ def test_a_failure_leaves_the_folder_as_it_was(stored, tmp_path, monkeypatch, fa
         return fail() if path.name == to.name == "CMakeLists.txt" else rename(path, to)
 
     if failing == "write":
-        monkeypatch.setattr(MemoryTable, "write", fail)
+        monkeypatch.setattr(WeightsFile, "write", fail)
     else:
         monkeypatch.setattr(Path, "rename", fail_last)
     for folder in (tmp_path, tmp_path / "new/out"):
