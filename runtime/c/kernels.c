@@ -60,7 +60,7 @@ static cl_program load_binary(model_instance *m, const char *path, uint64_t key,
 }
 
 /* A cache that can't be written only costs time. The draft's name is fixed, so the next start
-   takes over that of a killed run. Two writers at once can spoil the file, which its checksum shows. */
+   takes over that of a killed run. If two writers spoil the file, its checksum shows that. */
 static void store_binary(model_instance *m, const char *path, uint64_t key, cl_program program) {
   char temporary[LONGEST_PATH + 64];
   size_t size = 0;
@@ -188,8 +188,8 @@ static model_status check_group(model_instance *m, const struct dispatch *dispat
   return FAIL(m, MODEL_ERROR_NEEDS,
               "%s runs the kernel '%s' in groups of at most %zu threads, and this program has "
               "%zu. Compile the model with max-threads=%zu",
-              m->device.name, m->tables->kernels[dispatch->kernel].entry, limit, dispatch->threads[0],
-              fitting);
+              m->device.name, m->tables->kernels[dispatch->kernel].entry, limit,
+              dispatch->threads[0], fitting);
 }
 
 static model_status set_arguments(model_instance *m, const struct dispatch *dispatch,

@@ -94,17 +94,22 @@ static model_status new_instance(model_instance **instance, const void *weights)
   return m->created = weights ? MODEL_OK : FAIL(m, MODEL_ERROR_ARGUMENT, "the weights are NULL");
 }
 
+static model_status create_from_file(struct weights *weights, const model_options *options,
+                                     model_instance **instance) {
+  TRY(new_instance(instance, weights->name));
+  model_instance *m = *instance;
+  if (!(weights->file = fopen(weights->name, "rb")))
+    return m->created =
+               FAIL(m, MODEL_ERROR_WEIGHTS, "can't read %s: %s", weights->name, strerror(errno));
+  m->created = load_model(m, weights, options);
+  fclose(weights->file);
+  return m->created;
+}
+
 model_status model_create(const char *weights_path, const model_options *options,
                           model_instance **instance) {
-  TRY(new_instance(instance, weights_path));
-  model_instance *m = *instance;
-  struct weights weights = {.name = weights_path, .file = fopen(weights_path, "rb")};
-  if (!weights.file)
-    return m->created =
-               FAIL(m, MODEL_ERROR_WEIGHTS, "can't read %s: %s", weights_path, strerror(errno));
-  m->created = load_model(m, &weights, options);
-  fclose(weights.file);
-  return m->created;
+  struct weights weights = {.name = weights_path};
+  return create_from_file(&weights, options, instance);
 }
 
 model_status model_create_from_memory(const void *bytes, size_t size, const model_options *options,

@@ -2,10 +2,12 @@
 
 struct weights {
   const char *name;
-  FILE *file;                 /* Or else: */
-  const unsigned char *bytes; /* all of it, */
-  uint64_t size;              /* and how many they are. */
-  uint64_t position;          /* In the file. */
+  uint64_t size;
+  const unsigned char *bytes; /* NULL for a file. */
+  FILE *file;
+  bool is_embedded; /* In a larger file, such as an APK, from `start` on. */
+  uint64_t start;
+  uint64_t position; /* Where the file stands. */
 };
 
 /* Points `*bytes` at `size` bytes from `position` on. A file's are read into `room`. */
@@ -14,6 +16,7 @@ static model_status read_weights(model_instance *m, struct weights *weights, uin
   FILE *file = weights->file;
   *bytes = file ? room : weights->bytes + position;
   if (!file) return MODEL_OK;
+  position += weights->start;
   /* One target's weights are read in order, so they may come through a pipe. */
   bool is_there = position == weights->position || fseeko(file, (off_t)position, SEEK_SET) == 0;
   weights->position = position + size;
@@ -28,6 +31,8 @@ static model_status measure_file(model_instance *m, struct weights *weights) {
     return FAIL(m, MODEL_ERROR_WEIGHTS, "can't read %s: %s", weights->name, strerror(errno));
   /* A pipe has no size, and shows only when it is read that it is too short. */
   weights->size = S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : WEIGHTS_BYTES;
+  if (weights->is_embedded)
+    weights->size = smaller(weights->size - smaller(weights->start, weights->size), WEIGHTS_BYTES);
   return MODEL_OK;
 }
 
