@@ -1,6 +1,7 @@
 """Rewrites of the graph, one file a pass."""
 
 from .batch_loops import BatchLoopsPass
+from .carry_state import CarryStatePass
 from .concat_to_pad import ConcatToPadPass
 from .conv_to_fully_connected import ConvToFullyConnectedPass
 from .convert_to_tflgpu import ConvertToTflgpuPass
@@ -30,6 +31,7 @@ from .sink_reshapes import SinkReshapesPass
 __all__ = [
     "AvoidDelegateFaultsPass",
     "BatchLoopsPass",
+    "CarryStatePass",
     "CheckForDelegatePass",
     "ConcatToPadPass",
     "ConvToFullyConnectedPass",

@@ -19,6 +19,7 @@ PASSES: dict[str, Callable[[], type[ModulePass]]] = {
     "partition": _lazy("passes", "PartitionPass"),
     "convert-to-tflgpu": _lazy("passes", "ConvertToTflgpuPass"),
     "drop-dynamic-range": _lazy("passes", "DropDynamicRangePass"),
+    "carry-state": _lazy("passes", "CarryStatePass"),
     "optimize": _lazy("passes", "OptimizePass"),
     "merge-padding": _lazy("passes", "MergePaddingPass"),
     "pool-to-mean": _lazy("passes", "PoolToMeanPass"),

@@ -29,12 +29,12 @@ from ...frontend.mlir.text import make_context, parse_mlir
 from ...frontend.mlir.weights import WeightWriter
 from ...passes import ConvertToTflgpuPass, PartitionPass
 from ...plugins import PluginError, load_plugins
-from ...runtime.c_export import DEFAULT_PREFIX, check_prefix, export_c
+from ...runtime.c_export import DEFAULT_PREFIX, check_prefix
 from ...runtime.programs.program import kernel_record
 from ..common import UsageError, check_outputs
 from .diagnostics import check_expectations
 from .dot import to_dot
-from .options import parse_arguments, style_of
+from .options import C_FORMATS, parse_arguments, style_of
 from .passes import parse_passes
 from .running import run_as_asked
 
@@ -46,7 +46,7 @@ def run(argv: Sequence[str]) -> int:
     arguments = parse_arguments(argv)
     load_plugins()
     passes = [each for pipeline in arguments.passes for each in parse_passes(pipeline)]
-    if arguments.emit == "c":
+    if arguments.emit in C_FORMATS:
         _export_c(passes, arguments)
         return 0
     if arguments.output != "-":
@@ -71,11 +71,15 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _export_c(passes: list[ModulePass], arguments: argparse.Namespace) -> None:
+    from .c_folder import write_c_folder  # The lowering is slow to import.
+
     check_prefix(prefix := DEFAULT_PREFIX if arguments.prefix is None else arguments.prefix)
-    name, parts = _read(arguments)
-    module = _load(parts.pop(), name, passes, arguments)
-    run_as_asked(module, passes, arguments)
-    export_c(module, arguments.output, prefix)
+    name, (data,) = _read(arguments)
+    is_delegate = arguments.emit == "delegate"
+    is_partitioned = any(isinstance(each, PartitionPass) for each in passes)
+    if is_delegate and not is_partitioned and not is_text(data, name):
+        passes = [PartitionPass(), *passes]
+    write_c_folder(_load(data, name, passes, arguments), passes, prefix, arguments)
 
 
 def _write_kernels(passes: list[ModulePass], arguments: argparse.Namespace) -> None:

@@ -15,6 +15,7 @@ from ...runtime.c_export import DEFAULT_PREFIX
 from ..common import ArgumentParser, UsageError, add_model_arguments
 from .passes import expand_pass_flags, pass_names, passes_help
 
+C_FORMATS = ("c", "delegate")
 _FORMATS = {
     ".tflite": "tflite",
     ".lite": "tflite",
@@ -131,10 +132,16 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     add(
         "-t",
         "--emit",
-        choices=("mlir", "opencl", "dot", "tflite", "c"),
-        help="write the module as text, its kernels (a file each, if -o is a folder), "
-        "a Graphviz drawing, a "
-        "model or a folder of C; by default mlir, or what the output's suffix names",
+        choices=("mlir", "opencl", "dot", "tflite", *C_FORMATS),
+        help="write the module as text, its kernels (a file each, if -o is a folder), a Graphviz "
+        "drawing, a model, or a folder of C for an app or for a TFLite delegate; by default mlir, "
+        "or what the output's suffix names",
+    )
+    add(
+        "--targets",
+        type=lambda text: text.split(","),
+        metavar="A,B",
+        help="run the passes for each of these, and put all into the C, which picks at run time",
     )
     add("--prefix", metavar="NAME", help=f"starts the names of -t c; by default {DEFAULT_PREFIX}")
     add_model_arguments(parser)
@@ -167,9 +174,13 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         parser.error("--input is for --check-passes; the model is named without a flag")
     if arguments.prefix is not None and arguments.emit != "c":
         parser.error("--prefix needs -t c")
-    if arguments.emit == "c" and arguments.output in ("-", ""):
-        parser.error("-t c writes a folder: name it with -o")
-    if arguments.emit in ("tflite", "c"):
+    if arguments.targets and arguments.emit not in C_FORMATS:
+        parser.error("--targets needs -t c or -t delegate")
+    if arguments.emit in C_FORMATS and arguments.output in ("-", ""):
+        parser.error(f"-t {arguments.emit} writes a folder: name it with -o")
+    if arguments.emit == "delegate" and arguments.signature is not None:
+        parser.error("a delegate serves all signatures, so it takes no --signature")
+    if arguments.emit in ("tflite", *C_FORMATS):
         arguments.all_signatures = arguments.signature is None
         if arguments.split_input_file or arguments.verify_diagnostics:
             parser.error("--split-input-file and --verify-diagnostics print text, not a model")
