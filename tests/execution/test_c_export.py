@@ -143,6 +143,10 @@ def test_cmake_builds_it(stored, tmp_path):
         ("-t c m.mlir -o out --prefix 2d", "must be a C identifier"),
         ("-t c m.mlir -o out --prefix a-b", "must be a C identifier"),
         ("-t c m.mlir -o out --prefix find", "would make the name find_signature"),
+        ("-t c m.mlir -o out --targets mali", "the model is compiled for adreno"),
+        ("-t c m.tflite -o out --compile --targets voodoo", "unknown target 'voodoo'"),
+        ("-t delegate m.mlir -o out", "a module that --partition made"),
+        ("m.mlir --targets mali", "--targets needs -t c"),
         ("m.mlir --prefix a", "--prefix needs -t c"),
     ],
 )

@@ -1,6 +1,7 @@
 """Exported C must do what the same program does from Python."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from support import c_programs as c
 from support.c_programs import RESET, SANITIZERS, Exported, compiled
 from support.control_cases import calls_for, graph_of
+from support.fake_devices import worst_first
 from support.graphs import Graph, require_feature
 from support.tflite_builder import build
 from xdsl.context import Context
@@ -18,7 +20,9 @@ from tflgpu.api import load_module
 from tflgpu.dialects.attributes import Int, Text, Texts
 from tflgpu.dialects.empty import EmptyOp
 from tflgpu.dialects.opencl import KernelOp, find_program
+from tflgpu.dialects.tensors import Spec
 from tflgpu.lowering import JoinLaunchesPass
+from tflgpu.lowering.vendors import TARGETS
 from tflgpu.runtime import c as runtime
 from tflgpu.runtime.c_export import export_c
 
@@ -145,6 +149,7 @@ def phone(tmp_path_factory):
     """The environment in which the only OpenCL library is phone_driver.c."""
     folder, usual = tmp_path_factory.mktemp("phone"), c.bundled_environment()
     c.build(folder / "libOpenCL.so.1", "-shared", "-fPIC", c.HERE / "phone_driver.c")
+    shutil.copy(folder / "libOpenCL.so.1", folder / "libvndksupport.so")
     if "TFLGPU_OPENCL_LIBRARY" not in usual:
         pytest.skip("pyopencl brings no OpenCL library")
     return {
@@ -187,6 +192,14 @@ def small_module():
     return compiled(g.returning(g.dense(g.input(1, 8), 8)).module)
 
 
+def with_two_sign_bits_flipped(weights):
+    """Each is the top bit of a 64-bit word, so in a weighted sum they would cancel."""
+    changed = bytearray(weights)
+    changed[-1] ^= 128
+    changed[-9] ^= 128
+    return changed
+
+
 def test_bad_weights_and_libraries(tmp_path):
     exported = Exported(small_module(), tmp_path, *SANITIZERS)
     for library, problem in [("absent.so", "can't open"), ("libm.so.6", "lacks clGetPlatformIDs")]:
@@ -200,6 +213,7 @@ def test_bad_weights_and_libraries(tmp_path):
         (whole + b"\0", "too long"),
         ((tmp_path / "other/model.bin").read_bytes(), "not this model's"),
         (whole[:-9] + bytes([whole[-9] ^ 128]) + whole[-8:], "damaged"),
+        (with_two_sign_bits_flipped(whole), "damaged"),
     ]:
         exported.weights.write_bytes(content)
         status, message = exported.failure()
@@ -225,3 +239,141 @@ def test_a_kernel_that_does_not_build(tmp_path):
     kernel.source = Text(kernel.source.data + "\nint f(void) { return undeclared; }")
     status, message = Exported(module, tmp_path).failure()
     assert status == c.BUILD and "undeclared" in message
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    return Exported(small_module(), tmp_path_factory.mktemp("small"), *SANITIZERS)
+
+
+def test_an_export_without_suppression_carries_none_of_it(small):
+    assert "suppress" not in small.weights.with_suffix(".c").read_text()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_devices_are_ranked_as_in_python(small, tmp_path, order):
+    listed = worst_first()[::order]
+    library = c.build(tmp_path / "listed.so", "-shared", "-fPIC", c.HERE / "listed_devices.c")
+    environment = {"TFLGPU_OPENCL_LIBRARY": library, "DEVICES": len(listed)}
+    for number, handle in enumerate(device.handle for device in listed):
+        facts = {cl.platform_info.NAME: handle.platform.name, cl.device_info.AVAILABLE: "#1"}
+        for name, value in vars(handle).items():
+            if code := getattr(cl.device_info, name.upper(), None):
+                facts[code] = f"#{int(value)}" if isinstance(value, int) else value
+        del facts[cl.device_info.COMPILER_AVAILABLE]
+        environment |= {f"DEVICE_{number}_{code:X}": value for code, value in facts.items()}
+    _, message = small.failure(**environment)
+    assert re.findall("can't use (.*?): its", message) == [*map(str, worst_first()[::-1])]
+
+
+def test_a_device_that_fails_its_self_test_is_not_used(small, phone):
+    status, message = small.failure(**phone, MISCOMPILE=1)
+    assert status == c.DEVICE and "failed its self-test at the step 'local_memory'" in message
+
+
+def test_android_opens_a_library_that_the_app_may_not(small, phone):
+    calls = [(0, [np.ones((1, 8), np.float32)])]
+    small.check(calls, **phone | {"TFLGPU_OPENCL_LIBRARY": "libOpenCL-hidden.so"})
+
+
+def test_the_loader_says_why_a_library_that_is_there_does_not_open(small, tmp_path):
+    (tmp_path / "libOpenCL.so.1").write_text("cut short")
+    (tmp_path / "libOpenCL.so").write_text("cut short")
+    status, message = small.failure(TFLGPU_OPENCL_LIBRARY="", LD_LIBRARY_PATH=tmp_path)
+    assert status == c.NO_DEVICE and "libOpenCL.so.1: file too short" in message
+    assert "libmali" not in message
+
+
+def test_the_manual_lists_every_library_for_the_manifest():
+    source = (Path(runtime.__file__).parent / "library.c").read_text()
+    manual = (Path(__file__).parents[2] / "docs/android.md").read_text()
+    bare_names = re.findall(r'^    "(lib[^"]*\.so)",', source, re.MULTILINE)
+    assert re.findall(r'android:name="(lib.*?)"', manual) == bare_names
+
+
+RESIDENT = r"""#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include "model.h"
+#define INPUT(i) ((float *)model_input(model, 0, i))
+#define OUTPUT(i) ((const float *)model_output(model, 0, i))
+enum { TOTAL, STEP, LAST = 39999 };
+int main(int count, char **words) {
+  model_instance *model;
+  char *weights = malloc(1 << 20);
+  size_t size = fread(weights, 1, 1 << 20, stdin);
+  printf("%d ", model_create_from_memory(weights, size - 1, NULL, &model));
+  model_destroy(model);
+  if (model_create_from_memory(weights, size, NULL, &model)) return count + !words;
+  free(weights);
+  INPUT(TOTAL)[LAST] = 100;
+  INPUT(STEP)[0] = 3;
+  if (model_bind(model, 0, 1, 0, TOTAL) || model_keep_input(model, 0, STEP)) return 2;
+  INPUT(STEP)[0] = 5;
+  for (int run = 0; run < 3; run++) {
+    if (run == 2 && model_keep_input(model, 0, STEP)) return 3;
+    if (model_run(model, 0)) return 4;
+    printf("%g %g %g, ", OUTPUT(0)[0], OUTPUT(1)[LAST], OUTPUT(2)[0]);
+  }
+  if (model_fetch_output(model, 0, 1)) return 5;
+  printf("%g, ", OUTPUT(1)[LAST]);
+  if (model_reset(model) || model_run(model, 0)) return 6;
+  printf("%g, ", OUTPUT(2)[0]);
+  if (model_bind(model, 0, 0, 0, TOTAL) != MODEL_ERROR_ARGUMENT) return 7;
+  printf("%s", strstr(model_last_error(model), "takes"));
+  if (model_bind(model, 0, 3, 0, 0) != MODEL_ERROR_ARGUMENT) return 8;
+  if (model_keep_input(model, 0, 2) != MODEL_ERROR_ARGUMENT) return 9;
+  model_destroy(model);
+  return 0;
+}
+"""
+
+
+def test_weights_from_memory_a_kept_input_and_a_bound_output(tmp_path):
+    g = Graph()
+    total, step = g.input(40_000), g.input(1)
+    added = g(d.AddOp, total, g(d.MulOp, step, g.constant(np.linspace(0, 2, 40_000))))
+    g.returning(g(d.NegOp, step), added, g(d.SliceOp, added, [39_999], [1]))
+    export_c(compiled(g.module), tmp_path)
+    (tmp_path / "main.c").write_text(RESIDENT)
+    program = c.build(tmp_path / "run", *c.STRICT, *SANITIZERS, *tmp_path.glob("*.c"))
+    done = c.execute(program, given=(tmp_path / "model.bin").read_bytes())
+    assert (done.returncode, done.stdout.decode()) == (
+        0,
+        f"{c.WEIGHTS} -3 0 106, -3 0 112, -5 0 122, 122, 110, takes 160000 bytes of float32",
+    )
+
+
+def test_after_a_failed_run_state_is_refused_until_it_is_reset(tmp_path):
+    g = Graph()
+    old = g(d.ReadStateOp, "state", Spec((2, 4), np.dtype(np.float32)))
+    x = g(d.FullyConnectedOp, g.stored(g.input(2, 4)), g.constant(np.eye(4)))
+    g.block.add_op(d.WriteStateOp(old, g(d.AddOp, old, x)))
+    exported = Exported(compiled(g.module, "generic", "f16"), tmp_path)
+    large, usual = ((0, [np.full((2, 4), value, np.float32)]) for value in (1e5, 1))
+    replies = exported.replies([large, usual, RESET, usual])
+    assert [reply.status for reply in replies] == [c.PRECISION, c.STATE, c.OK, c.OK]
+
+
+def test_one_export_picks_the_devices_own_target_or_the_next_that_fits(tmp_path, phone):
+    g = Graph()
+    g.returning(g.dense(g.input(1, 8), 8))
+    modules = [compiled(g.module, name) for name in ("adreno", "mali", "generic", "apple")]
+    find_program(modules[-1]).needs = Texts(("telepathy",))
+    export_c(modules, tmp_path, keywords={name: each.keywords for name, each in TARGETS.items()})
+    program = c.build(tmp_path / "run", *c.STRICT, *SANITIZERS, *tmp_path.glob("*.c"))
+    g.inputs[0].tofile(tmp_path / "x")
+
+    def chosen(vendor, *words):
+        files = [tmp_path / name for name in ("model.bin", "x", "y")]
+        done = c.execute(program, *files, "--runs=1", *words, **phone, GPU_VENDOR=vendor)
+        if done.returncode:
+            return done.stderr.decode()
+        g.assert_right([np.fromfile(tmp_path / "y", np.float32).reshape(1, 8)])
+        return re.search(r"target: (\w+)", done.stdout.decode())[1]
+
+    assert chosen("ARM") == "mali"
+    assert chosen("Apple", "--target=adreno") == "adreno"
+    assert chosen("Apple") == "generic"
+    assert "telepathy" in chosen("Apple", "--target=apple")
+    assert "This export has adreno, mali, generic, apple" in chosen("Apple", "--target=amd")

@@ -5,36 +5,15 @@ import sys
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter
 from support import hybrid_models as models
+from support.hybrid_models import call, interpreter_for, nodes_of
 from support.tflite_builder import build, given, op, result
-from support.tflite_runners import PLAIN, assert_same
+from support.tflite_runners import assert_same
 
 from tflgpu.api import DeviceError, UnsupportedModelError, compile_model, gpu_delegate
 from tflgpu.api.delegate import delegate as delegate_module
 
 data = models.data
-
-
-def interpreter_for(model, *delegates, **options):
-    options |= {"experimental_delegates": list(delegates), "experimental_op_resolver_type": PLAIN}
-    return Interpreter(model_content=model, **options)
-
-
-def call(interpreter, inputs):
-    details = interpreter.get_input_details()
-    for detail, x in zip(details, inputs, strict=True):
-        if tuple(detail["shape"]) != x.shape:
-            interpreter.resize_tensor_input(detail["index"], x.shape)
-    interpreter.allocate_tensors()
-    for detail, x in zip(details, inputs, strict=True):
-        interpreter.set_tensor(detail["index"], x)
-    interpreter.invoke()
-    return [interpreter.get_tensor(y["index"]) for y in interpreter.get_output_details()]
-
-
-def nodes_of(interpreter):
-    return [node["op_name"] for node in interpreter._get_ops_details()].count("DELEGATE")
 
 
 @pytest.mark.parametrize("name", models.HYBRIDS)

@@ -22,7 +22,7 @@ from tflgpu.runtime.programs.program import from_ir
 HERE = Path(__file__).parent
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-OK, ARGUMENT, WEIGHTS, NO_DEVICE, NEEDS, BUILD, MEMORY, DEVICE, PRECISION = range(9)
+OK, ARGUMENT, WEIGHTS, NO_DEVICE, NEEDS, BUILD, MEMORY, DEVICE, PRECISION, STATE = range(10)
 RESET = ord("r"), ()
 
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")

@@ -2,13 +2,36 @@
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 
 from . import tflite_builder
 from .tflite_builder import Graph, build, constant, effect, given, op, result
 from .tflite_data import Data
+from .tflite_runners import PLAIN
 
 data = Data(seed=0)
 VALID = {"stride_h": 1, "stride_w": 1, "padding": tflite_builder.VALID}
+
+
+def interpreter_for(model, *delegates, **options):
+    options |= {"experimental_delegates": list(delegates), "experimental_op_resolver_type": PLAIN}
+    return Interpreter(model_content=model, **options)
+
+
+def call(interpreter, inputs):
+    details = interpreter.get_input_details()
+    for detail, x in zip(details, inputs, strict=True):
+        if tuple(detail["shape"]) != x.shape:
+            interpreter.resize_tensor_input(detail["index"], x.shape)
+    interpreter.allocate_tensors()
+    for detail, x in zip(details, inputs, strict=True):
+        interpreter.set_tensor(detail["index"], x)
+    interpreter.invoke()
+    return [interpreter.get_tensor(y["index"]) for y in interpreter.get_output_details()]
+
+
+def nodes_of(interpreter):
+    return [node["op_name"] for node in interpreter._get_ops_details()].count("DELEGATE")
 
 
 def dense(x, weights=None):
