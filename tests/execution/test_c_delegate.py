@@ -21,6 +21,7 @@ from support.tflite_runners import assert_same
 from tflgpu.api import load_module
 from tflgpu.dialects.attributes import Texts
 from tflgpu.dialects.opencl import find_program
+from tflgpu.runtime import cache
 from tflgpu.runtime.c_export import export_delegate
 from tflgpu.tools.gpu_opt import main
 
@@ -34,6 +35,7 @@ IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 @pytest.fixture(autouse=True)
 def drivers_of_python(monkeypatch):
     c.select_device()
+    monkeypatch.setenv("TFLGPU_DELEGATE_CACHE_FOLDER", str(cache.folder() / "c"))
     if library := c.bundled_environment().get("TFLGPU_OPENCL_LIBRARY"):
         monkeypatch.setenv("TFLGPU_OPENCL_LIBRARY", library)
 

@@ -266,8 +266,9 @@ def test_devices_are_ranked_as_in_python(small, tmp_path, order):
     assert re.findall("can't use (.*?): its", message) == [*map(str, worst_first()[::-1])]
 
 
+@pytest.mark.slow
 def test_a_device_that_fails_its_self_test_is_not_used(small, phone):
-    status, message = small.failure(**phone, MISCOMPILE=1)
+    status, message = small.failure(**phone, MISCOMPILE=1, KERNEL_CACHE="")
     assert status == c.DEVICE and "failed its self-test at the step 'local_memory'" in message
 
 
@@ -344,6 +345,7 @@ def test_weights_from_memory_a_kept_input_and_a_bound_output(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_after_a_failed_run_state_is_refused_until_it_is_reset(tmp_path):
     g = Graph()
     old = g(d.ReadStateOp, "state", Spec((2, 4), np.dtype(np.float32)))
@@ -355,6 +357,7 @@ def test_after_a_failed_run_state_is_refused_until_it_is_reset(tmp_path):
     assert [reply.status for reply in replies] == [c.PRECISION, c.STATE, c.OK, c.OK]
 
 
+@pytest.mark.slow
 def test_one_export_picks_the_devices_own_target_or_the_next_that_fits(tmp_path, phone):
     g = Graph()
     g.returning(g.dense(g.input(1, 8), 8))

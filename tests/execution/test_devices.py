@@ -134,7 +134,7 @@ def test_a_failed_build_counts_but_is_not_remembered(miscompile, empty_cache):
     [
         ("os.kill(os.getpid(), signal.SIGBUS)", "crashed in its self-test at the step 'build'"),
         ("os._exit(5)", "crashed in its self-test at the step 'build'"),
-        ("time.sleep(60)", "stalled"),
+        pytest.param("time.sleep(60)", "stalled", marks=pytest.mark.slow),
     ],
     ids=["signal", "status", "stall"],
 )
@@ -151,6 +151,7 @@ def test_a_crash_or_a_stall_counts_but_is_not_remembered(
     assert not empty_cache.exists()
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_same_process_goes_on_once_there_is_room(
     empty_cache, pocl_cache
 ):

@@ -1,13 +1,15 @@
 /* Makes the calls that standard input lists: a signature's number in a byte and then its inputs,
    or 'r' for a reset. Each call gives its status in a byte, its message, and its outputs. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "model.h"
 
 int main(int count, char **words) {
   model_instance *instance;
-  model_status created = model_create(words[count - 1], NULL, &instance);
+  model_options options = {.cache_folder = getenv("KERNEL_CACHE")};
+  model_status created = model_create(words[count - 1], &options, &instance);
   for (int s; (s = getchar()) != EOF;) {
     const model_signature *signature = created == MODEL_OK ? model_describe(s) : NULL;
     for (size_t i = 0; signature && i < signature->input_count; i++) {

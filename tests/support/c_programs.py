@@ -13,6 +13,7 @@ from xdsl.context import Context
 from tflgpu.api import CompiledModel
 from tflgpu.api.pipeline import compiler_for
 from tflgpu.dialects.opencl import programs_of
+from tflgpu.runtime import cache
 from tflgpu.runtime.c.__main__ import bundled_environment
 from tflgpu.runtime.c_export import export_c
 from tflgpu.runtime.drivers.devices import select_device
@@ -70,6 +71,8 @@ class Exported:
 
     def replies(self, calls, **environment):
         script = b"".join(bytes([s]) + b"".join(x.tobytes() for x in xs) for s, xs in calls)
+        # So that the self-test is built once a session.
+        environment.setdefault("KERNEL_CACHE", cache.folder() / "c")
         done = execute(self.caller, self.weights, given=script, **environment)
         assert done.returncode == 0, done.stderr.decode()
         stream, replies = BytesIO(done.stdout), []
