@@ -37,7 +37,7 @@ from ..runtime import cache
 from ..runtime.drivers.devices import Device, device_to_compile_for, select_device
 from ..runtime.execution.loading import GroupTooLargeError
 from ..runtime.execution.state import State
-from ..runtime.programs.blobs import Blob
+from ..runtime.programs.blobs import Blob, let_go_of
 from ..runtime.programs.program import Program
 from ..runtime.programs.program_cache import load_program, store_program
 from .fingerprint import fingerprint
@@ -216,7 +216,11 @@ class _Request:
         version = cache.compiler_version()
         key = cache.key(model, asked, version, extensions, device.identity, compiler)
         is_reusable = extensions and not (self.seconds or self.max_threads or self.repaired)
-        if is_reusable and file.companions.follow_from_text and (program := load_program(key)):
+        if (
+            is_reusable
+            and file.companions.follow_from_text
+            and (program := load_program(key, file.content))
+        ):
             return program
         module = self._module(file)
         program = self.compile(module, device)
@@ -224,7 +228,7 @@ class _Request:
         del module
         gc.collect()
         if extensions and file.companions.follow_from_text:
-            store_program(key, program)
+            store_program(key, program, file.content)
         return program
 
     def reproduce(self, source: ModuleOp | _ModelFile) -> None:
@@ -266,6 +270,12 @@ class _Request:
                 raise
             can_repair = program.flags and program.repaired is not None
             recompile = _Recompile(self, own) if can_repair else None
+            if (
+                isinstance(own, _ModelFile)
+                and isinstance(source, str | os.PathLike)
+                and not recompile
+            ):
+                let_go_of(own.content, program.data)
             del own  # Or it would count beside the device's copy of the weights.
             return CompiledModel(program, self.device, state, recompile)
 

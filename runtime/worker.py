@@ -5,6 +5,7 @@ Run as a script, this file is that process. It imports nothing of tflgpu, so it 
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -106,6 +107,8 @@ def _send(message: object, pipe: IO[bytes]) -> None:
 
 
 def _serve() -> None:
+    # Ctrl-C is for the parent, which ends this process if it interrupts a call.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Whatever a driver prints must not land among the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -125,7 +128,7 @@ def _serve() -> None:
         held.append(make(*arguments))
 
     held: list[Callable[..., Any]] = []
-    with suppress(EOFError, KeyboardInterrupt):
+    with suppress(EOFError, BrokenPipeError):
         answer(set_path)
         answer(create)
         while held:

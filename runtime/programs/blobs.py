@@ -3,35 +3,33 @@
 from __future__ import annotations
 
 import hashlib
-import mmap
 import os
-import sys
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
+
+import numpy as np
 
 _PIECE = 16 << 20
 """Takes ten times longer to hash than a thread takes to start."""
 
 
 def digest_of(data: bytes | memoryview) -> bytes:
-    """A hash of the content, on all cores. A mapped file does not stay in the process's memory."""
+    """A hash of the content, on all cores."""
     view = memoryview(data)
 
     def of_piece(start: int) -> bytes:
-        digest = hashlib.sha256(view[start : start + _PIECE]).digest()
-        if (
-            isinstance(view.obj, mmap.mmap)
-            and memoryview(view.obj).readonly
-            and sys.platform != "win32"
-        ):
-            view.obj.madvise(mmap.MADV_DONTNEED)
-        return digest
+        return hashlib.sha256(view[start : start + _PIECE]).digest()
 
     if len(view) <= _PIECE:
         return hashlib.sha256(view).digest()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return hashlib.sha256(b"".join(pool.map(of_piece, range(0, len(view), _PIECE)))).digest()
+
+
+def _address(data: bytes | memoryview) -> int:
+    return np.frombuffer(data, np.uint8).ctypes.data
 
 
 class Blob:
@@ -53,5 +51,18 @@ class Blob:
         digest = digest or digest_of(data).hex()
         return cls._live.setdefault(digest, cls(data, digest))
 
+    def offset_in(self, whole: Blob) -> int | None:
+        """Where its bytes start among those of `whole`, if it is a view of them."""
+        offset = _address(self.data) - _address(whole.data)
+        return offset if 0 <= offset <= len(whole.data) - len(self.data) else None
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Blob.of, (bytes(self.data), self.digest)
+
+
+def let_go_of(file: Blob, blobs: Iterable[Blob]) -> None:
+    """Copy the views of a file, which keep all of it in memory, unless they are most of it."""
+    views = {blob for blob in blobs if blob.offset_in(file) is not None}
+    if 2 * sum(len(blob.data) for blob in views) < len(file.data):
+        for blob in views:
+            blob.data = bytes(blob.data)

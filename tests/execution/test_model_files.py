@@ -1,5 +1,6 @@
 """A model keeps what its file said, whatever becomes of the file."""
 
+import gc
 import os
 import pickle
 
@@ -24,7 +25,7 @@ ROWS = np.int32([3, 599])
 
 
 def lookup(value):
-    """A table of more than a megabyte, which goes to the device as the file has it."""
+    """A table that goes to the device as the file has it."""
     table = constant(np.full((600, 512), value, np.int8), grid=(1.0, 0))
     return build(op("GATHER", table, given(ROWS), out=result(np.int8, grid=(1.0, 0))))
 
@@ -60,6 +61,19 @@ def test_a_later_write_changes_nothing(path, empty_cache, later):
     interpreter.set_tensor(interpreter.get_input_details()[0]["index"], ROWS)
     interpreter.invoke()
     assert (interpreter.get_tensor(interpreter.get_output_details()[0]["index"]) == 1).all()
+
+
+def test_weights_that_stay_as_the_file_has_them_are_not_cached_twice(path, empty_cache):
+    compile_model(path)
+    gc.collect()
+    assert sum(entry.stat().st_size for entry in empty_cache.iterdir()) < path.stat().st_size / 2
+    assert (compile_model(path)(ROWS)[0] == 1).all()
+
+
+def test_a_small_view_does_not_keep_the_whole_file(path):
+    path.write_bytes(lookup(5) + bytes(1 << 20))
+    data = (blob.data for blob in executable_of(compile_model(path)).program.data)
+    assert isinstance(max(data, key=len), bytes)
 
 
 def test_a_buffer_of_the_callers_is_copied(empty_cache):
