@@ -134,7 +134,7 @@ static model_status build_source(model_instance *m, const struct kernel *kernel,
   cl_program program = m->cl.CreateProgramWithSource(m->context, 1, &source, NULL, &error);
   TRY_CL(m, error);
   bool is_built = m->cl.BuildProgram(program, 1, &m->device.id, options, NULL, NULL) == 0;
-  if (is_built && TABLES.kernels[index].is_for_sm_90a) {
+  if (is_built && kernel->is_for_sm_90a) {
     program = for_sm_90a(m, program, &error);
     TRY_CL(m, error);
     is_built = m->cl.BuildProgram(program, 1, &m->device.id, options, NULL, NULL) == 0;

@@ -1,13 +1,10 @@
-"""Compiles kernels. Run as a script, it serves one JSON line for each that it is sent.
+"""Compiles kernels, in this process or in a worker.
 
 Drivers compile one kernel at a time in a process, so only processes use more cores. This file
 imports nothing of tflgpu, which keeps their start short.
 """
 
-import base64
 import ctypes
-import json
-import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -84,24 +81,24 @@ def name_unknown_cpu(device: cl.Device) -> None:
             ctypes.memmove(name, older_cpu, len(older_cpu))
 
 
-def device_at(platform: str, device: str) -> cl.Device:
-    found = cl.get_platforms()[int(platform)].get_devices()[int(device)]
+def device_at(platform: int, device: int) -> cl.Device:
+    found = cl.get_platforms()[platform].get_devices()[device]
     name_unknown_cpu(found)
     return found
 
 
-def main() -> None:
-    device = device_at(*sys.argv[1:])
-    context = cl.Context([device])
-    print(flush=True)
-    for line in sys.stdin:
-        source, options, is_for_sm_90a = json.loads(line)
-        program = build(RawProgram(context, source), device, options.encode())
-        if is_for_sm_90a:
-            program = for_sm_90a(program, context, device, options.encode())
-        binary = binary_of(program)
-        print(base64.b64encode(binary).decode(), flush=True)
+class Builder:
+    """What a worker holds. A call gives a kernel's binary, or None if it does not build."""
 
+    def __init__(self, address: tuple[int, int]) -> None:
+        self._device = device_at(*address)
+        self._context = cl.Context([self._device])
 
-if __name__ == "__main__":
-    main()
+    def __call__(self, source: str, options: bytes, is_for_sm_90a: bool) -> bytes | None:
+        try:
+            program = build(RawProgram(self._context, source), self._device, options)
+            if is_for_sm_90a:
+                program = for_sm_90a(program, self._context, self._device, options)
+            return binary_of(program)
+        except cl.Error:
+            return None

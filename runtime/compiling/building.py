@@ -1,11 +1,8 @@
 """Turns kernel sources into OpenCL programs, from the cache or on several cores."""
 
-import base64
 import functools
-import json
 import os
 import re
-import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
@@ -23,8 +20,8 @@ from ...errors import DeviceError
 from .. import cache
 from ..drivers import pocl
 from ..drivers.devices import Device
-from . import build_worker
-from .build_worker import RawProgram, binary_of, build, build_options, for_sm_90a
+from ..worker import Worker
+from .build_worker import Builder, RawProgram, binary_of, build, build_options, for_sm_90a
 from .pocl_source import attempts
 
 _SOURCE_PER_WORKER = 35_000
@@ -115,7 +112,7 @@ def _worker_count(kernels: Sequence[KernelRecord]) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     worth = sum(len(kernel.source) for kernel in kernels) // _SOURCE_PER_WORKER
     count = min(cores or 1, len(kernels), worth, _MAX_WORKERS)
-    return count if count > 1 and not getattr(sys, "frozen", False) else 0
+    return count if count > 1 else 0
 
 
 def _build_in_workers(
@@ -124,26 +121,15 @@ def _build_in_workers(
     """Their binaries, as they come. A failure shows itself when this process tries again."""
     waiting = deque(sorted(kernels, key=lambda kernel: -len(kernel.source)))
     binaries: SimpleQueue[tuple[KernelRecord, bytes] | None] = SimpleQueue()
-    command = [sys.executable, "-P", build_worker.__file__, *map(str, device.address)]
     environment = pocl.worker_environment()
 
     def serve() -> None:
-        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with (
-            suppress(OSError, IndexError, ValueError),
-            subprocess.Popen(
-                command, stderr=subprocess.DEVNULL, env=environment, **pipes
-            ) as worker,
-        ):
-            assert worker.stdin and worker.stdout
-            reply = worker.stdout.readline()
-            while reply:
+        """Until no kernel waits, or anything goes wrong."""
+        with Worker(Builder, device.address, environment=environment, is_quiet=True) as builder:
+            while True:
                 kernel = waiting.popleft()
-                source, options = next(attempts(device, kernel))
-                request = [source, options.decode(), kernel.is_for_sm_90a]
-                print(json.dumps(request), file=worker.stdin, flush=True)
-                if (reply := worker.stdout.readline()).endswith("\n"):
-                    binaries.put((kernel, base64.b64decode(reply)))
+                if binary := builder(*next(attempts(device, kernel)), kernel.is_for_sm_90a):
+                    binaries.put((kernel, binary))
 
     if count := _worker_count(kernels):
         with ThreadPoolExecutor(count) as pool:

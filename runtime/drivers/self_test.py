@@ -50,7 +50,7 @@ class _Tester:
             return False if error.code == cl.status_code.BUILD_PROGRAM_FAILURE else None
 
     def _build(self) -> bool:
-        device = device_at(*map(str, self._address))
+        device = device_at(*self._address)
         self._context = cl.Context([device])
         self._queue = cl.CommandQueue(self._context)
         self._program = build_source(self._context, device, self._source)

@@ -13,6 +13,7 @@ from support.graphs import Graph
 
 from tflgpu import dialects as d
 from tflgpu.api import CompileError, DeviceError, compile_model
+from tflgpu.runtime import worker
 from tflgpu.runtime.compiling import building
 from tflgpu.runtime.drivers import enqueue
 from tflgpu.runtime.drivers.devices import select_device
@@ -131,9 +132,16 @@ def test_memory_that_runs_out_at_a_launch(monkeypatch):
     g.assert_right(model(*g.inputs))
 
 
+def test_workers_build_the_kernels(empty_cache, monkeypatch):
+    monkeypatch.setattr(building, "_worker_count", lambda _kernels: 1)
+    monkeypatch.setattr(building, "_from_source", lambda *_: pytest.fail("it was built here"))
+    g = Graph()
+    g.returning(g(d.NegOp, g.input(3, 97))).check()
+
+
 def test_workers_that_die_only_cost_time(empty_cache, monkeypatch):
     monkeypatch.setattr(building, "_worker_count", lambda _kernels: 2)
-    monkeypatch.setattr(building.build_worker, "__file__", os.devnull)
+    monkeypatch.setattr(worker, "__file__", os.devnull)
     g = Graph()
     g.returning(g(d.NegOp, g.input(1, 10))).check()
 
