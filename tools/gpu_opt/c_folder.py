@@ -18,7 +18,7 @@ def write_c_folder(
     module: ModuleOp, passes: list[ModulePass], prefix: str, arguments: argparse.Namespace
 ) -> None:
     modules = _for_each_target(module, passes, arguments)
-    keywords = {name: target.keywords for name, target in TARGETS.items()}
+    keywords = {name: target.vendor.keywords for name, target in TARGETS.items()}
     if arguments.emit == "delegate":
         export_delegate(modules, arguments.output, keywords)
     else:
