@@ -7,13 +7,15 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
-from xdsl.rewriter import Rewriter
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects import main_function
 from ..dialects.attributes import Int, Ints, Text
 from ..dialects.delegate import CpuOp, ModelOp, PartOp, SubgraphOp
+from ..dialects.model_file import set_model_file
 from ..dialects.signatures import SHARES_WEIGHTS, SIGNATURE
 from ..errors import CompileError
+from ..frontend.importing.file_notes import file_of
 from ..frontend.partitioning import MIN_FLOPS, CpuOperator, Part, import_part, partition
 from ..frontend.partitioning.identity import Identity
 from ..frontend.tflite.model import Model
@@ -74,13 +76,16 @@ class PartitionPass(ModulePass):
 
     min_flops: int = MIN_FLOPS
     """The work that pays for a part. The largest part of a subgraph needs none."""
+    for_file: bool = False
+    """Keep the file in the module, so that `-t tflite` writes it with the parts as they then are.
+    Ops with state stay as they are."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         source = next((each for each in op.ops if isinstance(each, ModelOp)), None)
-        if source is None:
+        if source is None or len(op.body.ops) > 1:
             raise CompileError("error: partition must be the first pass, on a .tflite model")
         model = read_model(source.file.data)
-        plan = partition(model, source.input_shapes, self.min_flops)
+        plan = partition(model, source.input_shapes, self.min_flops, takes_state=not self.for_file)
         if not plan.parts:
             raise CompileError(f"error: {plan}")
         for operator in plan.on_cpu:
@@ -92,4 +97,8 @@ class PartitionPass(ModulePass):
             *map(_cpu_op, plan.on_cpu),
             *(_function(model, part, name) for name, part in parts.items()),
         ]
-        Rewriter.replace_op(source, ops)
+        Rewriter.insert_op(ops, InsertPoint.after(source))
+        if self.for_file:
+            set_model_file(op, file_of(model, 0, {}, source.input_shapes is not None))
+        else:
+            Rewriter.erase_op(source)

@@ -13,6 +13,7 @@ from xdsl.dialects.func import FuncOp
 
 from ... import dialects as d
 from ...dialects.attributes import Bytes
+from ...dialects.delegate import ModelOp, PartOp
 from ...dialects.interface import input_ports, output_ports
 from ...dialects.model_file import ModelFile, SignatureNames, model_file
 from ...dialects.opencl import find_program
@@ -21,7 +22,10 @@ from ...dialects.verification import verify_signature
 from ...errors import CompileError
 from ...plugins import load_plugins
 from ..schema.packing import ALIGNMENT, Fields, pack
+from ..tflite.model import Model
+from ..tflite.reader import read_model
 from .conversion import convert
+from .splicing import WrittenPart, fields_of, spliced
 from .state import declare_state
 from .subgraph import Subgraph
 from .tables import SharedTables
@@ -38,20 +42,18 @@ def write_tflite(module: ModuleOp, stream: BinaryIO) -> None:
         raise CompileError(d.diagnostic(program, problem))
     file, functions, tables = model_file(module), entry_functions(module), SharedTables()
     members = _members(file.archive)
-    declare_state(functions, file)
-    tables.subgraphs += [{} for _ in functions]
-    for index, function in enumerate(functions):
-        verify_signature(function)
-        convert(function, file)
-        block, name = function.body.block, function.sym_name.data
-        tables.subgraphs[index] = Subgraph(tables, file).fields(block, name, *_ports(function))
+    source = next((op for op in module.ops if isinstance(op, ModelOp)), None)
+    if source is None:
+        signatures = _write_whole(functions, file, tables)
+    else:
+        signatures = _write_parts(module, read_model(source.file.data), file, tables)
     metadata = [{"name": name, "buffer": tables.buffer(data)} for name, data in file.metadata]
     model: Fields = {
         "version": _SCHEMA_VERSION,
         "description": file.description or None,
         "operator_codes": tables.operator_codes(),
         "subgraphs": tables.subgraphs,
-        "signature_defs": _signatures(functions, tables.subgraphs, file) or None,
+        "signature_defs": signatures or None,
         "metadata": metadata or None,
     }
     _warn_of_losses(functions, file)
@@ -60,6 +62,43 @@ def write_tflite(module: ModuleOp, stream: BinaryIO) -> None:
         with zipfile.ZipFile(stream, "w") as archive:
             for member, data in members:
                 archive.writestr(member, data)
+
+
+def _subgraph(function: FuncOp, file: ModelFile, tables: SharedTables) -> Fields:
+    verify_signature(function)
+    convert(function, file)
+    block = function.body.block
+    return Subgraph(tables, file).fields(block, function.sym_name.data, *_ports(function))
+
+
+def _write_whole(
+    functions: Sequence[FuncOp], file: ModelFile, tables: SharedTables
+) -> list[Fields]:
+    """Fill the tables with a subgraph for each function. Gives the signatures."""
+    declare_state(functions, file)
+    tables.subgraphs += [{} for _ in functions]
+    for index, function in enumerate(functions):
+        tables.subgraphs[index] = _subgraph(function, file, tables)
+    return _signatures(functions, tables.subgraphs, file)
+
+
+def _write_parts(
+    module: ModuleOp, model: Model, file: ModelFile, tables: SharedTables
+) -> list[Fields]:
+    """Fill the tables with the model's subgraphs, with the parts in them. Gives the signatures."""
+    functions = {signature_of(function): function for function in entry_functions(module)}
+    tables.subgraphs += [{} for _ in model.subgraphs]
+    for index in range(len(model.subgraphs)):
+        parts: list[WrittenPart] = []
+        for part in module.ops:
+            if isinstance(part, PartOp) and part.subgraph.data == index:
+                function = functions[part.signature.data]
+                ports = [*input_ports(function), *output_ports(function)]
+                parts.append(
+                    WrittenPart(part.operators.data, _subgraph(function, file, tables), ports)
+                )
+        tables.subgraphs[index] = spliced(model, index, parts, tables)
+    return list(map(fields_of, model.table["signature_defs"]))
 
 
 def _ports(function: FuncOp) -> tuple[list[d.Port], list[d.Port]]:

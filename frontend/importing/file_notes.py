@@ -3,7 +3,7 @@
 import io
 import math
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
@@ -13,7 +13,7 @@ from ...dialects.attributes import Bytes, Text
 from ...dialects.model_file import ModelFile, SignatureNames, set_model_file
 from ...dialects.signatures import SIGNATURE
 from ..schema import Table
-from ..tflite.model import ABSENT, Model, Subgraph
+from ..tflite.model import ABSENT, Model, Signature, Subgraph
 
 SPARSE = "sparse"
 
@@ -30,6 +30,12 @@ def note_file(
     signatures = {key: s for key, s in model.signatures.items() if signature in (None, key)}
     if (key := next((k for k, s in signatures.items() if s.subgraph == index), None)) is not None:
         main_function(module).attributes[SIGNATURE] = Text(key)
+    set_model_file(module, file_of(model, index, signatures, is_resized))
+
+
+def file_of(
+    model: Model, index: int, signatures: Mapping[str, Signature], is_resized: bool
+) -> ModelFile:
     subgraph = model.subgraphs[index]
     inputs = [] if is_resized else [subgraph.tensors[i] for i in subgraph.inputs]
     names = (SignatureNames(key, (*s.inputs,), (*s.outputs,)) for key, s in signatures.items())
@@ -43,7 +49,7 @@ def note_file(
         uses=tuple(sorted(uses)),
         float_weights=_largest_float_weights(reached) if is_quantized else 0,
     )
-    set_model_file(module, with_attachments(file, model))
+    return with_attachments(file, model)
 
 
 def with_attachments(file: ModelFile, model: Model) -> ModelFile:

@@ -6,7 +6,7 @@ the other side, and so on by turns (`graph_info.cc`).
 
 import heapq
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 from ..tflite.model import RESOURCE, Operator, Subgraph
 from .survey import read_by
@@ -34,13 +34,17 @@ def _predecessors(subgraph: Subgraph) -> list[set[int]]:
 
 def delegate_nodes(subgraph: Subgraph, on_cpu: Container[int]) -> list[tuple[int, ...]]:
     """The positions of each node's operators."""
+    return [turn for turn in turns(subgraph, on_cpu) if turn[0] not in on_cpu]
+
+
+def turns(subgraph: Subgraph, on_cpu: Container[int]) -> Iterator[tuple[int, ...]]:
+    """The operators that each side runs before the other's turn comes."""
     awaited = _predecessors(subgraph)
     successors = defaultdict[int, list[int]](list)
     for position, earlier in enumerate(awaited):
         for each in earlier:
             successors[each].append(position)
     ready = [position for position, earlier in enumerate(awaited) if not earlier]
-    nodes: list[tuple[int, ...]] = []
     while ready:
         is_cpu_turn = ready[0] in on_cpu
         taken: list[int] = []
@@ -55,7 +59,5 @@ def delegate_nodes(subgraph: Subgraph, on_cpu: Container[int]) -> list[tuple[int
                 awaited[later].remove(position)
                 if not awaited[later]:
                     heapq.heappush(ready, later)
-        if not is_cpu_turn:
-            nodes.append(tuple(sorted(taken)))
+        yield tuple(sorted(taken))
         ready = postponed
-    return nodes

@@ -52,6 +52,7 @@ def partition(
     input_shapes: Sequence[Sequence[int]] | None = None,
     min_flops: int = MIN_FLOPS,
     may_be_resized: bool = False,
+    takes_state: bool = True,
 ) -> Plan:
     """Of the first subgraph, which gets `input_shapes`, and those of the signatures.
 
@@ -63,6 +64,9 @@ def partition(
         _Split(model, index, None if index else input_shapes, min_flops, may_be_resized)
         for index in entries
     ]
+    if not takes_state:
+        for split in splits:
+            split.leave_state()
     while True:
         parts = [part for split in splits for part in split.settled()]
         if not _keep_variables_together(splits):
@@ -219,6 +223,12 @@ class _Split:
 
     def users_of_variables(self) -> Iterator[int]:
         return filter(self.uses_variables, range(len(self.operators)))
+
+    def leave_state(self) -> None:
+        for position, operator in enumerate(self.operators):
+            has_own = any(self.subgraph.tensors[x].is_variable for x in read_by(operator))
+            if has_own or operator.name == "CALL_ONCE" or self.uses_variables(position):
+                self.on_cpu.setdefault(position, "it keeps state from call to call")
 
     def cpu_operators(self) -> Iterator[CpuOperator]:
         for position, reason in sorted(self.on_cpu.items()):

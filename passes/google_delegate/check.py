@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
 
 from ... import dialects as d
+from ...dialects.delegate import ModelOp
 from ...dialects.signatures import entry_functions
 from ...frontend.export import write_tflite
 from ...frontend.tflite.model import Model, Operator, Subgraph
@@ -20,8 +22,12 @@ from .support import complaints
 def _written(module: ModuleOp) -> Model:
     """The writer adds operators and chooses versions, so only the file tells the whole truth."""
     stream = io.BytesIO()
+    module = module.clone()
+    # Of a partitioned model only the parts count here, since the other ops have had their remarks.
+    for source in [op for op in module.ops if isinstance(op, ModelOp)]:
+        Rewriter.erase_op(source)
     with warnings.catch_warnings(action="ignore"):
-        write_tflite(module.clone(), stream)
+        write_tflite(module, stream)
     return read_model(stream.getbuffer())
 
 

@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
 
 from ... import dialects as d
+from ...dialects.delegate import ModelOp
 from ...dialects.model_file import model_file, set_model_file
 from ...frontend.importing.file_notes import SPARSE
 from ..batch_loops import BatchLoopsPass
@@ -19,6 +20,7 @@ from ..convert_to_tflgpu import ConvertToTflgpuPass
 from ..count_loops import CountLoopsPass
 from ..deduplicate import DeduplicatePass
 from ..fold_constants import FoldConstantsPass
+from ..partition import PartitionPass
 from ..pipeline import Pipeline, run_pass, run_to_fixed_point
 from ..remarks import collect_remarks
 from ..remove_no_ops import RemoveNoOpsPass
@@ -95,6 +97,7 @@ class LegalizeForDelegatePass(Pipeline):
     """Rewrite a model so that Google's GPU runtime takes all that it can, and gets it right.
 
     It comes last, just before the model is written. `--remarks` names the ops that stay on the CPU.
+    If it is the first pass, a model may have ops that tflgpu refuses, and those stay as they are.
     """
 
     name = "legalize-for-delegate"
@@ -114,6 +117,8 @@ class LegalizeForDelegatePass(Pipeline):
         return ExpandForDelegatePass.name
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if any(isinstance(each, ModelOp) for each in op.ops) and len(op.body.ops) == 1:
+            run_pass(PartitionPass(min_flops=0, for_file=True), ctx, op)
         first, *others = self.passes()
         expansion = others.index(ExpandForDelegatePass())
         run_pass(first, ctx, op)

@@ -12,7 +12,9 @@ import pytest
 from ai_edge_litert.compiled_model import CompiledModel, HardwareAccelerator
 from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.options import GpuOptions, Options
-from support.round_trip import written
+from support import hybrid_models
+from support.round_trip import operators, written
+from support.tflite_builder import Graph, build, op, result
 from support.tflite_runners import assert_same, run_litert
 from xdsl.context import Context
 
@@ -21,7 +23,9 @@ from tflgpu import reference
 from tflgpu.api import load_module
 from tflgpu.passes import AvoidDelegateFaultsPass, ExpandForDelegatePass, LegalizeForDelegatePass
 from tflgpu.passes.remarks import collect_remarks
+from tflgpu.tools.gpu_opt import main
 
+INDICES = {"out": result(np.int32), "output_type": 2}
 FOLDER = Path(__file__).parents[1] / "filecheck" / "passes" / "google_delegate"
 TEXTS = {
     re.search(r"func @(\w+)", text)[1]: text
@@ -73,6 +77,40 @@ def test_every_pattern_has_a_case():
 def test_the_cpu_gives_the_same(name):
     model, inputs, expected = case(name)
     assert_same(run_litert(model, inputs), expected)
+
+
+def legalized(model, tmp_path):
+    (tmp_path / "in.tflite").write_bytes(model)
+    paths = [str(tmp_path / "in.tflite"), "-o", str(tmp_path / "out.tflite")]
+    assert main(["--legalize-for-delegate", "--remarks", *paths]) == 0
+    return (tmp_path / "out.tflite").read_bytes()
+
+
+@pytest.mark.parametrize("name", hybrid_models.HYBRIDS)
+def test_ops_that_tflgpu_refuses_are_copied_and_named(name, tmp_path, capsys):
+    model, inputs, _, on_cpu = hybrid_models.HYBRIDS[name]()
+    assert_same(run_litert(legalized(model, tmp_path), inputs), run_litert(model, inputs))
+    named = re.findall(r"\((\w+), tensor 't\d+'\) stays on the CPU", capsys.readouterr().err)
+    assert named == on_cpu
+
+
+def test_the_parts_between_them_are_rewritten_and_old_weights_go(tmp_path):
+    data = hybrid_models.data
+    wide = op("BROADCAST_TO", data.floats(1, 64), [2, 64], out=result(shape=(2, 64)))
+    first = op("FULLY_CONNECTED", wide, data.weights(64, 64), out=result(shape=(2, 64)))
+    graph = Graph(op("ARG_MIN", hybrid_models.through_doubles(first), 1, **INDICES))
+    again = legalized(model := build(graph), tmp_path)
+    assert operators(again) == ["TILE", "FULLY_CONNECTED", "CAST", "CAST", "NEG", "ARG_MAX"]
+    assert len(again) < 1.1 * len(model)
+    assert_same(run_litert(again, graph.values), run_litert(model, graph.values))
+
+
+def test_their_signatures_and_variables_stay(tmp_path):
+    interpreter = Interpreter(model_content=legalized(hybrid_models.counter(True), tmp_path))
+    for _ in range(2):
+        interpreter.get_signature_runner("add")(x0=np.float32([1, 2]))
+    found = interpreter.get_signature_runner("read")(x0=np.float32([3, 3]))
+    np.testing.assert_array_equal(found["y0"], [6, 12])
 
 
 @needs_vulkan

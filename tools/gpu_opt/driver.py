@@ -14,7 +14,7 @@ from xdsl.passes import ModulePass
 from ...atomic import atomic_output
 from ...dialects.delegate import ModelOp
 from ...dialects.opencl import KernelOp, ProgramOp
-from ...errors import CompileError, TflgpuError
+from ...errors import CompileError, TflgpuError, UnsupportedModelError
 from ...frontend.export import write_tflite
 from ...frontend.loading import (
     check_fixed_shapes,
@@ -27,7 +27,7 @@ from ...frontend.mlir.companions import PROGRAM, Companions
 from ...frontend.mlir.printing import save_mlir, write_mlir
 from ...frontend.mlir.text import make_context, parse_mlir
 from ...frontend.mlir.weights import WeightWriter
-from ...passes import ConvertToTflgpuPass, PartitionPass
+from ...passes import ConvertToTflgpuPass, LegalizeForDelegatePass, PartitionPass
 from ...plugins import PluginError, load_plugins
 from ...runtime.c_export import DEFAULT_PREFIX, check_prefix
 from ...runtime.programs.program import kernel_record
@@ -154,7 +154,12 @@ def _load(
         module = parse_mlir(bytes(data), name, allow_unregistered=True, companions=companions)
         check_fixed_shapes(module, shapes)
         return module
-    return parse_module(data, name, shapes, signature, arguments.all_signatures, companions)
+    try:
+        return parse_module(data, name, shapes, signature, arguments.all_signatures, companions)
+    except UnsupportedModelError:
+        if passes[:1] != [LegalizeForDelegatePass()] or signature is not None:
+            raise
+        return ModuleOp([ModelOp.of(data, shapes)])  # The pass takes what it can.
 
 
 def _process(
