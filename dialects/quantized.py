@@ -45,13 +45,13 @@ class QuantizedConstantOp(GraphOp, Constant):
         """The number of `scales` gives the block: one for the tensor, a row, or a part of one."""
         declared = tensor_type(shape)
         offsets = np.broadcast_to(0 if zero_points is None else zero_points, scales.shape)
-        exact = scales if scales.dtype == np.float16 else scales.astype(np.float32)
+        exact = scales if scales.dtype == np.float16 else scales.astype(np.float32, copy=False)
         super().__init__(
             [],
             declared,
             bits=Int(bits),
             block=Int(spec_of(declared).size // max(scales.size, 1)),
-            scales=Bytes(exact.tobytes()),
+            scales=Bytes.of(exact),
             zero_points=Bytes(offsets.astype(np.float32).tobytes()) if offsets.any() else _NO_BYTES,
             value=value,
         )
