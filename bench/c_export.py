@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +73,11 @@ def in_c(
 
 def compare(path: Path, args: argparse.Namespace) -> bool:
     module, is_same = load_module(path, all_signatures=True), True
-    compiler_for(select_device(), args.target, args.precision).apply(Context(), module)
+    compiler = compiler_for(select_device(), args.target, args.precision)
+    # Only the Python runtime can give PoCL the sixteen lanes that its LLVM does not see.
+    if select_device().has_wide_functions and compiler.lanes == 16:
+        compiler = replace(compiler, lanes=8)
+    compiler.apply(Context(), module)
     with tempfile.TemporaryDirectory() as name:
         export_c(module, folder := Path(name))
         cc = [os.environ.get("CC", "cc"), *shlex.split(os.environ.get("CFLAGS", "-O2"))]

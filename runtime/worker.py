@@ -13,6 +13,7 @@ import time
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from importlib.util import module_from_spec, spec_from_file_location
 from typing import IO, Any, Self
 
 
@@ -93,6 +94,14 @@ class Worker:
             raise WorkerEndedError from None
         finally:
             watchdog.cancel()
+
+
+def made_by_script(path: str) -> Callable[..., Any]:
+    """Calls the file's own `make`, and spares the worker the import of the file's package."""
+    spec = spec_from_file_location("script", path)
+    assert spec and spec.loader
+    spec.loader.exec_module(script := module_from_spec(spec))
+    return script.make()
 
 
 def _stop(process: subprocess.Popen[bytes], owner: int) -> None:

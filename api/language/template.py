@@ -3,16 +3,15 @@
 import itertools
 import json
 import re
-import subprocess
-import sys
-import weakref
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ...errors import InputError, ModelError
 from ...extras import import_llm_extra
+from ...runtime.worker import Worker, WorkerEndedError, made_by_script
+
+_SCRIPT = str(Path(__file__).with_name("template_worker.py"))
 
 Message = dict[str, Any]
 """A `role`, a `content` of text, and whatever else a template reads."""
@@ -49,7 +48,7 @@ class Template:
         # These tags only mark the answers for training.
         source = re.sub(r"(\{%-?)\s*generation\s*(-?%\})", r"\1 if true \2", source)
         self._source = re.sub(r"(\{%-?)\s*endgeneration\s*(-?%\})", r"\1 endif \2", source)
-        self._worker: _Worker | None = None
+        self._worker: Worker | None = None
         import_llm_extra("minijinja" if is_from_bundle else "jinja2")
 
     def render(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
@@ -103,11 +102,13 @@ class Template:
             request = json.dumps([self._source, self._is_from_bundle, context])
         except (TypeError, ValueError) as error:
             raise InputError(f"a template takes only values that JSON can hold: {error}") from None
-        # An exchange that fails half way leaves no worker behind, so the next gets a new one.
-        worker = self._worker or _Worker()
-        self._worker = None
-        reply = worker.ask(request)
-        self._worker = worker
+        if not (self._worker and self._worker.stop.alive):
+            self._worker = Worker(made_by_script, _SCRIPT, is_quiet=True)
+        try:
+            reply = self._worker(request)
+        except WorkerEndedError:
+            message = "the model's chat template takes too much time or memory"
+            raise _TooMuchWorkError(message) from None
         if "error" in reply:
             raise ModelError(f"the model's chat template failed: {reply['error']}")
         return reply["text"]
@@ -115,29 +116,3 @@ class Template:
 
 class _TooMuchWorkError(ModelError):
     pass
-
-
-class _Worker:
-    def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("template_worker.py")],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            start_new_session=True,  # Ctrl-C is meant for an answer.
-        )
-        weakref.finalize(self, _end, self._process)
-
-    def ask(self, request: str) -> dict[str, str]:
-        assert self._process.stdout
-        with suppress(BrokenPipeError):
-            print(request, file=self._process.stdin, flush=True)
-        if reply := self._process.stdout.readline():
-            return json.loads(reply)
-        raise _TooMuchWorkError("the model's chat template takes too much time or memory")
-
-
-def _end(process: "subprocess.Popen[str]") -> None:
-    with suppress(BrokenPipeError), process:
-        process.kill()

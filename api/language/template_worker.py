@@ -1,4 +1,4 @@
-"""The process in which chat templates run: a line of JSON in, and a line out.
+"""What the worker holds in which chat templates run. A request is JSON.
 
 A template is a program from a model's file. No sandbox bounds all that one can ask for, such as
 `'{:>9000000000}'.format('')`, but a process can be ended. It starts quickly, since it imports
@@ -73,15 +73,18 @@ def _answer(line: str) -> dict[str, str]:
     return {"text": text}
 
 
-if __name__ == "__main__":
+def _answer_in_time(request: str) -> dict[str, str]:
+    # Unlike a signal's handler, this also ends a loop in native code.
+    faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
+    reply = _answer(request)
+    faulthandler.cancel_dump_traceback_later()
+    return reply
+
+
+def make() -> Callable[[str], dict[str, str]]:
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    for request in sys.stdin:
-        # Unlike a signal's handler, this also ends a loop in native code.
-        faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
-        reply = _answer(request)
-        faulthandler.cancel_dump_traceback_later()
-        print(json.dumps(reply), flush=True)
+    return _answer_in_time
