@@ -363,7 +363,9 @@ def test_one_export_picks_the_devices_own_target_or_the_next_that_fits(tmp_path,
     g.returning(g.dense(g.input(1, 8), 8))
     modules = [compiled(g.module, name) for name in ("adreno", "mali", "generic", "apple")]
     find_program(modules[-1]).needs = Texts(("telepathy",))
-    export_c(modules, tmp_path, keywords={name: each.keywords for name, each in TARGETS.items()})
+    export_c(
+        modules, tmp_path, keywords={name: each.vendor.keywords for name, each in TARGETS.items()}
+    )
     program = c.build(tmp_path / "run", *c.STRICT, *SANITIZERS, *tmp_path.glob("*.c"))
     g.inputs[0].tofile(tmp_path / "x")
 
