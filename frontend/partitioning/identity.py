@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ...dialects.tensors import Array
-from ..schema import OPERATORS
+from ..schema import OPERATORS, TENSOR_TYPES, Table
 from ..tflite.model import Model, Operator, Tensor
 
 Chunk: TypeAlias = bytes | memoryview
@@ -131,10 +131,11 @@ def _of_operator(operator: Operator) -> Iterator[Chunk]:
     return operator_chunks(code, operator.inputs, operator.outputs, _options(operator))
 
 
-def _of_tensor(tensor: Tensor) -> Iterator[Chunk]:
+def _of_tensor(tensor: Tensor, table: Table) -> Iterator[Chunk]:
+    """With the type that the file states, which the reader corrects for a detection's outputs."""
     found = tensor.quantization
     return tensor_chunks(
-        RUNTIME_TYPES.get(tensor.type, 0),
+        RUNTIME_TYPES.get(TENSOR_TYPES.get(table["type"], ""), 0),
         found.scales if found else np.empty(0),
         found.zero_points[0] if found else 0,
         b"" if tensor.data is None else tensor.data.data,
@@ -143,6 +144,7 @@ def _of_tensor(tensor: Tensor) -> Iterator[Chunk]:
 
 def identity_of(model: Model, index: int) -> Identity:
     subgraph = model.subgraphs[index]
-    items = (*map(_of_operator, subgraph.operators), *map(_of_tensor, subgraph.tensors))
+    tables = model.table["subgraphs"][index]["tensors"]
+    items = (*map(_of_operator, subgraph.operators), *map(_of_tensor, subgraph.tensors, tables))
     checksum = checksum_of(chunk for chunks in items for chunk in chunks)
     return Identity(index, len(subgraph.operators), len(subgraph.tensors), checksum)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from ..tflite.model import DTYPES, Model, Operator
+from ..tflite.overrides import overwritten_by
 from .grouping import delegate_nodes
 from .identity import Identity, identity_of, reached_from
 from .parts import Part, cut_out
@@ -113,6 +114,9 @@ class _Split:
         for position, operator in enumerate(self.operators):
             for tensor in read_by(operator):
                 self.readers[tensor].add(position)
+        for tensor in overwritten_by(self.operators):
+            reason = f"a basic LSTM overwrites its input {self.subgraph.tensors[tensor].name!r}"
+            self.on_cpu |= dict.fromkeys(self.readers[tensor], reason)
 
     def settled(self) -> list[Part]:
         """Apply the rules until none objects. The costly one comes last."""

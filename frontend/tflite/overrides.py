@@ -14,7 +14,7 @@ OVERRIDING_OPS = {DETECTION, "LSTM", "VAR_HANDLE"}
 _RESULT_TYPES = {DETECTION: "FLOAT32", "VAR_HANDLE": RESOURCE}
 
 
-def _overwritten(operators: Iterable[Operator]) -> Iterator[int]:
+def overwritten_by(operators: Iterable[Operator]) -> Iterator[int]:
     for operator in operators:
         options = operator.options
         if options and options.kind == "LSTMOptions" and options["kernel_type"] == BASIC_KERNEL:
@@ -25,7 +25,7 @@ def _overwritten(operators: Iterable[Operator]) -> Iterator[int]:
 
 def overwritten_inputs(subgraph: Subgraph) -> list[int]:
     """The inputs that hold a new value after a call."""
-    return sorted(set(_overwritten(subgraph.operators)) & set(subgraph.inputs))
+    return sorted(set(overwritten_by(subgraph.operators)) & set(subgraph.inputs))
 
 
 def overridden_tensors(subgraph: Subgraph) -> Sequence[Tensor]:
@@ -37,7 +37,7 @@ def overridden_tensors(subgraph: Subgraph) -> Sequence[Tensor]:
             for index in operator.outputs:
                 tensors[index] = replace(tensors[index], type=_RESULT_TYPES[operator.name])
     # A state that nothing else writes lasts from call to call, marked as a variable or not.
-    for index in set(_overwritten(subgraph.operators)) - given:
+    for index in set(overwritten_by(subgraph.operators)) - given:
         if tensors[index].data is None:
             tensors[index] = replace(tensors[index], is_variable=True)
     return tensors

@@ -5,9 +5,10 @@ import sys
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 from support import hybrid_models as models
 from support.hybrid_models import call, interpreter_for, nodes_of
-from support.tflite_builder import build, given, op, result
+from support.tflite_builder import Graph, build, given, op, result
 from support.tflite_runners import assert_same
 
 from tflgpu.api import DeviceError, UnsupportedModelError, compile_model, gpu_delegate
@@ -77,6 +78,31 @@ def test_signatures_share_their_variables_and_interpreters_do_not(is_hybrid):
         np.testing.assert_array_equal(read(x0=np.float32([3, 3]))["y0"], [6, 12])
     on_cpu = {each.code for each in delegate.report.on_cpu}
     assert ("ASSIGN_VARIABLE" in on_cpu) == is_hybrid
+
+
+def test_a_basic_lstm_still_leaves_its_state_in_its_inputs():
+    states = data.floats(1, 4), data.floats(1, 4)
+    inputs = op("NEG", data.floats(1, 3), out=result(shape=(1, 3))), states[0], data.weights(16, 7)
+    options = {"out": [result()] * 4, "kernel_type": 1, "fused_activation_function": 4}
+    graph = Graph(op("LSTM", *inputs, data.weights(16), states[1], **options)[0])
+    model = build(graph)
+    found = []
+    for interpreter in (interpreter_for(model, gpu_delegate(model)), interpreter_for(model)):
+        call(interpreter, graph.values)
+        found.append(
+            [interpreter.get_tensor(x["index"]) for x in interpreter.get_input_details()[1:]]
+        )
+    assert_same(*found)
+
+
+def test_a_detection_whose_outputs_are_declared_as_bytes_is_recognised():
+    settings = {"max_detections": 2, "max_classes_per_detection": 1, "num_classes": 1}
+    settings |= {"nms_score_threshold": 0.0, "nms_iou_threshold": 0.5}
+    settings |= dict.fromkeys(["y_scale", "x_scale", "h_scale", "w_scale"], 1.0)
+    inputs = data.floats(1, 3, 4), data.positives(1, 3, 1), data.weights(3, 4, low=0.1)
+    options = {"out": [result(np.uint8)] * 4, "custom_options": bytes(flexbuffers.Dumps(settings))}
+    model = build(op("TFLite_Detection_PostProcess", *inputs, **options))
+    assert nodes_of(interpreter_for(model, gpu_delegate(model))) == 1
 
 
 WEIGHTS = data.weights(4, 4)
