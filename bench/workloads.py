@@ -16,6 +16,7 @@ _networks: Any = importlib.import_module("support.benchmark_models")
 _transformers: Any = importlib.import_module("support.benchmark_transformers")
 
 LANGUAGE_MODELS: dict[str, Any] = _transformers.LANGUAGE_MODELS
+GEMMA_4_E2B: Any = importlib.import_module("support.static_models").GEMMA_4_E2B
 MEDIAPIPE = "mediapipe==0.10.14"
 _FETCHED = (
     "face_detection_short_range",

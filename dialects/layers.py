@@ -10,10 +10,11 @@ from .base import GraphOp, MultiResultOp, common_dtype
 from .constant import is_constant
 from .layout import bhwc_of
 from .linear import WeightedOp, dense_result
+from .movement import ReshapeOp
 from .quantized import quantized_constant
 from .tensors import Shape, Spec, require, shape_of, spec_of
 from .traits import Anchor, Reads, UpdatesInPlace
-from .transformer import AttendingOp, AttentionOp, RmsNormOp, UpdateSliceOp, check_update
+from .transformer import AttendingOp, AttentionOp, RmsNormOp, RopeOp, UpdateSliceOp, check_update
 
 
 def can_project(weights: SSAValue) -> bool:
@@ -136,6 +137,30 @@ class CachedAttentionOp(MultiResultOp, AttendingOp, UpdatesInPlace):
             return None
         is_update = operand in self.operands[3:7]
         return Reads(spec_of(operand).size) if is_update else super().reads(operand)
+
+
+def head_operands(op: AttendingOp) -> list[SSAValue]:
+    """The query, and any new key and value: those that lie head after head, for one token."""
+    updates = op.updates if isinstance(op, CachedAttentionOp) else []
+    return [op.query, *(new for _, new, _, axes in updates if axes.replace("t", "") == "bhd")]
+
+
+def normalised_operand(norm: RmsNormOp) -> SSAValue | None:
+    """That of an attention's `head_operands` whose heads are the norm's rows, if any."""
+    value: SSAValue = norm.result
+    depth = shape_of(value)[-1]
+    while len(uses := list(value.uses)) == 1 and isinstance(user := uses[0].operation, GraphOp):
+        if isinstance(user, AttendingOp):
+            is_new_value = isinstance(user, CachedAttentionOp) and value is user.new_value
+            own = user.value_shape if is_new_value else user.query_shape
+            return value if value in head_operands(user) and own.depth == depth else None
+        turns_rows = (
+            isinstance(user, RopeOp) and value is user.input and shape_of(value)[-1] == depth
+        )
+        if not (turns_rows or isinstance(user, ReshapeOp) or value in user.aligned_operands()):
+            return None
+        value = user.result
+    return None
 
 
 def with_time(shape: Shape, axes: str, time: int) -> Shape:

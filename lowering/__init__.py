@@ -10,6 +10,7 @@ from .fusion.fuse_blocks import FuseBlocksPass
 from .fusion.fuse_elementwise import FuseElementwisePass
 from .fusion.fuse_loops import FuseLoopsPass
 from .fusion.join_launches import JoinLaunchesPass
+from .fusion.recompute_inputs import RecomputeInputsPass
 from .fusion.split_reductions import SplitReductionsPass
 from .fusion.use_winograd import UseWinogradPass
 from .kernels import KERNELS
@@ -34,6 +35,7 @@ __all__ = [
     "LegalizePass",
     "LowerToOpenCLPass",
     "PlanMemoryPass",
+    "RecomputeInputsPass",
     "SelectKernelsPass",
     "SetTargetPass",
     "SplitReductionsPass",

@@ -19,6 +19,7 @@ from .fusion.fuse_blocks import FuseBlocksPass
 from .fusion.fuse_elementwise import FuseElementwisePass
 from .fusion.fuse_loops import FuseLoopsPass
 from .fusion.join_launches import JoinLaunchesPass
+from .fusion.recompute_inputs import RecomputeInputsPass
 from .fusion.split_reductions import SplitReductionsPass
 from .fusion.use_winograd import UseWinogradPass
 from .memory.assign_storage import AssignStoragePass
@@ -80,6 +81,7 @@ class CompilePass(TargetedPass, Pipeline):
             FuseElementwisePass(),
             FuseLoopsPass(),
             FuseBlocksPass(),
+            RecomputeInputsPass(),
             LegalizePass(),
             KeepFloatsPass(),
             SelectKernelsPass(),

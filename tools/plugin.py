@@ -51,6 +51,7 @@ PASSES: dict[str, Callable[[], type[ModulePass]]] = {
     "fuse-elementwise": _lazy("lowering", "FuseElementwisePass"),
     "fuse-loops": _lazy("lowering", "FuseLoopsPass"),
     "fuse-blocks": _lazy("lowering", "FuseBlocksPass"),
+    "recompute-inputs": _lazy("lowering", "RecomputeInputsPass"),
     "legalize": _lazy("lowering", "LegalizePass"),
     "keep-floats": _lazy("lowering", "KeepFloatsPass"),
     "select-kernels": _lazy("lowering", "SelectKernelsPass"),

@@ -4,7 +4,7 @@ Any op but an anchor is a function from a place to a channel vector, a *reader*,
 operands' readers. Fusing an op is therefore only a matter of calling its reader.
 """
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
@@ -35,6 +35,8 @@ class Reading(KernelText):
         self.site = site
         self.tiles: dict[SSAValue, Accessor] = {}
         """The values that a block or a loop keeps in local memory."""
+        self.own_readers: dict[d.GraphOp, Callable[[int], list[str]]] = {}
+        """For the ops that only this kernel can read through: the statements for so many lanes."""
         self._members = set(site.members)
         self._readers: dict[tuple[SSAValue, int], str] = {}
 
@@ -76,6 +78,8 @@ class Reading(KernelText):
         if not self.is_computed(value):
             return self.source(value).load(lanes)
         assert isinstance(op, d.GraphOp)
+        if op in self.own_readers:
+            return self.own_readers[op](lanes)
         if _is_pointwise(op):
             statements, result = self._straight_line(value, lanes, {})
             return [*statements, f"return {result};"]

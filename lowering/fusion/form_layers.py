@@ -17,6 +17,8 @@ from ...passes.rewriting import PatternPass, named_after, producer, replace, wit
 
 _WORTH_SEARCHING = 256
 """Keys. With fewer, skipping the hidden ones can't win back the launch that finds them."""
+_WORTH_SHARING = 2049
+"""Keys, for one query. With fewer, each work group's own look at its part of the mask will do."""
 _WORTH_STREAMING = 4_000_000
 """Weights. One row times so many is bound by the device's memory, as a token's products are."""
 
@@ -65,10 +67,10 @@ class SpreadChannels(RewritePattern):
 class FindVisibleKeys(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: d.AttentionOp, rewriter: PatternRewriter, /) -> None:
-        # For one query, the kernel's own look at the mask is all the search that it takes.
-        if op.mask is None or op.visible is not None or op.query_shape.time == 1:
+        if op.mask is None or op.visible is not None:
             return
-        if d.shape_of(op.mask)[-1] < _WORTH_SEARCHING:
+        least = _WORTH_SHARING if op.query_shape.time == 1 else _WORTH_SEARCHING
+        if d.shape_of(op.mask)[-1] < least:
             return
         users = (use.operation for use in op.mask.uses)
         search = next((u for u in users if isinstance(u, VisibleKeysOp)), None)

@@ -38,6 +38,8 @@ class Kernel(ABC):
     `Target.has_wide_functions`."""
     HAS_LARGE_LOCAL: ClassVar[bool] = False
     """Whether it may take more local memory than OpenCL offers, where the device has more."""
+    TAKES_INNER_NORMS: ClassVar[bool] = False
+    """Whether it calls `emit_inner_norms`."""
 
     @abstractmethod
     def takes(self, site: Site) -> bool:
@@ -94,6 +96,8 @@ class Kernel(ABC):
         target = site.target
         if len(site.anchors) > self.MOST_ANCHORS:
             return f"its group has {len(site.anchors)} anchors"
+        if site.inner_norms and not self.TAKES_INNER_NORMS:
+            return "it can't compute a norm as it reads"
         if self.threads(sizes) > (most := target.device.max_threads):
             return f"{self.threads(sizes)} threads are more than a work group's {most}"
         if sizes.get("lanes", 4) > 4 and target.vendor.prefers_images and target.device.images:

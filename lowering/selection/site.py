@@ -132,6 +132,12 @@ class Site:
         """The last of them. Few groups have more than one."""
         return self.anchors[-1] if self.anchors else None
 
+    @cached_property
+    def inner_norms(self) -> list[d.RmsNormOp]:
+        """Those among the reads of its anchor, but for one that the anchor absorbs."""
+        norms = [] if self.stages else [op for op in self.members if isinstance(op, d.RmsNormOp)]
+        return [op for op in norms if not any(op is it or it.absorbs(op) for it in self.anchors)]
+
     @property
     def has_runtime_weights(self) -> bool:
         anchor = self.anchor

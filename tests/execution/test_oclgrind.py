@@ -175,6 +175,8 @@ EXPORT, BOTH = ("bhtd", "bhdt"), ["mali", "cpu"]
 LAYERS = {
     "norms_and_rope": (norms_and_rope, ["mali"]),
     "gated_delta": (lambda: layers.gated_delta(2, 38, 5), BOTH),
+    "normed_heads": (layers.normed_heads, ["mali"]),
+    "normed_residual": (layers.normed_residual, ["mali"]),
     "one_token": (lambda: layers.projection(1, 96, 11, gated=True, normed=True, block=32), BOTH),
     "many_tokens": (lambda: layers.projection(21, 48, 11, bits=8, zero_points=True), BOTH),
     "decode": (lambda: layers.attention(1, 19, 12, axes=EXPORT, cached_at=18), BOTH),

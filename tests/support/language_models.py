@@ -29,6 +29,8 @@ class TinyModel:
     head_size: int = 16
     has_embedder: bool = False
     """Whether it takes `embeddings`, from the file that `embedder` gives."""
+    has_more_norms: bool = False
+    """As Gemma 3 has: on each head of the queries and keys, and on what a layer adds."""
     window: int = 0
     """How many positions the first layer sees, by a `local_mask`. It needs the form `hf_bool`."""
     ring: int = 0
@@ -63,6 +65,8 @@ class TinyModel:
                 found[name, layer] = random.normal(0, gain / depth**0.5, (rows, depth))
             for name in "attention_norm", "mlp_norm":
                 found[name, layer] = 1 + 0.1 * random.standard_normal(width)
+        if self.has_more_norms:
+            found["head_norm"] = 1 + 0.1 * random.standard_normal(self.head_size)
         found = {k: self._quantize(v) if v.ndim == 2 else np.float32(v) for k, v in found.items()}
         return {"head": found["table"]} | found
 
@@ -97,7 +101,11 @@ class TinyModel:
             y = (x @ matrix(name).T).reshape(len(x), -1, self.head_size).swapaxes(0, 1)
             return y.repeat(self.heads // len(y), 0)
 
+        def more(x, name):
+            return norm(x, name) if self.has_more_norms else x
+
         def rotate(x):
+            x = more(x, "head_norm")
             low, high = np.split(x, 2, -1)
             turned = (low + 1j * high) * np.exp(1j * np.outer(range(len(tokens)), self.frequencies))
             return np.concatenate([turned.real, turned.imag], -1)
@@ -111,10 +119,12 @@ class TinyModel:
             if self.window and layer == 0:
                 scores = np.triu(scores, 1 - self.window)
             mixed = (scores / scores.sum(-1, keepdims=True)) @ v
-            x = x + mixed.swapaxes(0, 1).reshape(len(x), -1) @ matrix(("out", layer)).T
+            x = x + more(
+                mixed.swapaxes(0, 1).reshape(len(x), -1) @ matrix(("out", layer)).T, "norm"
+            )
             h = norm(x, ("mlp_norm", layer))
             gate, up = h @ matrix(("gate", layer)).T, h @ matrix(("up", layer)).T
-            x = x + (gate / (1 + np.exp(-gate)) * up) @ matrix(("down", layer)).T
+            x = x + more((gate / (1 + np.exp(-gate)) * up) @ matrix(("down", layer)).T, "norm")
         return norm(x[-1], "norm") @ matrix("head").T
 
     def __bytes__(self):

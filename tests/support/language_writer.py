@@ -63,15 +63,17 @@ class Writer:
         table.producer.options["name"] = name
         return table
 
-    def norm(self, x, name, length):
+    def norm(self, x, name, *rows):
+        """`x` is [1, *rows, width]."""
+
         def meaning(x, scale):
-            mean = op("MEAN", op("MUL", x, x), [2], keep_dims=False)
-            factor = op("RSQRT", _reshape(op("ADD", mean, [EPSILON]), 1, length, 1))
+            mean = op("MEAN", op("MUL", x, x), [len(rows) + 1], keep_dims=False)
+            factor = op("RSQRT", _reshape(op("ADD", mean, [EPSILON]), 1, *rows, 1))
             return op("MUL", op("MUL", x, factor), scale)
 
-        inputs, width = [x, self.model.parameters[name]], self.model.width
-        shapes = [(1, length, width), (width,)]
-        return self.composite("odml.rms_norm", {"epsilon": EPSILON}, meaning, inputs, shapes)
+        scale = self.model.parameters[name]
+        shapes = [(1, *rows, len(scale)), scale.shape]
+        return self.composite("odml.rms_norm", {"epsilon": EPSILON}, meaning, [x, scale], shapes)
 
     def rotate(self, x, heads, length, cos, sin):
         """`x` is [1, heads, length, size]."""
@@ -195,7 +197,12 @@ class Writer:
 
         def heads(h, name, count):
             y = _reshape(self.linear(h, name), 1, length, count, m.head_size)
+            if m.has_more_norms and name[0] != "v":
+                y = self.norm(y, "head_norm", length, count)
             return _transpose(y, 0, 2, 1, 3)
+
+        def added(x, y):
+            return op("ADD", x, self.norm(y, "norm", length) if m.has_more_norms else y)
 
         def cached(name, new, order):
             new = new if order == (0, 1, 2, 3) else _transpose(new, *order)
@@ -219,11 +226,11 @@ class Writer:
             values = cached(f"kv_cache_v_{layer}", heads(h, ("v", layer), m.kv_heads), orders[1])
             seen = self.local_mask(inputs, length) if m.window and layer == 0 else mask
             mixed = _reshape(attend(q, keys, values, seen, length), 1, length, -1)
-            x = op("ADD", x, self.linear(mixed, ("out", layer)))
+            x = added(x, self.linear(mixed, ("out", layer)))
             h = self.norm(x, ("mlp_norm", layer), length)
             gate, up = self.linear(h, ("gate", layer)), self.linear(h, ("up", layer))
             gated = op("MUL", op("MUL", gate, op("LOGISTIC", gate)), up)
-            x = op("ADD", x, self.linear(gated, ("down", layer)))
+            x = added(x, self.linear(gated, ("down", layer)))
         if length == 1:
             outputs["logits"] = self.linear(self.norm(x, "norm", 1), "head")
             outputs["logits"].shape = (1, 1, m.vocabulary)

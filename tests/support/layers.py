@@ -10,6 +10,8 @@ from tflgpu.dialects.fused import members
 from tflgpu.dialects.layers import ProjectOp, with_time
 from tflgpu.dialects.linear_attention import GatedDeltaOp
 from tflgpu.lowering import FormLayersPass, FuseElementwisePass
+from tflgpu.lowering.fusion.recompute_inputs import recompute_inputs
+from tflgpu.lowering.vendors import TARGETS
 
 
 def packed(g, shape, bits=4, block=None, zero_points=False):
@@ -72,6 +74,47 @@ def attention(time, keys, depth, *, heads=(4, 2), axes=("bthd", "bthd"), cached_
     if cached_at is not None:
         g.returning(*(g(d.NegOp, cache) for cache in caches))
     return fused(g.returning(y), kernel)
+
+
+def normed_heads(keys=21, batch=2, depth=24):
+    """One token's attention, with a norm on each head of its query, its key and its value."""
+    g = Graph()
+    projected = g.stored(g.input(batch, 1, 8, depth))
+    turns = g.input(1, 1, 1, depth // 2), g.input(1, 1, 1, depth // 2)
+
+    def heads(first, count):
+        x = g(d.SliceOp, projected, [0, 0, first, 0], [batch, 1, count, depth])
+        return g(d.RmsNormOp, x, g.constant(g.random(depth) / 2), 1e-5)
+
+    def cached(new, shape, axis):
+        starts = g.given(np.int32([13 * (each == axis) for each in range(4)]))
+        return g(d.UpdateSliceOp, g.stored(g.input(*shape)), new, starts)
+
+    query, key = (g(d.RopeOp, heads(*part), *turns, 0) for part in ((0, 4), (4, 2)))
+    key = cached(g(d.ReshapeOp, key, (batch, 2, 1, depth)), (batch, 2, keys, depth), 2)
+    value = cached(g(d.ReshapeOp, heads(6, 2), (batch, 2, depth, 1)), (batch, 2, depth, keys), 3)
+    mask = g.given(np.arange(keys)[None, None, None] <= 13)
+    y = g(d.AttentionOp, query, key, value, mask, scale=0.2, key_axes="bhtd", value_axes="bhdt")
+    return recomputed(g.returning(y, g(d.NegOp, key), g(d.NegOp, value)))
+
+
+def normed_residual():
+    """As in Gemma: a norm, the residual, another norm, and a product that the sum is added to."""
+    g = Graph()
+
+    def normed(x):
+        return g(d.RmsNormOp, x, g.constant(g.random(96)), 1e-5)
+
+    total = g(d.AddOp, g.input(1, 1, 96), normed(g.stored(g.input(1, 1, 96))))
+    y = g(ProjectOp, g(d.ReluOp, normed(total)), packed(g, (96, 96)))
+    return recomputed(g.returning(g(d.SubOp, g(ProjectOp, y, packed(g, (96, 96))), total)))
+
+
+def recomputed(g):
+    """As where launches are joined."""
+    function = d.main_function(fused(g, None).module)
+    recompute_inputs(function, TARGETS["nvidia"])
+    return g
 
 
 def fused(g, kernel):

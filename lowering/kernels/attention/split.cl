@@ -1,4 +1,4 @@
-// A work group attends for one query and head, to SPAN of the keys. It reads no key that the mask
+// A work group attends for one query and head, to at most SPAN keys. It reads no key that the mask
 // hides, and no value whose weight is zero. With APPENDS it takes the newest key and value from
 // their producers, and one of the groups that share them writes them to the caches.
 #define VALUE_ITEMS (VALUE_BY_TIME ? VALUE_DEPTH : VALUE_DEPTH8)
@@ -9,14 +9,25 @@
 
 // In local memory: queries, weights8, partial8, parts, newest_weight, newest_key, newest_value.
 KERNEL_BODY {
+  DECLARE_NORMS;
   local float *weights = (local float *)weights8;
   // The groups of the first keys, which a mask is the last to hide, are spread over the device.
-  const int thread = get_local_id(0), split = get_group_id(0) / QUERIES, first = split * SPAN;
+  const int thread = get_local_id(0), split = get_group_id(0) / QUERIES;
   const uint row = get_group_id(0) % QUERIES;
   const int b = row / HEADS / TIME, t = row / HEADS % TIME, h = row % HEADS, g = KEY_HEAD(h);
+#if SHARES_VISIBLE
+  // The groups share just the keys that show, so the time follows those and not the cache's length.
+  const int lowest = visible(b, t, h, 0) / 8 * 8;
+  const int span = ((visible(b, t, h, 1) - lowest + SPLITS - 1) / SPLITS + 7) / 8 * 8;
+#else
+  const int lowest = 0, span = SPAN;
+#endif
+  const int first = lowest + split * span;
 
-  _Pragma("unroll 4") for (int i = thread; i < SPAN; i += THREADS)
+  _Pragma("unroll 4") for (int i = thread; i < span; i += THREADS)
     weights[i] = first + i < KEYS ? mask(b, t, h, first + i) : -INFINITY;
+  const uint key_row = b * KEY_HEADS + g;
+  FIND_NORMS;
   for (int d = 4 * thread; d < 8 * DEPTH8; d += 4 * THREADS)
     ((local float4 *)queries)[d / 4] = d < DEPTH ? query4(b, t, h, d) : (float4)(0);
   if (thread == 0) *newest_weight = 0;
@@ -44,12 +55,12 @@ KERNEL_BODY {
 #if SHUFFLES && !KEY_BY_TIME && SUBGROUP_SIZE % DEPTH8 == 0
   // Neighbouring lanes share a key, so that a warp reads whole lines.
   const float8 query = queries[thread % DEPTH8];
-  for (int done = 0; done < SPAN; done += BATCHED * THREADS / DEPTH8) {
+  for (int done = 0; done < span; done += BATCHED * THREADS / DEPTH8) {
     float8 keys[BATCHED];
     float scores[BATCHED];
     UNROLL for (int j = 0; j < BATCHED && j * THREADS / DEPTH8 < SPAN; j++) {
       const int i = done + (j * THREADS + thread) / DEPTH8;
-      scores[j] = i < SPAN ? weights[i] : -INFINITY;
+      scores[j] = i < span ? weights[i] : -INFINITY;
       const bool is_stored = !(scores[j] <= HIDDEN) && first + i != key_at;
       keys[j] = is_stored ? key8(b, first + i, g, thread % DEPTH8 * 8) : NEWEST_KEY[thread % DEPTH8];
     }
@@ -57,13 +68,13 @@ KERNEL_BODY {
       const int i = done + (j * THREADS + thread) / DEPTH8;
       const float dot = across_lanes(CONTEXT, total8(query * keys[j]), DEPTH8, false);
       if (!(scores[j] <= HIDDEN)) scores[j] += SCORE(dot);
-      if (i < SPAN && thread % DEPTH8 == 0) weights[i] = scores[j];
+      if (i < span && thread % DEPTH8 == 0) weights[i] = scores[j];
       highest = fmax(highest, scores[j]);
     }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 #else
-  for (int i = thread; i < SPAN; i += THREADS) {
+  for (int i = thread; i < span; i += THREADS) {
     const int key = first + i;
     if (!(weights[i] <= HIDDEN)) {
       float8 dots = 0;
@@ -82,7 +93,7 @@ KERNEL_BODY {
 #endif
   highest = team_max(parts, highest, THREADS);
   float sum = 0;
-  for (int i = thread; i < SPAN; i += THREADS) {
+  for (int i = thread; i < span; i += THREADS) {
     const float weight = exp(weights[i] - SHIFT(highest));
     sum += weight;
     weights[i] = first + i == value_at ? 0 : weight;
@@ -94,7 +105,7 @@ KERNEL_BODY {
   for (int item = thread; item < PARTS * VALUE_ITEMS; item += THREADS) {
     const int part = VALUE_BY_TIME ? item % PARTS : item / VALUE_ITEMS;
     const int d = VALUE_BY_TIME ? item / PARTS : item % VALUE_ITEMS * 8;
-    const int steps = VALUE_BY_TIME ? SPAN / 8 : SPAN;
+    const int steps = VALUE_BY_TIME ? span / 8 : span;
     float8 mixed = 0;
     for (int done = part; done < steps; done += BATCHED * PARTS) {
       float8 w[BATCHED], v[BATCHED];
@@ -108,7 +119,7 @@ KERNEL_BODY {
       }
       UNROLL for (int j = 0; j < BATCHED; j++) mixed += w[j] * v[j];
     }
-    if (VALUE_BY_TIME && APPENDS && value_at >= first && value_at < first + SPAN)
+    if (VALUE_BY_TIME && APPENDS && value_at >= first && value_at < first + span)
       for (int key = value_at / 8 * 8 + part; key < value_at / 8 * 8 + 8; key += PARTS)
         if (key < KEYS && key != value_at && weights[key - first] != 0)
           mixed.s0 += weights[key - first] * value1(b, key, g, d);

@@ -7,12 +7,13 @@ from typing import ClassVar
 import numpy as np
 
 from ....dialects.kernel import LocalArray, local_array
-from ....dialects.layers import CachedAttentionOp
+from ....dialects.layers import CachedAttentionOp, normalised_operand
 from ....dialects.layout import ceil_div, power_of_two, round_up
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Launch, Sizes, groups_for
+from ..inner_norms import emit_inner_norms
 from ..teams import TEAM_SIZES, include_teams, largest_team
 from .heads import (
     AttentionKernel,
@@ -66,6 +67,7 @@ def define_elements(site: Site, code: Prelude) -> None:
 
 class AttentionSplit(AttentionKernel):
     name = "attention_split"
+    TAKES_INNER_NORMS = True
     SIZES: ClassVar = {"splits": range(1, 4097), "threads": TEAM_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
@@ -112,12 +114,17 @@ class AttentionSplit(AttentionKernel):
         return 1
 
     def _attend(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        appends = emit_appending(site, code)
         include_teams(code, sizes["threads"])
+        query = attention_of(site).query
+        emit_inner_norms(
+            site, code, lambda norm: "row" if normalised_operand(norm) is query else "key_row"
+        )
+        appends = emit_appending(site, code)
         # Under a finite fill, a group whose keys are all hidden would read all their values.
         emit_heads(site, code, fill=-math.inf if sizes["splits"] > 1 else None)
         define_elements(site, code)
         code.define(APPENDS=appends, SPLITS=sizes["splits"], SPAN=_span(site, sizes))
+        code.define(SHARES_VISIBLE=sizes["splits"] > 1 and attention_of(site).visible is not None)
         groups = (site.bhwc.rows * sizes["splits"], 1, 1)
         arrays = self.local_arrays(site, sizes)
         return Launch(

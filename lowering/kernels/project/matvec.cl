@@ -18,6 +18,7 @@
 
 // In local memory: parts, sink, held.
 KERNEL_BODY {
+  DECLARE_NORMS;
   const uint thread = get_local_id(0), split = thread % SPLITS;
   const uint output = (get_group_id(0) % OUTPUT_GROUPS * TEAMS + thread / SPLITS) * TILE;
   const Place p = place_of(get_group_id(0) / OUTPUT_GROUPS, DST_H, DST_W);
@@ -28,6 +29,7 @@ KERNEL_BODY {
   if (split < TILE) { PREFETCHES }
 #endif
 
+  FIND_NORMS;
   float4 squares = 0;
   if (STAGED || NORMALIZES)
     _Pragma("unroll 4") for (uint v = thread; v < DEPTH / 4; v += THREADS) {

@@ -10,6 +10,7 @@ from ...codegen.prelude import Prelude
 from ...instructions import PREFETCH_SINK
 from ...selection.site import Site, aligned_operands
 from ..base import SWITCH, Launch, Sizes
+from ..inner_norms import emit_inner_norms
 from ..teams import TEAM_SIZES, include_teams, largest_team
 from .projection import Projection, ProjectKernel, projection_of
 
@@ -46,6 +47,7 @@ class ProjectMatvec(ProjectKernel):
     """`staged` keeps the input in local memory."""
 
     name = "project_matvec"
+    TAKES_INNER_NORMS = True
     SIZES: ClassVar = {
         "tile": (1, 2, 4, 8),
         "splits": TEAM_SIZES[:9],
@@ -94,6 +96,7 @@ class ProjectMatvec(ProjectKernel):
         most = max(_CHUNKS_IN_FLIGHT // (tile * len(projection.layers)), 1)
         projection.emit(site, code, _chunk(projection))
         include_teams(code, threads)
+        emit_inner_norms(site, code, lambda _norm: "0")
         if site.target.instruction("prefetch"):
             _prefetch_addends(site, code)
         code.define(TILE=tile, SPLITS=splits, STAGED=sizes["staged"])
