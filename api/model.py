@@ -15,10 +15,10 @@ from ..runtime.execution.flags import AlarmError
 from ..runtime.execution.remote import RemoteExecutable
 from ..runtime.execution.state import OUT_OF_REACH, State
 from ..runtime.programs.program import Program, Tensor
-from .repair import sites_to_repair, unrepaired
+from .repair import passes_for, repaired, sites_to_repair, unrepaired
 
 Recompile = Callable[[tuple[int, ...], State], "CompiledModel"]
-"""Gives the model with those sites in floats."""
+"""Gives the model with those sites repaired."""
 
 
 class CompiledModel:
@@ -82,7 +82,7 @@ class CompiledModel:
     def _recover(
         self, program: Program, failure: AlarmError, inputs: Sequence[Any], on_device: OnDevice
     ) -> list[Any]:
-        """Keep in floats what did not fit in halves, and call again until all does."""
+        """Repair what raised an alarm, and call again until nothing does."""
         first, rounds = failure.alarms[0], count()
         while True:
             assert program.flags
@@ -96,7 +96,7 @@ class CompiledModel:
             except AlarmError as raised:
                 program, failure = self._program, raised
             else:
-                self._warn_once(f"{first}, so the model now keeps it in floats, and ran again")
+                self._warn_once(repaired(first))
                 return outputs
 
     def _repair(self, program: Program, sites: tuple[int, ...]) -> bool:
@@ -106,7 +106,8 @@ class CompiledModel:
         with self._state.lock:
             # Another thread may have been first.
             if self._program is program and sites != program.repaired:
-                model = self._recompile(sites, self._state)
+                with passes_for(sites):
+                    model = self._recompile(sites, self._state)
                 self._runners = model._runners
                 self._program = model._program
             return self._program is not program

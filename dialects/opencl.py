@@ -44,8 +44,12 @@ from .traits import RunsOnHost
 FORMAT_VERSION = 3
 ALIGNMENT = 512
 """Views become sub-buffers, and this is the most that drivers ask those to be aligned to."""
-RECORD_BYTES, ALARM, NORMAL = 32, 1, 2
-"""Of `opencl.flags`."""
+RECORD_BYTES = 32
+ALARM = 1
+NORMAL = 2
+MODEST = 4
+WINOGRAD_SITE = -1
+"""These five are of `opencl.flags`."""
 
 
 @irdl_attr_definition
@@ -514,8 +518,10 @@ class FlagsOp(KeywordOp):
     """Where kernels report on the floats that they turn into halves: 32 bytes for each tensor.
 
     The first byte becomes 1 if a value overflows. Each other is a sample: 1 if that is too small
-    for a half, 2 if not, and 0 for zeros. `tensors` says what each record is about, `sites` which
-    group converts it, and `sums` lists those that watch a sum of halves.
+    for a half, 2 if it is large enough to clear the tensor, 4 in between, and 0 for zeros.
+    `tensors` says what each record is about, `sites` which group converts it, and `sums` lists
+    those that watch a sum. The site -1 is a layer in Winograd's form: its first byte says that an
+    outlier has ruined outputs, and its second that one has cost them digits.
     """
 
     name = "opencl.flags"

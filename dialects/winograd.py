@@ -14,7 +14,7 @@ from numpy.polynomial.polynomial import polyfromroots
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 
-from .attributes import Int, Ints
+from .attributes import Int, Ints, Real
 from .base import GraphOp, common_dtype
 from .layout import ceil_div
 from .tensors import Array, Shape, Spec, require, spec_of
@@ -121,14 +121,19 @@ class WinogradInputOp(WinogradOp):
 
 @irdl_op_definition
 class WinogradOutputOp(WinogradOp):
-    """From products of [N, 1, tiles, positions x C] to NHWC, with the height and width `size`."""
+    """From products of [N, 1, tiles, positions x C] to NHWC, with the height and width `size`.
+
+    With a `floor`, its kernel raises a flag where a tile's sums dwarf an output of that tile. An
+    output counts as at least that large, as it is once it has its bias.
+    """
 
     name = "tflgpu.winograd_output"
 
     size = prop_def(Ints)
+    floor = prop_def(Real, default_value=Real.of(0))
 
-    def __init__(self, input: SSAValue, tile: int, size: Sequence[int]) -> None:
-        super().__init__([input], tile=Int(tile), size=Ints.of(size))
+    def __init__(self, input: SSAValue, tile: int, size: Sequence[int], floor: float = 0) -> None:
+        super().__init__([input], tile=Int(tile), size=Ints.of(size), floor=Real.of(floor))
 
     @property
     def matrix(self) -> Array:
@@ -147,4 +152,7 @@ class WinogradOutputOp(WinogradOp):
             tiles == [1, down * across] and depth % self.positions == 0,
             f"the input must be [N, 1, {down * across}, a multiple of {self.positions}]",
         )
+        require(self.floor.value >= 0, f"floor must be at least 0, not {self.floor.data}")
+        is_in_fours = depth % (4 * self.positions) == 0
+        require(is_in_fours or not self.floor.value, "a floor needs a multiple of 4 channels")
         return Spec((batch, *size, depth // self.positions), common_dtype(self.input, kinds="f"))

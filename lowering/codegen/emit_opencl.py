@@ -205,12 +205,17 @@ class _Builder:
 
     def flags(self) -> None:
         numbers = {op: number for number, op in enumerate(numbered_ops(self.function))}
+
+        def number_of(op: Operation) -> int:
+            return next(numbers[inner] for inner in op.walk() if inner in numbers)
+
         self.add(
             opencl.FlagsOp,
             [self.memory[FLAGS]],
             tensors=Texts(tuple(self.described(watch.value) for watch, _ in self.watches)),
             sites=Ints.of(
-                next(numbers[x] for x in op.walk() if x in numbers) for _, op in self.watches
+                opencl.WINOGRAD_SITE if watch.is_winograd else number_of(op)
+                for watch, op in self.watches
             ),
             sums=Ints.of(i for i, (watch, _) in enumerate(self.watches) if watch.is_sum),
         )
@@ -253,7 +258,8 @@ class _Builder:
                 for each in emit(site, checked_choice(site), self.storage, numbers)
             ]
         )
-        self.allocate(launches, target.stores_half)
+        has_flags = target.stores_half or any(launch.watches for launch in launches)
+        self.allocate(launches, has_flags)
         for argument, port in zip(function.args, input_ports(function), strict=True):
             self.add(opencl.InputOp, [self.view(argument)], argument.type, port=PortAttr(port))
         by_op = defaultdict[Operation, list[Emitted]](list)
@@ -262,7 +268,7 @@ class _Builder:
         for step in self.steps(function.body.block, by_op):
             self.ops.append(step)
         self.results()
-        if target.stores_half:
+        if has_flags:
             self.flags()
         needs = {need for launch in launches for need in launch.kernel.needs}
         if any(isinstance(op, opencl.ImageOp) for op in self.ops):

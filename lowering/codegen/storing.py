@@ -31,7 +31,8 @@ class Storing(Reading):
             is_updated = any(value is op.results[i] for op in updates for i in op.updated())
             is_softmax = isinstance(self.site.anchor, d.SoftmaxOp) and value is self.site.root
             samples = not (is_softmax or is_updated)
-            body = watch_body(watch, self.arguments.watch(watch), lanes, samples)
+            may_flush = not self.target.device.keeps_half_denormals
+            body = watch_body(watch, self.arguments.watch(watch), lanes, samples, may_flush)
             type_ = vector("float", lanes)
             self._watchers[watch, lanes] = self.function("watch", "void", [body], type_)
         return self._watchers[watch, lanes]

@@ -1,10 +1,12 @@
 // Sees every vector of a tensor that becomes halves. Its record among the flags is an alarm, and
-// then the sizes of a few samples, which every call writes anew.
+// then the sizes of a few samples, which every call writes anew. In a loop, a sample that was too
+// small in any step stays so.
 const uint vector = (uint)row_of(p, $height, $width) * $slices + (uint)c / $lanes;
 const bool is_sample = $stride && vector % max($stride, 1) == 0;
 const $floatn size = fabs($value);
 if (is_sample | $is_large) {
-  global uchar *record = flags + flags_at + $record;
+  global uchar *record = $record;
+  global uchar *sample = record + 1 + vector / max($stride, 1);
   if ($is_lost) record[0] = $alarm;
-  if (is_sample) record[1 + vector / max($stride, 1)] = $is_normal ? $normal : $is_nonzero ? $alarm : 0;
+  if (is_sample && !($is_in_loop && *sample == $alarm)) *sample = $verdict;
 }

@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import opencl
+from ...dialects.control import Loop
 from ...dialects.layout import bhwc_of, ceil_div
 from ...dialects.target import Allocation
 from ..memory.half_range import LARGEST, SMALLEST
@@ -17,12 +18,27 @@ from .ctext import float_literal, instantiate, lane, vector
 FLAGS = Allocation("outputs", -1, np.dtype(np.uint8), opencl.RECORD_BYTES)
 """Stands for a program's flags, whose size is known only once all its kernels are."""
 
+_FAINT_IF_FLUSHED = 32 * SMALLEST
+"""Normal values whose median vector is this small lose half a percent of their norm with their
+denormals."""
+_AMPLE_IF_FLUSHED = 256 * SMALLEST
+"""Beside one such sample, all the others could lose at most 3%."""
+
 
 @dataclass(frozen=True)
 class Watch:
     value: SSAValue
     is_sum: bool
     """A sum of halves has overflowed by the time it is seen, so any infinity or NaN counts."""
+    is_winograd: bool = False
+    """Its kernel watches the sums of Winograd's tiles, with code of its own."""
+
+    @property
+    def is_in_loop(self) -> bool:
+        op = self.value.owner.parent_op()
+        while op is not None and not isinstance(op, Loop):
+            op = op.parent_op()
+        return op is not None
 
 
 def _stride(value: SSAValue, lanes: int) -> int:
@@ -32,8 +48,27 @@ def _stride(value: SSAValue, lanes: int) -> int:
     return next(n for n in count(least) if math.gcd(n, bhwc.width * bhwc.slices(lanes)) == 1)
 
 
-def watch_body(watch: Watch, index: int, lanes: int, samples: bool) -> str:
-    """Statements on `p`, `c` and `value`, for the launch's watch of that index."""
+def record_of(index: int) -> str:
+    """A pointer to the record of the launch's watch of that index."""
+    return f"(flags + flags_at + {index * opencl.RECORD_BYTES})"
+
+
+def _verdicts(watch: Watch, may_flush: bool) -> list[tuple[float, int]]:
+    """What a sample that is at least so large says. Any smaller one but zero is an alarm."""
+    faint, ample = (_FAINT_IF_FLUSHED, _AMPLE_IF_FLUSHED) if may_flush else (SMALLEST, SMALLEST)
+    verdicts = [(ample, opencl.NORMAL)]
+    if watch.is_in_loop:
+        verdicts = []  # A sample of one step can't clear another step.
+    if watch.is_in_loop or faint < ample:
+        verdicts.append((faint, opencl.MODEST))
+    return verdicts
+
+
+def watch_body(watch: Watch, index: int, lanes: int, samples: bool, may_flush: bool) -> str:
+    """Statements on `p`, `c` and `value`, for the launch's watch of that index.
+
+    `may_flush` is for a device that may turn denormal halves into zeros.
+    """
     bhwc, largest = bhwc_of(watch.value), float_literal(LARGEST)
 
     def in_any_lane(test: str) -> str:
@@ -43,6 +78,10 @@ def watch_body(watch: Watch, index: int, lanes: int, samples: bool) -> str:
 
     is_large = in_any_lane(f"!({{0}} <= {largest})" if watch.is_sum else f"{{0}} > {largest}")
     is_finite_and_large = in_any_lane(f"({{0}} > {largest}) & ({{0}} < INFINITY)")
+    verdict = ""
+    for least, says in _verdicts(watch, may_flush):
+        verdict += f"{in_any_lane(f'{{0}} >= {float_literal(least)}')} ? {says} : "
+    verdict += f"{in_any_lane('{0} > 0.0f')} ? {opencl.ALARM} : 0"
     return instantiate(
         "codegen/watch",
         height=bhwc.height,
@@ -52,11 +91,10 @@ def watch_body(watch: Watch, index: int, lanes: int, samples: bool) -> str:
         stride=_stride(watch.value, lanes) if samples else 0,
         floatn=vector("float", lanes),
         value=masked("value", bhwc.channels, np.dtype(np.float32), lanes),
-        record=index * opencl.RECORD_BYTES,
+        record=record_of(index),
         is_large=is_large,
         is_lost=is_large if watch.is_sum else is_finite_and_large,
-        is_normal=in_any_lane(f"{{0}} >= {float_literal(SMALLEST)}"),
-        is_nonzero=in_any_lane("{0} > 0.0f"),
+        is_in_loop=int(watch.is_in_loop),
+        verdict=verdict,
         alarm=opencl.ALARM,
-        normal=opencl.NORMAL,
     )

@@ -24,6 +24,8 @@ _LEAST_SAVING = 1.5
 """In multiplications. Tiles that hang far over a small image's edge save less."""
 _LARGEST_WEIGHT = 1e30
 """The transform of anything larger might overflow."""
+_FLOOR_WITHOUT_BIAS = 2**-5
+"""With none, the outputs of a black region would make any pixel beside it an outlier."""
 
 
 def _is_plain_3x3(op: d.Conv2DOp) -> bool:
@@ -69,6 +71,13 @@ def _refusal(op: d.Conv2DOp, target: Target) -> str | None:
     return None
 
 
+def _floor(op: d.Conv2DOp) -> float:
+    """The size below which an output's own digits don't count."""
+    bias = None if op.bias is None else d.constant_value(op.bias)
+    size = 0 if bias is None else float(np.abs(bias).mean())
+    return size if 0 < size < math.inf else _FLOOR_WITHOUT_BIAS
+
+
 def _transformed_weights(weights: Array, tile: int) -> Array:
     """From [O, 3, 3, I] to [positions x O, 1, 1, I]."""
     matrix, (outputs, _, _, inputs) = matrices(tile).weights, weights.shape
@@ -91,7 +100,7 @@ class UseWinograd(RewritePattern):
         weights = d.ConstantOp(_transformed_weights(np.asarray(d.constant_value(op.weights)), tile))
         patches = WinogradInputOp(op.input, tile, op.pads.data)
         products = d.Conv2DOp(patches.result, weights.result)
-        image = WinogradOutputOp(products.result, tile, d.shape_of(op.result)[1:3])
+        image = WinogradOutputOp(products.result, tile, d.shape_of(op.result)[1:3], _floor(op))
         biased = [] if op.bias is None else [d.AddOp(image.result, op.bias)]
         replace(rewriter, op, weights, patches, products, image, *biased)
 
@@ -105,9 +114,9 @@ class UseWinogradPass(TargetedPass):
     quarter of the multiplications, and tiles of 2 x 2 four ninths. Quantised layers stay direct.
 
     The outputs of a tile share their sums, so they are rounded relative to the tile's largest.
-    An infinity or a NaN in one pixel reaches the 3 x 3 outputs that it would in the direct form,
-    and the rest of the middle one's tile: a rectangle of at most 5 x 5. An infinity may arrive as
-    NaN. A layer whose `kernel` is pinned is left alone.
+    A huge value, an infinity or a NaN therefore spoils its whole tile. The last kernel watches for
+    that, and the model then compiles again without this pass. A layer whose `kernel` is pinned is
+    left alone.
     """
 
     name = "use-winograd"

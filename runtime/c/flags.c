@@ -1,8 +1,8 @@
-/* Reads the flags that kernels raise where a tensor does not fit in halves. */
+/* Reads the flags that kernels raise where a tensor does not fit in halves, or in Winograd's form. */
 
 /* A record's first byte is ALARM if a value overflowed. Each other is a sample: ALARM if that is
-   too small for a half, and NORMAL if not. */
-enum { RECORD_BYTES = 32, ALARM = 1, NORMAL = 2 };
+   too small for a half, NORMAL if it is large enough to clear its tensor, and MODEST in between. */
+enum { RECORD_BYTES = 32, ALARM = 1, NORMAL = 2, MODEST = 4 };
 
 static bool holds_nan(const model_tensor *tensor, const unsigned char *bytes) {
   static const struct {
@@ -32,29 +32,39 @@ static bool was_given_nan(const struct runner *runner) {
   return false;
 }
 
-/* An overflow is an error. A tensor whose samples all vanish is a warning. */
+static size_t count_samples(const unsigned char *record, unsigned char verdict) {
+  size_t count = 0;
+  for (size_t i = 1; i < RECORD_BYTES; i++) count += record[i] == verdict;
+  return count;
+}
+
+/* Values that are lost are an error. Those that have only lost digits are a warning. */
 static model_status check_flags(model_instance *m, const struct runner *runner) {
   const struct program *program = runner->program;
-  const char *too_large = NULL, *too_small = NULL;
+  const struct watch *lost = NULL, *blurred = NULL;
   bool is_raised = false;
   if (program->watch_count == 0) return MODEL_OK;
   const struct allocation *view = &m->memories[program->flags_view];
   const unsigned char *records = runner->outputs.bytes + view->offset;
   if (!memchr(records, ALARM, program->watch_count * RECORD_BYTES)) return MODEL_OK;
   for (size_t i = 0; i < program->watch_count; i++) {
-    const unsigned char *record = records + i * RECORD_BYTES, *samples = record + 1;
+    const unsigned char *record = records + i * RECORD_BYTES;
     const struct watch *watch = &program->watches[i];
-    is_raised |= *record != 0;
+    size_t faint = count_samples(record, NORMAL) ? 0 : count_samples(record, ALARM);
+    is_raised |= *record != 0 || faint > 0;
     /* A sum can't tell its own overflow from a NaN that it was given. */
-    if (!too_large && *record == ALARM && !(watch->is_sum && was_given_nan(runner)))
-      too_large = watch->tensor;
-    if (!too_small && memchr(samples, ALARM, RECORD_BYTES - 1) &&
-        !memchr(samples, NORMAL, RECORD_BYTES - 1))
-      too_small = watch->tensor;
+    if (!lost && *record == ALARM && !(watch->is_sum && was_given_nan(runner))) lost = watch;
+    if (!blurred && faint > count_samples(record, MODEST)) blurred = watch;
   }
   if (is_raised) TRY(clear_memory(m, view));
-  if (!too_large && !too_small) return MODEL_OK;
-  return FAIL(m, too_large ? MODEL_ERROR_PRECISION : MODEL_OK,
-              "%s is too %s for half precision. Compile the model with precision=f32",
-              too_large ? too_large : too_small, too_large ? "large" : "small");
+  const struct watch *first = lost ? lost : blurred;
+  if (!first) return MODEL_OK;
+  model_status status = lost ? MODEL_ERROR_PRECISION : MODEL_OK;
+  if (first->is_winograd)
+    return FAIL(m, status,
+                "%s has values too far apart for Winograd's form. Compile the model with "
+                "--disable=use-winograd",
+                first->tensor);
+  return FAIL(m, status, "%s is too %s for half precision. Compile the model with precision=f32",
+              first->tensor, lost ? "large" : "small");
 }

@@ -19,7 +19,7 @@ typedef enum {
   MODEL_ERROR_BUILD,     /* The driver could not build a kernel. */
   MODEL_ERROR_MEMORY,
   MODEL_ERROR_DEVICE,
-  MODEL_ERROR_PRECISION, /* A tensor overflowed half precision, so the outputs are wrong. */
+  MODEL_ERROR_PRECISION, /* A tensor outgrew halves or Winograd's form: the outputs are wrong. */
   MODEL_ERROR_STATE      /* An earlier run failed, and left the state half changed. Reset it. */
 } model_status;
 

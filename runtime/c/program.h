@@ -58,10 +58,10 @@ struct origin {
   size_t start; /* Among that step's floats. */
 };
 
-/* A tensor that kernels store in halves, and report on in a record of the flags. */
+/* A tensor that kernels report on in a record of the flags. */
 struct watch {
   const char *tensor;
-  bool is_sum;
+  bool is_sum, is_winograd;
 };
 
 struct program {

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...dialects.kernel import KernelRecord
+from ...dialects.opencl import WINOGRAD_SITE
 from ...errors import CompileError
 from ..programs.needs import amounts_of, is_half_image
 from ..programs.program import (
@@ -169,7 +170,11 @@ class _Rows:
         dispatches, steps = [*self.dispatches()], [*self.steps(program.steps)]
         host_steps = [*map(self.host_step, program.host_steps)]
         watches = [
-            struct(tensor=string(name), is_sum=index in flags.sums)
+            struct(
+                tensor=string(name),
+                is_sum=index in flags.sums,
+                is_winograd=flags.sites[index] == WINOGRAD_SITE,
+            )
             for index, name in enumerate(flags.tensors if flags else ())
             if flags
         ]

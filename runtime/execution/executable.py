@@ -15,7 +15,7 @@ from ...reference.detection import suppress
 from ..drivers import enqueue
 from ..drivers.devices import Device
 from ..programs.program import Program, Tensor
-from .flags import AlarmError, alarms_in, has_alarm
+from .flags import AlarmError, alarms_in, has_suspect
 from .launcher import Launcher
 from .loading import allocate, check_needs, realigned
 from .state import State
@@ -170,8 +170,7 @@ class Executable:
 
     def _report(self, raised: Array, inputs: Sequence[Any], outputs: list[Any]) -> None:
         assert self._flags
-        if raised[::RECORD_BYTES].any():
-            enqueue.clear(self.device.queue, self.memories[self._flags.memory])
+        enqueue.clear(self.device.queue, self.memories[self._flags.memory])
         if alarms := alarms_in(raised, self._flags, inputs):
             raise AlarmError(alarms, outputs)
 
@@ -184,7 +183,7 @@ class Executable:
                 outputs, raised = (
                     self._run_on_device(borrowed, on_device) if on_device else self._run(borrowed)
                 )
-                if raised is not None and has_alarm(raised):
+                if raised is not None and has_suspect(raised):
                     self._report(raised, inputs, outputs)
                 return outputs
             except _GaveUpError:

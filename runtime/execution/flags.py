@@ -1,11 +1,11 @@
-"""Reads the flags that kernels raise where a tensor does not fit in halves."""
+"""Reads the flags that kernels raise where a tensor outgrows halves or Winograd's form."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...dialects.opencl import ALARM, NORMAL, RECORD_BYTES
+from ...dialects.opencl import ALARM, MODEST, NORMAL, RECORD_BYTES, WINOGRAD_SITE
 from ...dialects.tensors import Array
 from ...errors import PrecisionError
 from ..programs.program import Flags
@@ -13,12 +13,14 @@ from ..programs.program import Flags
 
 class Alarm(NamedTuple):
     site: int
-    """The number of the group that would have to keep floats."""
+    """The number of the group that would have to keep floats, or `WINOGRAD_SITE`."""
     tensor: str
     overflows: bool
-    """Otherwise every sample of it was too small."""
+    """Whether values were lost. Otherwise they have lost digits."""
 
     def __str__(self) -> str:
+        if self.site == WINOGRAD_SITE:
+            return f"{self.tensor} has values too far apart for Winograd's form"
         problem = "large" if self.overflows else "small"
         return f"{self.tensor} is too {problem} for half precision"
 
@@ -34,18 +36,19 @@ class AlarmError(PrecisionError):
         return str(self.alarms[0])
 
 
-def has_alarm(raised: Array) -> bool:
-    """Quick, since every call asks. One normal sample outranks the small ones of its record."""
+def has_suspect(raised: Array) -> bool:
+    """Quick, since every call asks. If not, there is no alarm, and no flag to clear."""
     if ALARM not in raised.tobytes():
         return False
-    marks = raised[::RECORD_BYTES].tobytes() + raised.reshape(-1, RECORD_BYTES).max(1).tobytes()
-    return ALARM in marks
+    seen = np.bitwise_or.reduce(raised.reshape(-1, RECORD_BYTES), axis=1) & (ALARM | NORMAL)
+    return ALARM in raised[::RECORD_BYTES].tobytes() + seen.tobytes()
 
 
 def alarms_in(raised: Array, flags: Flags, inputs: Sequence[Any]) -> list[Alarm]:
     records = raised.reshape(-1, RECORD_BYTES)
     overflows, samples = records[:, 0] == ALARM, records[:, 1:]
-    vanishes = (samples == ALARM).any(1) & ~(samples == NORMAL).any(1)
+    is_mostly_faint = (samples == ALARM).sum(1) > (samples == MODEST).sum(1)
+    vanishes = is_mostly_faint & ~(samples == NORMAL).any(1)
     sums = [index for index in flags.sums if overflows[index]]
     # A sum can't tell its own overflow from a NaN that it was given.
     if sums and any(np.isnan(x.get() if hasattr(x, "get") else x).any() for x in inputs):

@@ -2,10 +2,13 @@
 
 import pickle
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from support.graphs import Graph, require_feature
+from support.tflite_builder import build, given, op, result
+from support.tflite_control import repeat
 
 from tflgpu import dialects as d
 from tflgpu.api import CompiledModel, PrecisionError, PrecisionWarning, compile_model
@@ -113,6 +116,33 @@ def test_keys_with_a_large_bias(is_raised):
         scores = g(d.MatMulOp, g(d.ReshapeOp, queries, (12, 8)), g(d.ReshapeOp, keys, (8, 12)))
         g.returning(g(d.SoftmaxOp, g(d.MulOp, scores, g.constant(0.25))))
     g.check("f16", "adreno")
+
+
+@pytest.mark.parametrize(("size", "is_repaired"), [(2e-4, True), (1e-3, True), (0.02, False)])
+def test_a_tensor_that_a_phone_would_partly_flush(size, is_repaired):
+    g = Graph()
+    x = g.stored(g.given(size * g.random((1, 8, 8, 4))))
+    g.returning(g(d.FullyConnectedOp, x, g.constant(np.eye(4))))
+    model = compile_model(g.module, "f16", "adreno")
+    with pytest.warns(PrecisionWarning, match="too small") if is_repaired else nullcontext():
+        g.assert_right(model(*g.inputs), "f32" if is_repaired else "f16")
+
+
+@pytest.mark.parametrize("recovers", [False, True])
+def test_a_tensor_that_fades_in_some_steps_of_a_loop(recovers):
+    gains = np.float32([1, 1e-3, 1e-3, 1e-3] + ([1e3] * 3 if recovers else [1e-3] * 3))
+    eye = np.eye(64, dtype=np.float32)
+
+    def step(i, x):
+        x = op("MUL", x, op("GATHER", gains, i, out=result()))
+        for _ in range(2):
+            x = op("FULLY_CONNECTED", x, eye, None, fused_activation_function=1)
+        return [x]
+
+    x = np.random.default_rng(0).uniform(0.5, 1, (256, 64)).astype(np.float32)
+    model = compile_model(build(repeat(len(gains), step, given(x))), "f16", "generic")
+    with pytest.warns(PrecisionWarning, match="too small"):
+        np.testing.assert_allclose(model(x)[0], x * gains.prod(), rtol=5e-3)
 
 
 def stateful(update):

@@ -7,7 +7,7 @@ from xdsl.context import Context
 
 from tflgpu import dialects as d
 from tflgpu import reference
-from tflgpu.api import compile_model
+from tflgpu.api import CompiledModel, PrecisionError, PrecisionWarning, compile_model
 from tflgpu.dialects.winograd import WinogradInputOp
 from tflgpu.lowering import UseWinogradPass
 from tflgpu.lowering.vendor import WinogradRule
@@ -62,15 +62,64 @@ def test_a_residual_layer_takes_three_kernels(everywhere, target, tile, precisio
     assert first == last == "winograd"
 
 
-def test_a_nan_spreads_no_further_than_its_tile_and_its_neighbours(everywhere):
+def layer_on(x, scale=1.0):
+    g = Graph()
+    weights, bias = g.constant(g.random((8, 3, 3, 8)) / 8), g.constant(scale * g.random(8))
+    return g.returning(g(d.Conv2DOp, g.given(x), weights, bias, pads=SAME))
+
+
+def noise():
+    return Graph(1).random((1, 11, 13, 8))
+
+
+@pytest.mark.parametrize(
+    ("target", "tile", "place", "value", "scale"),
+    [
+        ("mali", 4, (5, 6), -3.4e38, 1),
+        ("mali", 4, (5, 6, 3), 1e6, 1),
+        ("mali", 4, (10, 12), np.nan, 1),
+        ("mali", 4, (3, slice(None)), -1e7, 1),
+        ("mali", 4, (slice(None), 4), 1, 1e-6),
+        ("nvidia", 4, (0, 0, 7), np.inf, 1),
+        ("nvidia", 2, (5, slice(4, 7)), -3.4e38, 1),
+    ],
+    ids=str,
+)
+def test_an_outlier_spoils_no_window_but_its_own(everywhere, target, tile, place, value, scale):
+    everywhere(target, tile)
+    x = noise() * np.float32(scale)
+    x[0][place] = value
+    g = layer_on(x, scale)
+    model = compile_model(g.module, target=target)
+    with pytest.warns(PrecisionWarning, match="too far apart .* now convolves directly"):
+        (y,) = model(x)
+    (expected,) = reference.run(g.module, g.inputs)
+    is_ordinary = np.abs(expected).max(-1) < 10 * scale
+    assert is_ordinary.mean() > 0.6
+    np.testing.assert_allclose(y[is_ordinary], expected[is_ordinary], atol=1e-5 * scale)
+    assert np.isfinite(y[np.abs(expected) < 1e37]).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [0, 1])
+def test_ordinary_data_and_black_borders_keep_the_form(everywhere, scale):
     everywhere("mali", 4)
-    g, x = Graph(), np.ones((1, 12, 12, 4), np.float32)
-    x[0, 4, 6, 1] = np.nan
-    g.returning(g.conv(g.given(x), 4, (3, 3), pads=SAME))
-    expected = np.zeros(x.shape, bool)
-    expected[0, 3:8, 4:8] = True
-    for (y,) in g.run(target="mali"), reference.run(rewritten(g), g.inputs):
-        np.testing.assert_array_equal(np.isnan(y), expected)
+    bordered = noise()
+    bordered[:, :5] = 0
+    model = compile_model(layer_on(bordered, scale).module, target="mali")
+    for x in (bordered, 1e4 * noise(), 0 * bordered):
+        layer_on(x, scale).assert_right(model(x))
+
+
+def test_a_stored_program_refuses_an_outlier_and_takes_the_next_call(everywhere):
+    everywhere("mali", 4)
+    g = layer_on(x := noise())
+    model = CompiledModel(g.program(target="mali"), None)
+    x = x.copy()
+    x[0, 5, 6] = -3.4e38
+    with pytest.raises(PrecisionError, match="--disable=use-winograd"):
+        model(x)
+    g.assert_right(model(*g.inputs))
 
 
 def test_a_patch_that_outgrows_halves_is_repaired(everywhere):

@@ -1,6 +1,7 @@
 """Builds small graphs together with their inputs, and holds the device to the reference."""
 
 import math
+import warnings
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ from xdsl.ir import Block
 
 from tflgpu import dialects as d
 from tflgpu import reference
-from tflgpu.api import CompiledModel
+from tflgpu.api import CompiledModel, PrecisionWarning
 from tflgpu.api.pipeline import compiler_for
 from tflgpu.api.stages import lower
 from tflgpu.lowering import CompilePass, FuseElementwisePass
@@ -166,7 +167,8 @@ class Graph:
         program = self.program(precision, target, **features)
         model = CompiledModel(program, None)
         # Whatever a kernel fails to write, or reads too early, is then NaN and not a lucky zero.
-        model(*(np.full_like(x, np.nan if x.dtype.kind == "f" else 1) for x in self.inputs))
+        with warnings.catch_warnings(action="ignore", category=PrecisionWarning):
+            model(*(np.full_like(x, np.nan if x.dtype.kind == "f" else 1) for x in self.inputs))
         self.assert_right(model(*self.inputs), precision, exact)
         return program
 

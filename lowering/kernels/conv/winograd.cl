@@ -13,8 +13,51 @@
 #define WRITE(y, x, value) if (EXISTS(y, x)) store(PIXEL(y, x), c, value)
 #endif
 
+#pragma symbols size_of watch_row
+#if WATCHERS
+// The outputs of a tile share their sums, so a huge or infinite input spoils even those whose window
+// does not hold it. A watcher computes one row of a tile again, in four channels, and raises a flag
+// if an output there is dwarfed by the sums that it came from. An outlier reaches all channels.
+INLINE float size_of(float4 v) { return (fabs(v.x) + fabs(v.y)) + (fabs(v.z) + fabs(v.w)); }
+
+INLINE void watch_row(CONTEXT_PARAMETERS, uint id) {
+  const Place tile = place_of(id / TILE, DOWN, ACROSS);
+  const int row = id % TILE, c = id / TILE % (CHANNELS / 4) * 4;
+  if (id >= IMAGE_B * DOWN * ACROSS * TILE || !EXISTS(row, 0)) return;
+  const float matrix[TO][FROM] = MATRIX;
+  float factors[FROM];
+  UNROLL for (int i = 0; i < FROM; i++) {
+    factors[i] = 0;
+    UNROLL for (int r = 0; r < TO; r++) factors[i] = r == row ? matrix[r][i] : factors[i];
+  }
+  float4 outputs[TO];
+  UNROLL for (int x = 0; x < TO; x++) outputs[x] = 0;
+  UNROLL for (int j = 0; j < FROM; j++) {
+    float4 line = 0;
+    UNROLL for (int i = 0; i < FROM; i++) line += factors[i] * input4(TILE_PLACE, POSITION(i, j));
+    UNROLL for (int x = 0; x < TO; x++) outputs[x] += matrix[x][j] * line;
+  }
+  // This product holds all inputs but the patch's rim, and each of those shows in an output.
+  float sums = size_of(input4(TILE_PLACE, POSITION(1, 1))), least = INFINITY;
+  UNROLL for (int x = 0; x < TO; x++) {
+    sums += size_of(outputs[x]);
+    if (EXISTS(row, x)) least = fmin(least, size_of(outputs[x]) + 4 * FLOOR);
+  }
+  const float ratio = sums / least;
+  if (!(ratio <= BLURRING_RATIO)) RECORD[1] = ALARM;
+  if (!(ratio <= RUINOUS_RATIO)) RECORD[0] = ALARM;
+}
+#endif
+
 KERNEL_BODY {
-  const uint id = get_global_id(0), slices = CHANNELS / LANES;
+#if WATCHERS
+  // Whole groups ahead of the others watch, so that those do no more than they would.
+  if (get_global_id(0) < WATCHERS) {
+    if (get_group_id(1) == 0) watch_row(CONTEXT, get_global_id(0));
+    return;
+  }
+#endif
+  const uint id = get_global_id(0) - WATCHERS, slices = CHANNELS / LANES;
   if (id >= IMAGE_B * DOWN * ACROSS * slices) return;
   const Place tile = place_of(id / slices, DOWN, ACROSS);
   const int c = id % slices * LANES, first = ROWS == TO ? 0 : get_group_id(1) * ROWS;

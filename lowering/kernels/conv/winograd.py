@@ -2,12 +2,19 @@
 
 from typing import ClassVar
 
-from ....dialects.layout import Bhwc, bhwc_of, ceil_div
-from ....dialects.winograd import WinogradInputOp, WinogradOp
-from ...codegen.ctext import cl_file, vector
+from ....dialects.layout import Bhwc, bhwc_of, ceil_div, round_up
+from ....dialects.opencl import ALARM
+from ....dialects.winograd import WinogradInputOp, WinogradOp, WinogradOutputOp
+from ...codegen.ctext import cl_file, float_literal, vector
 from ...codegen.prelude import Prelude
+from ...codegen.watches import Watch, record_of
 from ...selection.site import Site
 from ..base import GROUP_SIZES, SWITCH, Kernel, Launch, Sizes, group_size_for
+
+_BLURRING_RATIO = 2**12
+"""Of a tile's sums to one of its outputs, which then has about three digits left."""
+_RUINOUS_RATIO = 2**20
+"""With this, it has one at most."""
 
 
 def _transform(site: Site) -> WinogradOp:
@@ -17,6 +24,13 @@ def _transform(site: Site) -> WinogradOp:
 
 def _image(op: WinogradOp) -> Bhwc:
     return bhwc_of(op.input if isinstance(op, WinogradInputOp) else op.result)
+
+
+def _define_watch(site: Site, op: WinogradOutputOp, code: Prelude) -> None:
+    index = code.arguments.watch(Watch(site.root, is_sum=True, is_winograd=True))
+    code.define(RECORD=record_of(index), ALARM=ALARM, FLOOR=float_literal(op.floor.value))
+    code.define(BLURRING_RATIO=_BLURRING_RATIO, RUINOUS_RATIO=_RUINOUS_RATIO)
+    code.define(input4=code.reader(op.input, 4))
 
 
 class Winograd(Kernel):
@@ -49,6 +63,12 @@ class Winograd(Kernel):
             input=code.reader(op.input, lanes),
             store=code.store(site, lanes),
         )
-        items = image.batch * down * across * image.slices(lanes)
+        tiles = image.batch * down * across
+        watchers = 0
+        if isinstance(op, WinogradOutputOp) and op.floor.value:
+            watchers = round_up(tiles * op.tile.data, threads)
+            _define_watch(site, op, code)
+        code.define(WATCHERS=watchers)
+        items = watchers + tiles * image.slices(lanes)
         groups = (ceil_div(items, threads), to // rows, 1)
         return Launch(cl_file("kernels/conv/winograd"), groups, threads)

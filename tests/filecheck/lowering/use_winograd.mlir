@@ -11,7 +11,7 @@
 // CHECK-NEXT: tflgpu.conv2d %[[PATCHES]], %{{.*}} {kernel = #tflgpu.kernel<conv_direct,
 // CHECK-SAME: tensor<2304x1x1x64xf32>
 // CHECK-NEXT: tflgpu.fused
-// CHECK-NEXT: tflgpu.winograd_output %{{.*}} size [24, 22] tile 4
+// CHECK-NEXT: tflgpu.winograd_output %{{.*}} size [24, 22] floor {{.*}} tile 4
 // CHECK-NEXT: tflgpu.add %{{.*}}, %bias
 // CHECK-NEXT: tflgpu.add %{{.*}}, %x
 // CHECK-NEXT: tflgpu.relu
