@@ -76,6 +76,8 @@ class KernelRecord:
     """The functions and types that its helpers define, which a joint kernel renames."""
     macros: tuple[str, ...] = ()
     """Those that its helpers and body define, which a joint kernel undefines."""
+    subgroup_size: int = 0
+    """What it requires of Intel's compiler; zero leaves the choice to any driver."""
 
     @property
     def local_bytes(self) -> int:
@@ -110,6 +112,8 @@ class KernelRecord:
     def signature(self) -> str:
         declared = ", ".join(map(str, self.parameters))
         size = f"__attribute__((reqd_work_group_size({self.threads}, 1, 1)))"
+        if self.subgroup_size:
+            size += f" __attribute__((intel_reqd_sub_group_size({self.subgroup_size})))"
         return f"kernel {size}\nvoid {self.entry}({declared})"
 
     def _local_declarations(self) -> Iterator[str]:

@@ -137,6 +137,7 @@ class KernelOp(KeywordOp):
 
     entry = prop_def(Text)
     threads = prop_def(Int, default_value=Int(0))
+    subgroup_size = prop_def(Int, default_value=Int(0))
     parameters = prop_def(Rows, default_value=Rows(()))
     local_arrays = prop_def(Rows, default_value=Rows(()))
     needs = prop_def(Texts, default_value=Texts(()))
@@ -155,6 +156,7 @@ class KernelOp(KeywordOp):
         properties = {
             "entry": Text(record.entry),
             "threads": Int(record.threads),
+            "subgroup_size": Int(record.subgroup_size),
             "parameters": Rows(tuple(map(tuple, record.parameters))),
             "local_arrays": Rows(tuple(map(tuple, record.local_arrays))),
             "needs": Texts(record.needs),
@@ -175,6 +177,7 @@ class KernelOp(KeywordOp):
             helpers=self.source.data,
             body=self.body.data,
             threads=self.threads.data,
+            subgroup_size=self.subgroup_size.data,
             parameters=tuple(Parameter(*cast(Any, row)) for row in self.parameters.data),
             local_arrays=tuple(LocalArray(*cast(Any, row)) for row in self.local_arrays.data),
             needs=self.needs.data,

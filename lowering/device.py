@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from .selection.cost import H100_RATES, Work
 
+_PART_OF = {"hopper": "ptx", "shuffles": "subgroups"}
+"""Features that are turned off with another."""
+
 
 @dataclass(frozen=True)
 class Device:
@@ -16,6 +19,11 @@ class Device:
     ptx: bool = False
     hopper: bool = False
     subgroups: bool = False
+    shuffles: bool = False
+    wmma11: bool = False
+    wmma12: bool = False
+    dpas8: bool = False
+    dpas16: bool = False
     wide_vectors: bool = True
     emulate: bool = False
     lanes: int = 4
@@ -45,5 +53,4 @@ class Device:
     """For the kernels with a cost model. A device with no measurements borrows the only ones."""
 
     def has(self, feature: str) -> bool:
-        # Hopper's instructions are PTX too.
-        return getattr(self, feature) and (feature != "hopper" or self.ptx)
+        return getattr(self, feature) and getattr(self, _PART_OF.get(feature, feature))

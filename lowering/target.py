@@ -5,7 +5,7 @@ from typing import Any
 
 from ..dialects.layout import ceil_div
 from .device import Device
-from .instructions import Instruction, Role
+from .instructions import Instruction, Role, khronos
 from .selection.cost import MOST_JOINED_WAVES, Load
 from .vendor import SelectionRule, Vendor
 
@@ -43,9 +43,10 @@ class Target:
         return self.vendor.name
 
     def instruction(self, role: Role) -> Instruction | None:
-        """The vendor's own for this role, if the device has it."""
-        own = (each for each in self.vendor.instructions if each.role == role)
-        return next((each for each in own if self.device.has(each.feature)), None)
+        """The vendor's own for this role, or else OpenCL's, if the device has it."""
+        known = self.vendor.instructions + khronos.instructions(self.device.subgroup_size)
+        fitting = (each for each in known if each.role == role)
+        return next((each for each in fitting if self.device.has(each.feature)), None)
 
     @property
     def joins(self) -> bool:

@@ -32,6 +32,7 @@ class KernelText:
         self._helpers: dict[str, None] = {}
         self._context: dict[Parameter, None] = {}
         self._exchanged_vectors = 0
+        self._subgroup_size = 0
         self._names = 0
         self.use("halves", is_wanted=target.stores_half)
 
@@ -52,6 +53,8 @@ class KernelText:
         """Include the vendor's instruction for this role, or else the same in plain C."""
         instruction = (is_wanted and self.target.instruction(role)) or Instruction(role)
         is_emulated = self.target.device.emulate
+        if instruction.version:
+            self.define(**{f"{role.upper()}_VERSION": instruction.version})
         if instruction.exchanged_vectors:
             self.define(SUBGROUP_SIZE=instruction.lanes, EMULATED=is_emulated)
         if is_emulated and instruction.exchanged_vectors:
@@ -61,6 +64,10 @@ class KernelText:
             self.include(cl_file(f"instructions/plain/{role}"))
             return
         self.needs.add(instruction.feature)
+        if instruction.uses_subgroups:
+            self.needs.add("subgroups")
+        if instruction.requires_lanes:
+            self._subgroup_size = instruction.lanes
         file = f"instructions/{instruction.vendor}/{role}"
         self.include(instantiate(file, **placeholders) if placeholders else cl_file(file))
 
@@ -92,7 +99,10 @@ class KernelText:
     def record(self, launch: Launch, entry: str, is_joinable: bool) -> KernelRecord:
         """All but its scalar parameters, which `emission` settles."""
         own_helpers, body = split_kernel(launch.body)
-        texts = (self._head(), cl_file("codegen/common"), *self._helpers)
+        texts = [self._head(), cl_file("codegen/common"), *self._helpers]
+        if "subgroups" in self.needs:
+            # It renumbers the threads, for all that follows.
+            texts.insert(0, cl_file("instructions/khronos/subgroups"))
         helpers = [*map(helper_of, texts), own_helpers]
         arrays = [array for array in launch.local_arrays if array.nbytes]
         if self._exchanged_vectors:
@@ -114,6 +124,7 @@ class KernelText:
             helpers="\n".join(helper.text for helper in helpers),
             body=body.text,
             threads=launch.threads,
+            subgroup_size=self._subgroup_size,
             parameters=tuple(parameters),
             local_arrays=widest_first(arrays),
             needs=tuple(sorted(self.needs)),

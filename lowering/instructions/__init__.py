@@ -20,6 +20,8 @@ Role = Literal[
     "halves",
     "large_local",
     "mma",
+    "wmma",
+    "dpas",
     "prefetch",
     "shuffle",
     "wgmma",
@@ -69,10 +71,16 @@ class Instruction:
     vendor: str = "plain"
     feature: str = ""
     """What a device must have."""
+    version: int = 0
+    """Where its files spell several generations, they see this as `ROLE_VERSION`."""
     lanes: int = 1
     """Threads that execute it together."""
     exchanged_vectors: int = 0
     """That its emulation passes from each lane to the others, through local memory."""
+    uses_subgroups: bool = False
+    """Whether its lanes are those of an OpenCL sub-group."""
+    requires_lanes: bool = False
+    """Whether a kernel must ask Intel's compiler for sub-groups of just that size."""
     local_bytes: int = 0
     """What it lets a kernel have."""
     named_barriers: int = 0

@@ -18,7 +18,15 @@ from .depthwise.depthwise import Depthwise
 from .loop.loop import LoopKernel
 from .map.map import Map
 from .map.update_slice import UpdateSlice
-from .product.product import ProductFma, ProductMma, ProductWgmma
+from .product.product import (
+    ProductDpas8,
+    ProductDpas16,
+    ProductFma,
+    ProductMma,
+    ProductWgmma,
+    ProductWmma11,
+    ProductWmma12,
+)
 from .project.cpu import ProjectCpu
 from .project.matvec import ProjectMatvec
 from .reduce.cumsum import CumSum
@@ -46,6 +54,10 @@ KERNELS: dict[str, Kernel] = {
         ProductFma,
         ProductMma,
         ProductWgmma,
+        ProductWmma11,
+        ProductWmma12,
+        ProductDpas8,
+        ProductDpas16,
         ConvCpu,
         ConvThinCpu,
         SeparableCpu,

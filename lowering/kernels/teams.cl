@@ -1,18 +1,17 @@
 // Combines a value over each run of `width` neighbouring threads, and gives all of them the result.
 // `width` is a power of two, `parts` has room for THREADS floats, and the whole group must call.
 #pragma symbols across_lanes across_team total4 total8 total16
-#if SUBGROUPS && defined(cl_khr_subgroups)
-#pragma OPENCL EXTENSION cl_khr_subgroups : enable
-#endif
 #define COMBINED(a, b) (wants_max ? fmax(a, b) : (a) + (b))
+// PoCL folds a call of `min` too late, and takes minutes over barriers that depend on one.
+#define FEWER(a, b) ((a) < (b) ? (a) : (b))
 
 #if SHUFFLES
+// For a `width` of at most SHUFFLED_LANES.
 INLINE float across_lanes(CONTEXT_PARAMETERS, float mine, uint width, bool wants_max) {
-  UNROLL for (uint distance = SUBGROUP_SIZE / 2; distance > 0; distance /= 2)
-    if (distance < width) {
-      const float other = shuffle_xor(CONTEXT, mine, distance);
-      mine = COMBINED(mine, other);
-    }
+  UNROLL for (uint distance = width / 2; distance > 0; distance /= 2) {
+    const float other = shuffle_xor(CONTEXT, mine, distance);
+    mine = COMBINED(mine, other);
+  }
   return mine;
 }
 #endif
@@ -20,23 +19,31 @@ INLINE float across_lanes(CONTEXT_PARAMETERS, float mine, uint width, bool wants
 INLINE float across_team(CONTEXT_PARAMETERS, local float *parts, float mine, uint width, bool wants_max) {
   const uint thread = get_local_id(0);
 #if SHUFFLES
-  mine = across_lanes(CONTEXT, mine, width, wants_max);
-  if (width <= SUBGROUP_SIZE) return mine;
-  const uint subgroups = max(width / SUBGROUP_SIZE, 1u);
-  if (thread % SUBGROUP_SIZE == 0) parts[thread / SUBGROUP_SIZE] = mine;
+  const uint lanes = FEWER(width, SHUFFLED_LANES);
+  mine = across_lanes(CONTEXT, mine, lanes, wants_max);
+  if (width == lanes) return mine;
+  const uint subgroups = width / lanes;
+  local const float *ours = parts + thread / width * subgroups;
+  if (thread % lanes == 0) parts[thread / lanes] = mine;
   barrier(CLK_LOCAL_MEM_FENCE);
-  mine = parts[thread / width * subgroups + thread % subgroups];
+  mine = ours[thread % FEWER(subgroups, lanes)];
+  for (uint first = lanes; first < subgroups; first += lanes)
+    mine = COMBINED(mine, ours[first + thread % lanes]);
   barrier(CLK_LOCAL_MEM_FENCE);
-  return across_lanes(CONTEXT, mine, subgroups, wants_max);
+  return across_lanes(CONTEXT, mine, FEWER(subgroups, lanes), wants_max);
 #else
 #if SUBGROUPS
-  // Which threads form a sub-group is the driver's choice, so only a whole group can use them.
-  if (width == THREADS && THREADS > 1) {
+  // A reduction takes a whole sub-group, so none may hold threads of two teams.
+  const uint lanes = get_max_sub_group_size();
+  if (width == THREADS || width % lanes == 0) {
     mine = wants_max ? sub_group_reduce_max(mine) : sub_group_reduce_add(mine);
-    if (get_sub_group_local_id() == 0) parts[get_sub_group_id()] = mine;
+    if (width <= lanes) return mine;
+    const uint subgroups = (width + lanes - 1) / lanes;
+    local const float *ours = parts + thread / width * subgroups;
+    if (thread % lanes == 0) parts[thread / lanes] = mine;
     barrier(CLK_LOCAL_MEM_FENCE);
-    mine = parts[0];
-    for (uint i = 1; i < get_num_sub_groups(); i++) mine = COMBINED(mine, parts[i]);
+    mine = ours[0];
+    for (uint i = 1; i < subgroups; i++) mine = COMBINED(mine, ours[i]);
     barrier(CLK_LOCAL_MEM_FENCE);
     return mine;
   }

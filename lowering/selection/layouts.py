@@ -19,9 +19,7 @@ PACKED_BY: dict[str, tuple[str, ...]] = {
     "separable_cpu": ("lanes", "vectors"),
     "conv_direct": ("slices", "constant"),
     "tconv_generic": ("slices", "constant"),
-    "product_fma": _PRODUCT_PACKED_BY,
-    "product_mma": _PRODUCT_PACKED_BY,
-    "product_wgmma": _PRODUCT_PACKED_BY,
+    **{name: _PRODUCT_PACKED_BY for name in KERNELS if name.startswith("product_")},
     "block": ("height", "width", "slices", "threads"),
 }
 """The tile sizes that decide how a kernel packs its weights. The others are free to change."""

@@ -48,6 +48,16 @@ class TargetedPass(ModulePass, ABC):
     """The most images that one of its kernels may read."""
     subgroups: bool | None = None
     """Whether it has sub-group functions."""
+    shuffles: bool | None = None
+    """Whether they include shuffles, by Khronos's extension or by Intel's."""
+    wmma11: bool | None = None
+    """Whether it has the matrix instruction of AMD's gfx11."""
+    wmma12: bool | None = None
+    """Whether it has that of gfx12."""
+    dpas8: bool | None = None
+    """Whether it has Intel's matrix instruction, in sub-groups of 8."""
+    dpas16: bool | None = None
+    """Whether it has that in sub-groups of 16."""
     hopper: bool | None = None
     """Whether it takes inline PTX for compute capability 9.0 and no other, as an H100 does."""
     emulate: bool | None = None

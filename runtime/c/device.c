@@ -112,6 +112,8 @@ static uint64_t amount_of(const model_instance *m, const char *need) {
       {"wide_vectors", !(is_mistaken && NUMBER(NATIVE_VECTOR_WIDTH_FLOAT) == 16)},
       {"wide_functions", !(is_mistaken && NUMBER(NATIVE_VECTOR_WIDTH_FLOAT) == 16)},
       {"subgroups", subgroup_language(m) != NULL},
+      {"shuffles", device_says(m, CL_DEVICE_EXTENSIONS, "cl_intel_subgroups") ||
+                       device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_subgroup_shuffle")},
       {"compute_units", NUMBER(MAX_COMPUTE_UNITS)},
       {"max_threads", smaller(NUMBER(MAX_WORK_GROUP_SIZE), NUMBER(MAX_WORK_ITEM_SIZES))},
       {"local_bytes", NUMBER(LOCAL_MEM_SIZE)},

@@ -27,6 +27,7 @@ _NO_DRIVER = (
 )
 _SLOW_HALVES = (6, 1)
 """The compute capability of a GTX 1080, which does 2 half operations a clock, and 128 in floats."""
+_SHUFFLES = {"cl_khr_subgroup_shuffle", "cl_intel_subgroups"}
 _lock = threading.RLock()
 _devices: list["Device"] = []
 _owner_process = 0
@@ -136,6 +137,8 @@ class Device:
             "image_size": min(handle.image2d_max_width, handle.image2d_max_height),
             "read_images": handle.max_read_image_args,
             "subgroups": subgroup_language(handle) is not None,
+            "shuffles": not _SHUFFLES.isdisjoint(handle.extensions.split()),
+            **dict.fromkeys(("wmma11", "wmma12", "dpas8", "dpas16"), False),
             "hopper": (capability, minor) == (9, 0),
         }
 

@@ -37,6 +37,8 @@ def test_target(target):
 OWN_TESTS = (
     "product_mma",
     "product_wgmma",
+    "product_wmma",
+    "product_dpas",
     "separable_cpu",
     "project_",
     "attention_",

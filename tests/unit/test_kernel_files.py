@@ -29,7 +29,13 @@ def test_only_instructions_hold_assembly():
 
 
 @pytest.mark.parametrize(
-    "path", sorted(LOWERING.glob("instructions/nvidia/*.cl")), ids=lambda p: p.stem
+    "path",
+    [
+        p
+        for v in ("nvidia", "amd", "intel")
+        for p in sorted(LOWERING.glob(f"instructions/{v}/*.cl"))
+    ],
+    ids=lambda p: p.stem,
 )
 def test_plain_c_has_all_that_a_vendor_spells(path):
     spelled = helper_of(path.read_text())

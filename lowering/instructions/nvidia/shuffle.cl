@@ -1,4 +1,5 @@
 #pragma symbols shuffle_xor subgroup_min
+#define SHUFFLED_LANES SUBGROUP_SIZE
 INLINE float shuffle_xor(CONTEXT_PARAMETERS, float mine, uint distance) {
   float other;
   asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(mine), "r"(distance));

@@ -1,5 +1,6 @@
 // Values pass between the lanes of a sub-group. Here all threads of the work group must call.
 #pragma symbols shuffle_xor subgroup_min
+#define SHUFFLED_LANES SUBGROUP_SIZE
 
 INLINE float shuffle_xor(CONTEXT_PARAMETERS, float mine, uint distance) {
   exchange[get_local_id(0)].x = as_uint(mine);

@@ -66,7 +66,7 @@ KERNEL_BODY {
     }
     UNROLL for (int j = 0; j < BATCHED && j * THREADS / DEPTH8 < SPAN; j++) {
       const int i = done + (j * THREADS + thread) / DEPTH8;
-      const float dot = across_lanes(CONTEXT, total8(query * keys[j]), DEPTH8, false);
+      const float dot = team_sum(parts, total8(query * keys[j]), DEPTH8);
       if (!(scores[j] <= HIDDEN)) scores[j] += SCORE(dot);
       if (i < span && thread % DEPTH8 == 0) weights[i] = scores[j];
       highest = fmax(highest, scores[j]);

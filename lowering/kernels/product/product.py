@@ -10,7 +10,7 @@ from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
 from ...codegen.ctext import cl_file, register_type
 from ...codegen.prelude import Prelude
-from ...instructions import FMA, Instruction, nvidia
+from ...instructions import FMA, Instruction, amd, intel, nvidia
 from ...selection.cost import Work
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes, groups_for
@@ -174,8 +174,8 @@ class Product(Kernel, ABC):
         """Whatever the sizes."""
         of = self._operands(site)
         role = self.INSTRUCTION.role
-        if self.INSTRUCTION.feature and not site.target.instruction(role):
-            return f"the device lacks the instruction {role}"
+        if self.INSTRUCTION.feature and site.target.instruction(role) != self.INSTRUCTION:
+            return f"the device lacks the feature {self.INSTRUCTION.feature}"
         if of.stored and of.stored.norm:
             return "it can't compute a norm"
         if not of.are_halves and (
@@ -251,3 +251,36 @@ class ProductWgmma(Product):
         "buffers": (2, 3, 4, 6, 8),
         "parts": _PARTS,
     }
+
+
+class ProductWmma11(Product):
+    name = "product_wmma11"
+    INSTRUCTION = amd.WMMA11
+    SIZES: ClassVar = {**ProductMma.SIZES, "buffers": (2,)}
+
+
+class ProductWmma12(ProductWmma11):
+    name = "product_wmma12"
+    INSTRUCTION = amd.WMMA12
+
+
+class ProductDpas8(Product):
+    name = "product_dpas8"
+    INSTRUCTION = intel.DPAS8
+    SIZES: ClassVar = {
+        "rows": (8, 16, 32),
+        "columns": (8, 16, 32),
+        "row_units": (1, 2, 4, 8, 16),
+        "column_units": (1, 2, 4, 8),
+        "splits": (1, 2, 4),
+        "pieces": (2, 4, 8),
+        "steps": (1, 2, 4),
+        "buffers": (2,),
+        "parts": _PARTS,
+    }
+
+
+class ProductDpas16(Product):
+    name = "product_dpas16"
+    INSTRUCTION = intel.DPAS16
+    SIZES: ClassVar = {**ProductDpas8.SIZES, "rows": (16, 32, 64)}

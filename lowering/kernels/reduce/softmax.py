@@ -9,6 +9,7 @@ from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import GROUP_SIZES, Kernel, Launch, Sizes, group_size_for, groups_for
+from ..teams import include_teams
 from .reduce import POWERS_OF_TWO
 
 
@@ -33,7 +34,8 @@ class Softmax(Kernel):
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op, splits, threads = site.anchor, sizes["splits"], sizes["threads"]
         assert isinstance(op, d.SoftmaxOp)
-        code.define(SPLITS=splits, THREADS=threads, **site.bhwc.defines("DST"))
+        include_teams(code, threads)
+        code.define(SPLITS=splits, **site.bhwc.defines("DST"))
         code.define(input=code.reader(op.input, 1), store=code.store(site, 1))
         groups = groups_for(site.bhwc.rows * splits, threads)
         arrays = self.local_arrays(site, sizes)

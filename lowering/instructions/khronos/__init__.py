@@ -1,0 +1,19 @@
+"""What OpenCL's own extensions offer, to every target whose device has them."""
+
+from functools import cache
+
+from .. import Instruction
+
+
+@cache
+def instructions(subgroup_size: int) -> tuple[Instruction, ...]:
+    """The size is only for planning. A driver picks one for each kernel, which asks for it."""
+    shuffle = Instruction(
+        "shuffle",
+        "khronos",
+        "shuffles",
+        lanes=subgroup_size,
+        exchanged_vectors=1,
+        uses_subgroups=True,
+    )
+    return (shuffle,)
