@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.ir import SSAValue
 
-from ...dialects import Choice
+from ...dialects import Choice, dtype_of
 from ...dialects.attributes import Bytes
 from ...dialects.kernel import KernelRecord, Parameter
 from ...dialects.target import Allocation, Storage
@@ -15,6 +15,7 @@ from ..kernels import KERNELS
 from ..kernels.base import has_wide_vectors
 from ..selection.site import Site
 from .arguments import Arguments, Pool
+from .ctext import register_type
 from .kernel_text import Launch
 from .prelude import Prelude
 from .watches import Watch
@@ -67,6 +68,11 @@ def _finish(code: Prelude, launch: Launch, choice: Choice, is_last: bool, local:
     )
 
 
+def _has_long_values(site: Site) -> bool:
+    values = (value for op in site.members for value in (*op.operands, *op.results))
+    return any(register_type(dtype_of(value)) == "long" for value in values)
+
+
 def emit(
     site: Site, choice: Choice, storage: Mapping[SSAValue, Storage], numbers: Iterator[int]
 ) -> Iterator[Emitted]:
@@ -79,6 +85,8 @@ def emit(
     # Reports find every result among the last launch's arguments, whichever launch writes it.
     for result in site.op.results:
         code.arguments.writes(storage[result].allocation)
+    if _has_long_values(site):
+        code.needs.add("int64")
     if kernel.IS_OUTLINED and site.target.has_wide_functions:
         code.needs.add("wide_functions")
         code.is_joinable = False

@@ -120,6 +120,8 @@ static uint64_t amount_of(const model_instance *m, const char *need) {
       {"constant_bytes", NUMBER(MAX_CONSTANT_BUFFER_SIZE)},
       {"image_size", smaller(NUMBER(IMAGE2D_MAX_WIDTH), NUMBER(IMAGE2D_MAX_HEIGHT))},
       {"read_images", NUMBER(MAX_READ_IMAGE_ARGS)},
+      {"int64", device_says(m, CL_DEVICE_PROFILE, "FULL_PROFILE") ||
+                    device_says(m, CL_DEVICE_EXTENSIONS, "cles_khr_int64")},
   };
 #undef NUMBER
   for (size_t i = 0; i < LENGTH(offers); i++)

@@ -29,9 +29,20 @@ def _megabytes(size: int) -> str:
     return f"{size / 2**20:,.0f} MB"
 
 
+def _has_int64(device: Device) -> bool:
+    """They are optional in OpenCL's embedded profile."""
+    handle = device.handle
+    return handle.profile == "FULL_PROFILE" or "cles_khr_int64" in handle.extensions
+
+
 def check_needs(program: Program, device: Device) -> None:
     wide_functions = device.has_wide_functions or device.features["wide_vectors"]
-    features = device.features | {"wide_functions": wide_functions}
+    features = device.features | {"wide_functions": wide_functions, "int64": _has_int64(device)}
+    if "int64" in program.needs and not features["int64"]:
+        raise DeviceError(
+            f"this model computes with 64-bit integers, which {device} lacks. Convert it with "
+            "int32 tensors, or use another device"
+        )
     missing = [need for need in program.needs if not features.get(need)]
     amounts = amounts_of(program)
     missing += [

@@ -136,6 +136,15 @@ def test_only_a_model_with_64_bit_integers_needs_them():
     g.assert_right(run_edited(g.program(target="generic"), g.inputs, "", "", heading))
 
 
+def test_a_device_without_64_bit_integers_says_so(monkeypatch):
+    monkeypatch.setattr(cl.Device, "profile", "EMBEDDED_PROFILE")
+    monkeypatch.setattr(cl.Device, "extensions", "")
+    g = Graph()
+    with pytest.raises(DeviceError, match="computes with 64-bit integers"):
+        g.returning(g(d.NegOp, g.input(4, dtype=np.int64))).run()
+    assert "int64" not in without_longs().program(target="generic").needs
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 def test_no_thread_walks_a_long_running_sum_alone(dtype):
     g = Graph()

@@ -32,7 +32,7 @@ def _is_scalar(op: d.ReductionOp) -> bool:
     return _reduces_channels(op) or isinstance(op, d.ArgReductionOp)
 
 
-def has_long_total(op: d.ReductionOp) -> bool:
+def _has_long_total(op: d.ReductionOp) -> bool:
     """A sum or a product may wrap around as its result does, but the total of a mean must not."""
     dtype = d.dtype_of(op.input)
     if isinstance(op, d.MeanOp) and dtype.kind in "iu":
@@ -46,7 +46,7 @@ def _arithmetic(op: d.ReductionOp, lanes: int) -> dict[str, str]:
     total, is_float = register_type(dtype, lanes), dtype.kind == "f"
     if isinstance(op, d.Accumulates):
         # Unsigned totals wrap around; signed overflow would be undefined.
-        whole = "long" if has_long_total(op) else "int"
+        whole = "long" if _has_long_total(op) else "int"
         wide, multiplies = vector(whole, lanes), isinstance(op, d.ProductOp)
         result = "part.value" if is_float else f"as_{wide}(part.value)"
         if isinstance(op, d.MeanOp):
@@ -115,6 +115,8 @@ class Reduce(Kernel):
         reduced = dict(zip(axes, unravel("k", tuple(shape[a] for a in axes)), strict=True))
         source = [reduced.get(a, kept) for a, kept in enumerate(axes_of(d.shape_of(op.result)))]
         arithmetic = _arithmetic(op, lanes)
+        if _has_long_total(op):
+            code.needs.add("int64")
         element = f"convert_{arithmetic['total_t']}({read_at(code, op.input, source, lanes)})"
         code.define(**arithmetic, **site.bhwc.defines("DST"), **{"element(p, c, k)": element})
         code.define(
