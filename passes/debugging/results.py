@@ -69,6 +69,12 @@ def _results(function: FuncOp, inputs: Sequence[Array], *disturb: Disturb) -> di
     return found
 
 
+def _stored_forms(function: FuncOp) -> list[tuple[object, ...]]:
+    """Of its inputs and outputs. A pass may turn a quantised type into its plain integers."""
+    types = (*function.function_type.inputs, *function.function_type.outputs)
+    return [(spec.shape, spec.dtype) for spec in map(spec_of, types)]
+
+
 class _Call:
     """Of one function, as it was before the passes."""
 
@@ -90,7 +96,7 @@ class _Call:
         return rerun
 
     def change_in(self, changed: FuncOp) -> str | None:
-        if changed.function_type != self._function.function_type:
+        if _stored_forms(changed) != _stored_forms(self._function):
             return f"the function's type: it is now {changed.function_type}"
         found = _results(changed, self._inputs)
         for name, expected in self._expected.items():
