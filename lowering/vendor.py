@@ -65,6 +65,7 @@ class Vendor:
         "conv_cpu",
         "conv_thin_cpu",
         "separable_cpu",
+        "project_prompt_cpu",
         "attention_token_cpu",
     )
     """Kernels made for another kind of device, which the tuner need not try."""

@@ -29,6 +29,7 @@ from .product.product import (
 )
 from .project.cpu import ProjectCpu
 from .project.matvec import ProjectMatvec
+from .project.prompt_cpu import ProjectPromptCpu
 from .reduce.cumsum import CumSum
 from .reduce.norm import Norm
 from .reduce.reduce import Reduce
@@ -72,6 +73,7 @@ KERNELS: dict[str, Kernel] = {
         Norm,
         ProjectMatvec,
         ProjectCpu,
+        ProjectPromptCpu,
         VisibleKeys,
         GatedDelta,
         AttentionSplit,

@@ -1,6 +1,7 @@
 """CPUs, through PoCL or a vendor's runtime: wide vectors, and few, large work items."""
 
 from ..kernels.conv.gemm import gemm_of
+from ..kernels.project.prompt_cpu import repays_unpacking
 from ..selection.rules import Prefer
 from ..selection.site import Site
 from ..target import Target
@@ -16,6 +17,7 @@ def _has_long_sums(site: Site) -> bool:
 TARGET = Target(
     "cpu",
     rules=(
+        Prefer("project_prompt_cpu", when=repays_unpacking),
         Prefer("project_cpu"),
         Prefer("attention_cpu", when=has_many_tokens),
         Prefer("attention_token_cpu"),

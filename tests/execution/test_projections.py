@@ -31,7 +31,15 @@ def test_one_token_takes_its_norm_gate_and_residual_in_one_launch(format, target
 @pytest.mark.parametrize(("target", "kernel"), [("cpu", "project_cpu"), ("adreno", "product_fma")])
 def test_many_tokens(format, target, kernel):
     g = projection(21, 96, 43, gated=format != "int8", **FORMATS[format])
+    if target == "cpu" and "block" in FORMATS[format]:
+        kernel = "project_prompt_cpu"
     assert kernel_names(g.check(precision_for(format), target)) == ["map", kernel]
+
+
+@pytest.mark.parametrize(("rows", "kernel"), [(3, "project_cpu"), (70, "project_prompt_cpu")])
+def test_blocks_of_several_chunks_and_ragged_tiles_on_a_cpu(rows, kernel):
+    g = projection(rows, 640, 19, bits=4, block=128)
+    assert kernel_names(g.check(target="cpu")) == ["map", kernel]
 
 
 def test_one_token_on_nvidia_s_instructions():

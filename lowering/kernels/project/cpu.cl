@@ -1,35 +1,10 @@
 // A work item copies TILE_ROWS rows of the input, and takes their dot products with ITEM_OUTPUTS
-// rows of weights, TILE at a time. Each byte of a vector holds FIELDS values, so the copy is
-// ordered to match: first the inputs of every byte's lowest field, then those of the next.
-#pragma symbols weights_of
-#define FIELDS (CHUNK / LANES)
-#define SCALES_LATE (BLOCK % DEPTH == 0)
-#define PASTE(a, b) a##b
-#define WIDE(name, n) PASTE(name, n)
-#define VECTOR(type) WIDE(type, LANES)
-#define TO_FLOATS(n, bits) HALF_TO_FLOAT(n, bits)
+// rows of weights, TILE at a time.
 #define FOR_MY_SUMS UNROLL for (int o = 0; o < TILE; o++) UNROLL for (int m = 0; m < MATRICES; m++)
+#define TILE_CHUNKS (SCALES_LATE ? 1 : TILE * CHUNKS)
 
 // Rows are too short for the CPU to notice that they are a stream.
 #define AHEAD_BYTES (TILE * DEPTH * BITS / 8 + 2048)
-
-INLINE VECTOR(float) weights_of(CONTEXT_PARAMETERS, int m, uint row, uint chunk, int field) {
-  const size_t index = (size_t)row * CHUNKS + chunk;
-#if BITS == 32
-  return ((global const VECTOR(float) *)VALUES(m))[index];
-#elif BITS == 16
-  const VECTOR(uint) bits = VECTOR(convert_uint)(((global const VECTOR(ushort) *)VALUES(m))[index]);
-  return TO_FLOATS(LANES, bits);
-#else
-  const VECTOR(int) bytes = VECTOR(convert_int)(((global const VECTOR(char) *)VALUES(m))[index]);
-  const VECTOR(int) whole = field == FIELDS - 1 ? bytes >> (8 - BITS)
-                                                : bytes << (32 - BITS * (field + 1)) >> (32 - BITS);
-  const uint block = BLOCK_OF(row, chunk * CHUNK);
-  VECTOR(float) values = VECTOR(convert_float)(whole);
-  if (HAS_ZERO_POINTS) values -= zero_point_of(CONTEXT, m, block);
-  return SCALES_LATE ? values : values * scale_of(CONTEXT, m, block);
-#endif
-}
 
 // In local memory: held.
 KERNEL_BODY {
@@ -54,18 +29,37 @@ KERNEL_BODY {
 
   for (uint output = first; output < min(first + ITEM_OUTPUTS, (uint)OUTPUTS); output += TILE) {
 #define ROW(o) (OUTPUTS % TILE ? min(output + (o), OUTPUTS - 1u) : output + (o))
+    // Scales become floats many at a time here. One by one, they take as long as the products.
+    float scales[MATRICES][TILE_CHUNKS];
+    const size_t first_chunk = (size_t)output * CHUNKS;
+    const size_t chunks = (ROW(TILE - 1) + 1 - output) * CHUNKS;
+    if (!SCALES_LATE)
+      UNROLL for (int m = 0; m < MATRICES; m++)
+        for (size_t i = 0; i < chunks; i++)
+          scales[m][i] = scale_of(CONTEXT, m, (first_chunk + i) / (BLOCK / CHUNK));
     VECTOR(float) sums[TILE][MATRICES][TILE_ROWS];
     FOR_MY_SUMS UNROLL for (int r = 0; r < TILE_ROWS; r++) sums[o][m][r] = 0;
-    _Pragma("unroll 1") for (uint chunk = 0; chunk < CHUNKS; chunk++) {
+    _Pragma("unroll 1") for (size_t chunk = 0; chunk < CHUNKS; chunk++) {
       // The next tiles are read in order, as many bytes of them as this step takes of its own.
       const size_t step_bytes = TILE * CHUNK * BITS / 8;
       const size_t ahead = ((size_t)output / TILE * CHUNKS + chunk) * step_bytes + AHEAD_BYTES;
       UNROLL for (int m = 0; m < MATRICES; m++)
         UNROLL for (uint line = 0; line < (ROW_ITEMS == 1) * step_bytes; line += 64)
           FETCH((global const uchar *)VALUES(m) + ahead + line);
-      FOR_MY_SUMS UNROLL for (int field = 0; field < FIELDS; field++) {
-        const VECTOR(float) w = weights_of(CONTEXT, m, ROW(o), chunk, field);
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) sums[o][m][r] += w * held[chunk][field][r];
+      FOR_MY_SUMS {
+        const float scale = SCALES_LATE ? 1 : scales[m][(ROW(o) - output) * CHUNKS + chunk];
+#if TILE_ROWS == 1 && !SCALES_LATE
+        // For one row it takes fewer products to scale a chunk's sum than its weights.
+        VECTOR(float) sum = weights_of(CONTEXT, m, ROW(o), chunk, 0) * held[chunk][0][0];
+        UNROLL for (int field = 1; field < FIELDS; field++)
+          sum += weights_of(CONTEXT, m, ROW(o), chunk, field) * held[chunk][field][0];
+        sums[o][m][0] += scale * sum;
+#else
+        UNROLL for (int field = 0; field < FIELDS; field++) {
+          const VECTOR(float) w = weights_of(CONTEXT, m, ROW(o), chunk, field) * scale;
+          UNROLL for (int r = 0; r < TILE_ROWS; r++) sums[o][m][r] += w * held[chunk][field][r];
+        }
+#endif
       }
     }
     float totals[TILE_ROWS][MATRICES][TILE];

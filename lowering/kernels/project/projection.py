@@ -30,6 +30,11 @@ class Projection:
     def input(self) -> SSAValue:
         return (self.norm or self.layers[0]).input
 
+    @property
+    def has_block_scales(self) -> bool:
+        """Whether a row has several scales, so that scaling must be done along the way."""
+        return self.format.block % self.depth != 0
+
     def longest_chunk(self, most: int) -> int:
         """Values, up to `most`, that lie in one row and share a scale wherever they start."""
         return math.gcd(most, self.depth, self.format.block)
