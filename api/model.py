@@ -21,6 +21,10 @@ Recompile = Callable[[tuple[int, ...], State], "CompiledModel"]
 """Gives the model with those sites repaired."""
 
 
+class RestoreAndRepeat(Exception):
+    """For a caller that can undo a call: this one went wrong, and the model has been repaired."""
+
+
 class CompiledModel:
     """Call it with arrays in the model's input order, or by name; it returns a list of new arrays.
 
@@ -88,6 +92,9 @@ class CompiledModel:
             assert program.flags
             sites = sites_to_repair(program, failure.alarms, next(rounds))
             is_repaired = self._repair(program, sites)
+            if is_repaired and not (program.repeatable or self._state.is_guarded):
+                self._warn_once(repaired(first))
+                raise RestoreAndRepeat
             if not (is_repaired and program.repeatable):
                 self._warn_once(unrepaired(failure.alarms, is_repaired))
                 return failure.outputs

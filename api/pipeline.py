@@ -132,12 +132,15 @@ class _ModelFile:
 
     @property
     def identity(self) -> object:
-        return self.content.digest, self.section and self.section.digest, self.lengths
+        section = self.section and self.section.digest
+        return self.content.digest, section, self.lengths, self.name == _BUNDLED
 
     @property
     def parts(self) -> ModelParts:
         section = None if self.section is None else memoryview(self.section.data)
-        return ModelParts(memoryview(self.content.data), section, self.lengths)
+        return ModelParts(
+            memoryview(self.content.data), section, self.lengths, has_float_layers=True
+        )
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from xdsl.irdl import irdl_op_definition, operand_def, prop_def, var_operand_def
 
 from .attributes import Int, Real, Word
 from .base import GraphOp, common_dtype
+from .conversion import DequantizeOp
 from .tensors import Shape, Spec, dtype_of, require, shape_of, spec_of
 from .traits import Anchor, Bounded, Reads, Sensitive, UpdatesInPlace
 
@@ -288,3 +289,7 @@ class AttentionOp(AttendingOp):
 
     def infer(self) -> Spec:
         return self.attended()
+
+    def absorbs(self, producer: GraphOp) -> bool:
+        """A cache of integers is converted as it is read, and so only where the mask shows it."""
+        return isinstance(producer, DequantizeOp) and producer.result in (self.key, self.value)

@@ -15,6 +15,7 @@ from ...frontend.tflite.model import ModelParts
 from ...frontend.tflite.placeholders import is_placeholder
 from ...frontend.tflite.reader import read_model
 from ...runtime import cache
+from ..model import RestoreAndRepeat
 from .embedders import load_embedder
 from .files import EMBEDDERS, ModelFiles
 from .loader import Loader
@@ -118,7 +119,7 @@ class Decoder:
             del self.tokens[max(self._snapshots, default=0) :]
 
     def _forget(self, position: int) -> None:
-        self._is_current = not self.needs_snapshots
+        self._is_current = self._is_current and not self.needs_snapshots
         self._snapshots = {at: kept for at, kept in self._snapshots.items() if at <= position}
         del self.tokens[position:]
 
@@ -150,20 +151,27 @@ class Decoder:
         """
         before = self.position
         tokens = self.checked(tokens, before)
-        try:
-            position = before if self._is_current else self._restore()
-            self.tokens += tokens
-            last = self.position - 1
-            for stop in sorted({min(each, last) for each in returns_to}):
-                if self.needs_snapshots and stop >= max(position, 1):
-                    self._prefill(position, stop)
-                    self._keep_snapshot(stop)
-                    position = stop
-            self._prefill(position, last)
-            outputs = self._steps[1](self.tokens[last:], last)
-        except BaseException:
-            self._forget(before)
-            raise
+        while True:
+            try:
+                return self._append(tokens, returns_to)
+            except RestoreAndRepeat:
+                self._forget(before)
+                self._is_current = False
+            except BaseException:
+                self._forget(before)
+                raise
+
+    def _append(self, tokens: list[int], returns_to: Iterable[int]) -> Array:
+        position = self.position if self._is_current else self._restore()
+        self.tokens += tokens
+        last = self.position - 1
+        for stop in sorted({min(each, last) for each in returns_to}):
+            if self.needs_snapshots and stop >= max(position, 1):
+                self._prefill(position, stop)
+                self._keep_snapshot(stop)
+                position = stop
+        self._prefill(position, last)
+        outputs = self._steps[1](self.tokens[last:], last)
         return outputs[self._logits].reshape(-1).astype(np.float32, copy=False)
 
     def _keep_snapshot(self, position: int) -> None:

@@ -25,6 +25,10 @@ Feeder = Callable[[Chunk], object]
 """Gives what can be assigned to the input's array."""
 
 
+def _range(first: int, count: int) -> Array:
+    return np.arange(first, first + count, dtype=np.int32)
+
+
 def _mask_values(is_seen: Array, dtype: DType) -> Array:
     return is_seen if dtype.kind == "b" else np.where(is_seen, 0, -np.inf).astype(dtype)
 
@@ -32,8 +36,7 @@ def _mask_values(is_seen: Array, dtype: DType) -> Array:
 def _causal_mask(array: Array) -> Feeder:
     length, capacity = array.shape[-2:]
     # The rows of all positions are overlapping views of one short array.
-    places: Array = np.arange(2 * capacity - 1)
-    values = _mask_values(places < capacity, array.dtype)
+    values = _mask_values(_range(0, 2 * capacity - 1) < capacity, array.dtype)
     rows = sliding_window_view(values, capacity)[::-1]
     return lambda chunk: rows[chunk.start : chunk.start + length]
 
@@ -46,9 +49,9 @@ def _local_mask(array: Array, slots: int, window: int) -> Feeder:
     length, width = array.shape[-2:]
 
     def feed(chunk: Chunk) -> Array:
-        queries: Array = chunk.start + np.arange(length)
+        queries = _range(chunk.start, length)
         newest = int(queries[-1]) if width == slots else chunk.start - 1
-        held: Array = newest - (newest - np.arange(slots)) % slots
+        held: Array = newest - (newest - _range(0, slots)) % slots
         keys = held if width == slots else np.concatenate([held, queries])
         oldest: Array = np.maximum(queries - window + 1, 0)
         return _mask_values((oldest[:, None] <= keys) & (keys <= queries[:, None]), array.dtype)
@@ -58,7 +61,7 @@ def _local_mask(array: Array, slots: int, window: int) -> Feeder:
 
 def _positions(length: int, padding: Padding) -> Feeder:
     def feed(chunk: Chunk) -> Array:
-        positions = np.arange(chunk.start, chunk.start + length)
+        positions = _range(chunk.start, length)
         if padding.stops_positions:
             positions[chunk.end - chunk.start :] = 0
         return positions

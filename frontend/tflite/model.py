@@ -45,6 +45,8 @@ class ModelParts:
     """The data of its external buffers."""
     lengths: tuple[int, int] | None = None
     """A placeholder, and the length that replaces it."""
+    has_float_layers: bool = False
+    """See float_layers.py."""
 
 
 class Unsupported(Exception):

@@ -1,15 +1,14 @@
 """Replaces a prime length, which stands in a language model for one that the user chooses."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
 from .model import Model, Operator, Subgraph, Tensor
+from .rewriting import with_subgraphs
 from .weights import stored_array
 
 _SMALLEST = 11
@@ -45,9 +44,7 @@ def with_length(model: Model, placeholder: int, length: int) -> Model:
         kept = tuple(slice(length if size == placeholder else None) for size in old.shape)
         return _holding(old, stored_array(old)[kept])
 
-    @cache
-    def subgraph(index: int) -> Subgraph:
-        old = model.subgraphs[index]
+    def subgraph(old: Subgraph) -> Subgraph:
         tensors = list(map(tensor, old.tensors))
 
         def operator(op: Operator) -> Operator:
@@ -67,23 +64,9 @@ def with_length(model: Model, placeholder: int, length: int) -> Model:
         operators = list(map(operator, old.operators))
         return replace(old, tensors=tensors, operators=operators)
 
-    return replace(model, subgraphs=_Subgraphs(len(model.subgraphs), subgraph))
+    return with_subgraphs(model, subgraph)
 
 
 def _holding(tensor: Tensor, values: Any) -> Tensor:
     data = np.frombuffer(values.tobytes(), np.uint8)
     return replace(tensor, data=data, shape=values.shape, shape_signature=values.shape)
-
-
-class _Subgraphs(Sequence[Subgraph]):
-    """Each is made at its first use: a signature needs only part of a file."""
-
-    def __init__(self, count: int, make: Callable[[int], Subgraph]) -> None:
-        self._count = count
-        self._make = make
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._make(index)

@@ -12,6 +12,7 @@ from ...dialects.tensors import Array, Shape
 from ...errors import ModelError
 from ..schema import OPERATORS, TENSOR_TYPES, Table, Tables
 from .bundle import is_bundle, read_bundle
+from .float_layers import with_float_layers
 from .formats import check_format
 from .model import (
     ABSENT,
@@ -29,6 +30,7 @@ from .model import (
 )
 from .overrides import OVERRIDING_OPS, overridden_tensors
 from .placeholders import with_length
+from .rewriting import with_subgraphs
 from .unimplemented import operator_gap, tensor_gap
 
 T = TypeVar("T")
@@ -53,6 +55,8 @@ def read_model(source: Source | ModelParts) -> Model:
         source = read_bundle(view).model() if is_bundle(view) else ModelParts(view)
     check_format(bytes(source.file[:64]))
     model = _Reader(source.file, source.weights).model()
+    if source.has_float_layers:
+        model = with_subgraphs(model, with_float_layers)
     return with_length(model, *source.lengths) if source.lengths else model
 
 

@@ -79,6 +79,18 @@ class FindVisibleKeys(RewritePattern):
         replace(rewriter, op, with_operands(op, [*op.operands, search.result]))
 
 
+class ConvertCachesApart(RewritePattern):
+    """Layers that share a cache of integers each get their own conversion, which can then fuse."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: d.AttentionOp, rewriter: PatternRewriter, /) -> None:
+        for index, value in enumerate(op.operands):
+            shared = producer(value, d.DequantizeOp)
+            if shared and op.absorbs(shared) and not value.has_one_use():
+                op.operands[index] = rewriter.insert(shared.clone()).result
+                rewriter.notify_op_modified(op)
+
+
 def _after_definition(value: SSAValue) -> InsertPoint:
     owner = value.owner
     return InsertPoint.after(owner) if isinstance(owner, Operation) else InsertPoint.at_start(owner)
@@ -123,4 +135,10 @@ class FormLayersPass(PatternPass):
     name = "form-layers"
 
     def patterns(self) -> list[RewritePattern]:
-        return [KeepWeights(), SpreadChannels(), FindVisibleKeys(), JoinCacheUpdates()]
+        return [
+            KeepWeights(),
+            SpreadChannels(),
+            FindVisibleKeys(),
+            ConvertCachesApart(),
+            JoinCacheUpdates(),
+        ]

@@ -102,7 +102,7 @@ class _Shortener:
             read.update(outer_operands(op))
         unavoidable = max((self.steps.get(value.owner, 0) for value in waiting), default=0)
         useful = {op for op in taken if self.steps[op] > unavoidable}
-        return [op for op in self.steps if op in useful]
+        return [op for op in self.steps if isinstance(op, Operation) and op in useful]
 
     def shorten(self, op: Operation) -> Operation:
         """Gives the op that then stands in its place."""

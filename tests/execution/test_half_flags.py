@@ -12,7 +12,7 @@ from support.tflite_control import repeat
 
 from tflgpu import dialects as d
 from tflgpu.api import CompiledModel, PrecisionError, PrecisionWarning, compile_model
-from tflgpu.api.model import executable_of
+from tflgpu.api.model import RestoreAndRepeat, executable_of
 from tflgpu.dialects.tensors import Spec
 from tflgpu.runtime.drivers.devices import select_device
 
@@ -169,6 +169,13 @@ def test_a_call_that_has_changed_a_total_does_not():
     model.reset()
     model(x)
     assert state().tolist() == [-1e5] * 16
+
+
+def test_a_caller_that_can_undo_such_a_call_is_told_to_repeat_it():
+    model, _ = stateful(lambda g, old, x: g(d.AddOp, old, g(d.TileOp, x, [2, 1])))
+    executable_of(model).state.is_guarded = False
+    with pytest.warns(PrecisionWarning), pytest.raises(RestoreAndRepeat):
+        model(np.full((2, 4), 1e5, np.float32))
 
 
 def test_a_chain_of_overflows_ends_right_and_equal_layers_share_a_kernel():

@@ -1,11 +1,15 @@
 """`LanguageModel` on the device. The host's side has its own tests, in tests/unit."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import OpResolverType
+from support import litert_engine
 from support.bundles import bundle
 from support.language_models import TinyModel
+from support.static_models import StaticModel
 from xdsl.context import Context
 
 from tflgpu.api import LanguageModel, load_module
@@ -73,3 +77,16 @@ def test_gpu_bench_times_a_prompt_and_an_answer(tmp_path, capsys):
     record = json.loads(capsys.readouterr().out)
     assert (record["prompt_tokens"], record["answer_tokens"]) == (28, 4)
     assert min(record["prompt_tokens_per_second"], record["answer_tokens_per_second"]) > 0
+
+
+@pytest.mark.slow
+def test_fixed_scales_and_shared_integer_caches_give_the_logits_of_litert(monkeypatch):
+    """Of its reference kernels, which round the last layer's input to 8 bits."""
+    tiny = StaticModel(layers=3, prefills=())
+    ours = LanguageModel(bytes(tiny))
+    with monkeypatch.context() as patch:
+        litert_engine.install(patch)
+        patch.setattr(litert_engine, "PLAIN", OpResolverType.BUILTIN_REF)
+        theirs = LanguageModel(bytes(replace(tiny, capacity=ours.capacity)))
+        expected = theirs.feed(TOKENS[:12])
+    assert np.linalg.norm(ours.feed(TOKENS[:12]) - expected) < 0.02 * np.linalg.norm(expected)

@@ -24,6 +24,7 @@ from tflgpu import reference
 from tflgpu.api import ContextFullError, InputError, LanguageModel, ModelError, load_module
 from tflgpu.api.language import files
 from tflgpu.api.language.tokenizer import SentencePieceTokenizer
+from tflgpu.api.model import RestoreAndRepeat
 from tflgpu.frontend.importing.importer import import_tflite
 from tflgpu.frontend.tflite.model import ModelParts
 
@@ -99,6 +100,20 @@ def test_an_interrupted_feed_leaves_a_recurrence_as_it_was(monkeypatch):
         model.feed([7] * 20)
     assert model.tokens == TOKENS[:5]
     assert_feeds(model, tiny, TOKENS[5:8])
+
+
+def test_a_recurrence_is_replayed_after_a_call_that_was_repaired(monkeypatch):
+    tiny = TinyModel(recurrence="tokens")
+    model, call = LanguageModel(bytes(tiny)), litert_engine.Signature.__call__
+
+    def repaired(signature, *arrays):
+        call(signature, *arrays)
+        monkeypatch.setattr(litert_engine.Signature, "__call__", call)
+        raise RestoreAndRepeat
+
+    model.feed(TOKENS[:5])
+    monkeypatch.setattr(litert_engine.Signature, "__call__", repaired)
+    assert_feeds(model, tiny, TOKENS[5:12])
 
 
 @pytest.mark.parametrize("weights", ["float", "int8", "int4", "int4_blocks"])
