@@ -11,7 +11,7 @@ from ...frontend.loading import read_file
 from ...frontend.tflite.bundle import Bundle
 from .messages import Turn, render_pieces
 from .settings import Channel, Settings, Spelled, Tokens, bundle_settings, folder_settings
-from .template import Template
+from .template import Template, gemma_template
 from .tokenizer import HuggingFaceTokenizer, Piece, SentencePieceTokenizer, Tokenizer
 
 _TOKENIZER_NAMES = ("tokenizer.json", "tokenizer.model")
@@ -104,12 +104,24 @@ def load_chat_format(
     else:
         return None
     settings = settings or Settings(is_from_bundle=bundle is not None)
-    if is_json:
-        return ChatFormat(HuggingFaceTokenizer(data, settings.markup), settings)
-    pieces = SentencePieceTokenizer(
-        data, settings.markup, settings.is_from_bundle, settings.spells_bytes
-    )
-    return ChatFormat(pieces, settings)
+
+    def read(settings: Settings) -> Tokenizer:
+        if is_json:
+            return HuggingFaceTokenizer(data, settings.markup)
+        return SentencePieceTokenizer(
+            data, settings.markup, settings.is_from_bundle, settings.spells_bytes
+        )
+
+    found = read(settings)
+    if settings.lacks_type and not settings.template and _is_gemmas(found):
+        settings.template = gemma_template(None)
+        found = read(settings)  # The template names more markers.
+    return ChatFormat(found, settings)
+
+
+def _is_gemmas(tokenizer: Tokenizer) -> bool:
+    """LiteRT-LM tells by this token."""
+    return tokenizer.token_bytes(105) == b"<start_of_turn>"
 
 
 def _tokenizer_file(path: Path) -> Path:

@@ -38,6 +38,8 @@ class Channel:
 class Settings:
     is_from_bundle: bool = False
     template: str = ""
+    lacks_type: bool = False
+    """Whether it is a bundle from before they named their model's type."""
     spells_bytes: bool = False
     """Whether a SentencePiece model's text has a letter for each byte, as GPT-2's has."""
     start: Spelled | None = None
@@ -96,6 +98,7 @@ def bundle_settings(bundle: Bundle) -> Settings | None:
     return Settings(
         is_from_bundle=True,
         template=template,
+        lacks_type=model_type is None,
         start=spelled(metadata.start_token),
         stops=list(map(spelled, metadata.stop_tokens)),
         suppressed=list(metadata.suppress_tokens.ids),

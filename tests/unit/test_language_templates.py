@@ -125,6 +125,16 @@ def test_a_gemma_without_a_template_gets_the_turns_of_its_type(model_type, openi
     assert pieces == [f"<start_of_turn>{opening}<end_of_turn>\n<start_of_turn>model\n"]
 
 
+def test_a_gemma_that_names_no_type_is_known_by_its_tokenizer(tmp_path):
+    model = ModelProto.FromString(sentencepiece_model())
+    model.pieces.append(model.pieces[105])
+    model.pieces[105].piece = "<start_of_turn>"
+    model.pieces[105].type = ModelProto.SentencePiece.USER_DEFINED
+    (path := tmp_path / "tokenizer.model").write_bytes(model.SerializeToString())
+    form = load_chat_format(read_bundle(bundle(speaker(), jinja_prompt_template=None)), path)
+    assert form.lay_out(CHAT[1:], {}) == [105, "user\nU<end_of_turn>\n", 105, "model\n"]
+
+
 @pytest.mark.parametrize(("prefixes_markers", "first"), [(True, " "), (False, "")])
 def test_sentencepieces_dummy_prefix_comes_only_once(prefixes_markers, first):
     model = ModelProto.FromString(sentencepiece_model())

@@ -4,6 +4,7 @@ import argparse
 import os
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ...extras import import_extra
@@ -66,5 +67,6 @@ def run(argv: Sequence[str]) -> int:
         address = f"[{host}]" if is_ipv6 else host
         note(f"serving {', '.join(models)} at http://{address}:{listener.getsockname()[1]}/v1")
         settings = {"log_level": "warning", "timeout_graceful_shutdown": _SECONDS_TO_FINISH}
-        uvicorn.Server(uvicorn.Config(app, **settings)).run([listener])
+        with suppress(KeyboardInterrupt):  # That is how a server ends.
+            uvicorn.Server(uvicorn.Config(app, **settings)).run([listener])
     return 0
