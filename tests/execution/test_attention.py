@@ -54,8 +54,8 @@ SKIPPING = [
     ("cpu", 1, 300, "attention_token_cpu"),
     ("mali", 9, 300, "attention_tiled"),
     ("mali", 1, 300, "attention_split"),
-    ("mali", 1, 2100, "attention_split"),
-    ("nvidia", 40, 300, "attention_mma"),
+    pytest.param("mali", 1, 2100, "attention_split", marks=pytest.mark.slow),
+    pytest.param("nvidia", 40, 300, "attention_mma", marks=pytest.mark.slow),
 ]
 
 
@@ -73,6 +73,7 @@ def test_a_finite_fill_hides_a_nan_and_counts_beside_scores_as_low(target, time,
     assert kernel in kernel_names(g.check(**options))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "kernel"), TILED)
 def test_a_mask_of_floats_that_selects(target, kernel):
     g = attention(9, 20, 8, selects=True)

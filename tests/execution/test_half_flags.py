@@ -102,6 +102,7 @@ def test_positions_that_pass_through_layers_into_a_sine():
     g.returning(g(d.SinOp, angles)).check("f16", "adreno")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_raised", [False, True])
 def test_keys_with_a_large_bias(is_raised):
     g = Graph()

@@ -36,6 +36,7 @@ def test_many_tokens(format, target, kernel):
     assert kernel_names(g.check(precision_for(format), target)) == ["map", kernel]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "kernel"), [(3, "project_cpu"), (70, "project_prompt_cpu")])
 def test_blocks_of_several_chunks_and_ragged_tiles_on_a_cpu(rows, kernel):
     g = projection(rows, 640, 19, bits=4, block=128)

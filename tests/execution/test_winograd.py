@@ -79,9 +79,9 @@ def noise():
         ("mali", 4, (5, 6, 3), 1e6, 1),
         ("mali", 4, (10, 12), np.nan, 1),
         ("mali", 4, (3, slice(None)), -1e7, 1),
-        ("mali", 4, (slice(None), 4), 1, 1e-6),
-        ("nvidia", 4, (0, 0, 7), np.inf, 1),
-        ("nvidia", 2, (5, slice(4, 7)), -3.4e38, 1),
+        pytest.param("mali", 4, (slice(None), 4), 1, 1e-6, marks=pytest.mark.slow),
+        pytest.param("nvidia", 4, (0, 0, 7), np.inf, 1, marks=pytest.mark.slow),
+        pytest.param("nvidia", 2, (5, slice(4, 7)), -3.4e38, 1, marks=pytest.mark.slow),
     ],
     ids=str,
 )

@@ -243,6 +243,16 @@ def test_attention_in_any_layout(axes):
     assert_comes_back(g)
 
 
+def test_attention_that_selects():
+    g, shown = Graph(), np.tri(3, 5, dtype=bool)[None, None]
+    keys = g.random((1, 5, 2, 8))
+    keys[:, -1] = np.nan
+    operands = g.input(1, 3, 2, 8), g.given(keys), g.input(1, 5, 2, 8)
+    floats = g.given(np.where(shown, 1, -np.inf).astype(np.float32))
+    g.returning(g(d.AttentionOp, *operands, g.given(shown), scale=0.3, fill=-1))
+    assert_comes_back(g.returning(g(d.AttentionOp, *operands, floats, scale=0.3, selects=True)))
+
+
 def test_a_configured_graph_is_written_as_its_members():
     graph = decoder()
     for each in CompilePass(target="nvidia").passes()[:-1]:
