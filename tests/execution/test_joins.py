@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl.array
 import pytest
 from support.graphs import Graph, kernel_names, require_feature
-from support.layers import attention
+from support.layers import attention, normed_heads
 from support.recurrent_cases import Weights, lstm
 from support.tflite_builder import build, op
 from xdsl.context import Context
@@ -55,6 +55,14 @@ def test_one_group_runs_a_whole_model(target, threads, precision):
 
 def test_one_group_attends():
     g = attention(1, 45, 16, cached_at=27)
+    program = joined(g, 1)
+    assert program.joins[0].count == len(program.dispatches)
+    g.assert_right(CompiledModel(program, None)(*g.inputs))
+
+
+@pytest.mark.slow
+def test_one_group_runs_a_kernel_with_norms_in_its_reads():
+    g = normed_heads(45, batch=1)
     program = joined(g, 1)
     assert program.joins[0].count == len(program.dispatches)
     g.assert_right(CompiledModel(program, None)(*g.inputs))
