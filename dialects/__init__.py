@@ -1,10 +1,25 @@
 """The `tflgpu` graph dialect and the `opencl` program dialect."""
 
 from .attributes import Choice, KernelAttr, Port
-from .base import GraphOp, MultiResultOp, diagnostic, tensor_name
-from .bitwise import BitcastOp, BitwiseAndOp, BitwiseXorOp, ShiftLeftOp, ShiftRightOp
+from .base import GraphOp, MultiResultOp, diagnostic, is_quantized, tensor_name
+from .bitwise import (
+    BitcastOp,
+    BitwiseAndOp,
+    BitwiseXorOp,
+    LeadingZerosOp,
+    ShiftLeftOp,
+    ShiftRightOp,
+)
 from .constant import ConstantOp, constant_value, is_constant
-from .conversion import CastOp, DequantizeOp, FakeQuantOp, QuantizationOp, QuantizeOp
+from .conversion import (
+    CastOp,
+    DequantizeOp,
+    FakeQuantOp,
+    QuantizationOp,
+    QuantizeOp,
+    RequantizeOp,
+    StorageCastOp,
+)
 from .delegate import DELEGATE
 from .detection import Suppression, SuppressOp
 from .elementwise import (
@@ -57,6 +72,7 @@ from .elementwise import (
     TanhOp,
     UnaryOp,
 )
+from .fixed_point import LookupOp, RescaleByDoubleOp, RescaleOp, ScalingOp
 from .fused import FusedOp, YieldOp
 from .graph import TFLGPU
 from .interface import main_function
@@ -74,6 +90,7 @@ from .movement import (
 )
 from .opencl import OPENCL
 from .quantized import QuantizedConstantOp, quantized_constant
+from .quantized_type import QuantizedType
 from .ranking import NonMaxSuppressionOp, TopKOp
 from .reductions import (
     ArgMaxOp,
@@ -91,7 +108,7 @@ from .reductions import (
 from .sampling import ResampleOp, ResizeOp
 from .scatter import ScatterOp
 from .state import ReadStateOp, WriteStateOp
-from .tensors import dtype_of, shape_of, tensor_type
+from .tensors import dtype_of, element_of, quantization_of, quantized_type_of, shape_of, tensor_type
 from .traits import (
     Accumulates,
     Anchor,
@@ -100,11 +117,14 @@ from .traits import (
     Costly,
     GivesWholeNumbers,
     IdleIfTypeIsKept,
+    KeepsScale,
     MovesData,
     Periodic,
+    Rescales,
     RunsOnHost,
     Sensitive,
     Spreads,
+    TakesQuantized,
     UpdatesInPlace,
     Windowed,
 )
@@ -179,14 +199,17 @@ __all__ = [
     "GreaterOp",
     "HardSwishOp",
     "IdleIfTypeIsKept",
+    "KeepsScale",
     "KernelAttr",
     "LayerNormOp",
+    "LeadingZerosOp",
     "LessEqualOp",
     "LessOp",
     "LogOp",
     "LogicalAndOp",
     "LogicalNotOp",
     "LogicalOrOp",
+    "LookupOp",
     "MatMulOp",
     "MaxPool2DOp",
     "MaxUnpool2DOp",
@@ -210,12 +233,17 @@ __all__ = [
     "QuantizationOp",
     "QuantizeOp",
     "QuantizedConstantOp",
+    "QuantizedType",
     "ReadStateOp",
     "ReduceMaxOp",
     "ReduceMinOp",
     "ReductionOp",
     "ReluOp",
+    "RequantizeOp",
     "ResampleOp",
+    "RescaleByDoubleOp",
+    "RescaleOp",
+    "Rescales",
     "ReshapeOp",
     "ResizeOp",
     "RmsNormOp",
@@ -223,6 +251,7 @@ __all__ = [
     "RoundOp",
     "RsqrtOp",
     "RunsOnHost",
+    "ScalingOp",
     "ScatterOp",
     "SelectOp",
     "Sensitive",
@@ -237,10 +266,12 @@ __all__ = [
     "SqrtOp",
     "SquareOp",
     "SquaredDiffOp",
+    "StorageCastOp",
     "SubOp",
     "SumOp",
     "SuppressOp",
     "Suppression",
+    "TakesQuantized",
     "TanhOp",
     "TileOp",
     "TopKOp",
@@ -257,9 +288,13 @@ __all__ = [
     "constant_value",
     "diagnostic",
     "dtype_of",
+    "element_of",
     "is_constant",
+    "is_quantized",
     "main_function",
+    "quantization_of",
     "quantized_constant",
+    "quantized_type_of",
     "shape_of",
     "tensor_name",
     "tensor_type",

@@ -27,8 +27,19 @@ from xdsl.utils.hints import isa
 from ..errors import CompileError, TflgpuError
 from .attributes import BareAttr
 from .layout import bhwc_of
-from .tensors import Spec, require, spec_of, tensor_type
-from .traits import EVERYWHERE, IN_PLACE, Access, Anchor, Reads
+from .quantized_type import QuantizedType
+from .tensors import Element, Spec, quantized_type_of, require, spec_of, tensor_type
+from .traits import (
+    EVERYWHERE,
+    IN_PLACE,
+    Access,
+    Anchor,
+    Constant,
+    KeepsScale,
+    Reads,
+    Rescales,
+    TakesQuantized,
+)
 
 
 def _locations(location: Attribute) -> Iterator[Attribute]:
@@ -149,16 +160,31 @@ class GraphOp(KeywordOp, ABC):
         declared: Attribute = _PLACEHOLDER,
         **properties: Attribute,
     ) -> None:
-        """`declared` is the result type, for the ops whose operands don't determine it."""
+        """`declared` is the result type, for the ops whose operands don't determine it.
+
+        A quantised result starts with the type of the first quantised operand: see `giving`.
+        """
         super().__init__(
             operands=operands, result_types=self._result_types(declared), properties=properties
         )
         try:
             for result, spec in zip(self.results, self.infer_all(), strict=True):
                 Rewriter.replace_value_with_new_type(result, tensor_type(*spec))
+            if element := self._first_quantized_type(declared):
+                self.giving(element)
         except VerifyException:
             self.drop_all_references()
             raise
+
+    def _first_quantized_type(self, declared: Attribute) -> QuantizedType | None:
+        inherited = self.operand_types if isinstance(self, KeepsScale | Rescales) else ()
+        return next(filter(None, map(quantized_type_of, (declared, *inherited))), None)
+
+    def giving(self, element: Element) -> Self:
+        """The op itself, once its first result has this element type."""
+        result_type = tensor_type(spec_of(self.result).shape, element)
+        Rewriter.replace_value_with_new_type(self.result, result_type)
+        return self
 
     def _result_types(self, declared: Attribute) -> list[Attribute | list[Attribute]]:
         return [declared]
@@ -175,9 +201,41 @@ class GraphOp(KeywordOp, ABC):
             spec_of(value).check_limits()
         expected = self.infer_all()
         require(len(expected) == len(self.results), f"must have {len(expected)} results")
+        if is_quantized(self):
+            self._verify_quantized()
+            if isinstance(self, Rescales):
+                expected = [Spec(expected[0].shape, spec_of(self.result).dtype)]
         for result, spec in zip(self.results, expected, strict=True):
             if spec != spec_of(result):
                 raise VerifyException(f"result must be {tensor_type(*spec)}, not {result.type}")
+
+    def _verify_quantized(self) -> None:
+        if isinstance(self, Constant):
+            return
+        if not isinstance(self, TakesQuantized):
+            raise VerifyException("does not take quantised tensors")
+        for value in (*self.operands, *self.results):
+            element = quantized_type_of(value)
+            require(
+                not (element and element.data.bits > 16 and isinstance(self, Rescales)),
+                "takes quantised tensors of at most 16 bits",
+            )
+            if element and value not in self.quantized_weights():
+                require(
+                    element.data.axis is None and element.data.bits >= 8,
+                    "takes a scale for each channel, or fewer than 8 bits, only in weights",
+                )
+        operands = [found for found in map(quantized_type_of, self.operands) if found]
+        if isinstance(self, Rescales):
+            require(operands and quantized_type_of(self.result), "mixes quantised and plain types")
+        elif isinstance(self, KeepsScale):
+            types = {*operands, quantized_type_of(self.result)}
+            require(operands and len(types) == 1, "must keep its operands' quantised type")
+        self.check_quantized()
+
+    def quantized_weights(self) -> list[SSAValue]:
+        """The operands that may have a scale for each channel, or fewer than 8 bits."""
+        return []
 
     @property
     def flops(self) -> int:
@@ -231,9 +289,21 @@ class MultiResultOp(GraphOp, Anchor, ABC):
         return self.infer_all()[0]
 
 
+def is_quantized(op: Operation) -> bool:
+    return any(map(quantized_type_of, (*op.operand_types, *op.result_types)))
+
+
 def common_dtype(*values: SSAValue | None, kinds: str = "fiub") -> Any:
-    """The element type that all the values share, which must be of one of NumPy's `kinds`."""
-    first, *others = (spec_of(value).dtype for value in values if value is not None)
+    """The element type that all the values share, which must be of one of NumPy's `kinds`.
+
+    Quantised values pass for floats.
+    """
+    given = [value for value in values if value is not None]
+    if any(map(quantized_type_of, given)):
+        require(all(map(quantized_type_of, given)), "operands mix quantised and plain types")
+        require("f" in kinds, "does not take quantised operands here")
+        kinds = "iu"
+    first, *others = (spec_of(value).dtype for value in given)
     for other in others:
         require(other == first, f"operands mix element types {first} and {other}")
     require(first.kind in kinds, f"does not take {first} operands")

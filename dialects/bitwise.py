@@ -6,7 +6,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def
 
-from .elementwise import BinaryOp, ElementwiseOp
+from .elementwise import BinaryOp, ElementwiseOp, UnaryOp
 from .tensors import Spec, dtype_of, require, shape_of
 
 _TWINS = {"float32": np.dtype(np.int32), "int32": np.dtype(np.float32)}
@@ -42,6 +42,17 @@ class ShiftRightOp(BinaryOp):
 
     name = "tflgpu.shift_right"
     KINDS: ClassVar = "iu"
+
+
+@irdl_op_definition
+class LeadingZerosOp(UnaryOp):
+    """How many of an i32's bits are above its highest one."""
+
+    name = "tflgpu.leading_zeros"
+
+    def infer(self) -> Spec:
+        require(dtype_of(self.input) == np.int32, "takes i32")
+        return Spec(shape_of(self.input), dtype_of(self.input))
 
 
 @irdl_op_definition

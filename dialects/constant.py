@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, prop_def
 from xdsl.parser import Parser
@@ -14,7 +14,8 @@ from xdsl.utils.exceptions import VerifyException
 
 from .attributes import Bytes, data_text, format_real
 from .base import GraphOp
-from .tensors import Array, DType, Spec, require, spec_of, tensor_type
+from .quantized_type import QuantizedType
+from .tensors import Array, DType, Element, Spec, quantized_type_of, require, spec_of, tensor_type
 from .traits import Constant
 
 _LONGEST_LIST = 64
@@ -92,9 +93,12 @@ class ConstantOp(GraphOp, Constant):
 
     value = prop_def(Bytes)
 
-    def __init__(self, value: ArrayLike, dtype: DTypeLike | None = None) -> None:
-        array = np.asarray(value, dtype)
-        super().__init__([], tensor_type(array.shape, array.dtype), value=Bytes(array.tobytes()))
+    def __init__(self, value: ArrayLike, dtype: Element | None = None) -> None:
+        """For a quantised type, `value` holds the stored integers."""
+        is_quantized = isinstance(dtype, QuantizedType)
+        array = np.asarray(value, dtype.data.dtype if is_quantized else dtype)
+        declared = tensor_type(array.shape, dtype if is_quantized else array.dtype)
+        super().__init__([], declared, value=Bytes(array.tobytes()))
 
     @property
     def array(self) -> Array:
@@ -103,8 +107,13 @@ class ConstantOp(GraphOp, Constant):
         return np.frombuffer(self.value.data, dtype).reshape(shape)
 
     def infer(self) -> Spec:
-        spec, found = spec_of(self.result), len(self.value.data)
-        require(found == spec.nbytes, f"holds {found} bytes, but its type needs {spec.nbytes}")
+        spec, held = spec_of(self.result), len(self.value.data)
+        require(held == spec.nbytes, f"holds {held} bytes, but its type needs {spec.nbytes}")
+        if (element := quantized_type_of(self.result)) and element.data.bits < 8:
+            fits = (
+                element.data.lowest <= self.array.min() <= self.array.max() <= element.data.highest
+            )
+            require(fits, f"holds a value that needs more than {element.data.bits} bits")
         return spec
 
     def print(self, printer: Printer) -> None:

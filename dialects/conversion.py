@@ -8,11 +8,11 @@ from numpy.typing import DTypeLike
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 
-from .attributes import Int, Ints, Real
+from .attributes import Int, Ints, Real, Word
 from .base import common_dtype
 from .elementwise import ElementwiseOp
-from .tensors import Spec, dtype_of, require, shape_of, tensor_type
-from .traits import GivesWholeNumbers, IdleIfTypeIsKept
+from .tensors import Element, Spec, dtype_of, quantized_type_of, require, shape_of, tensor_type
+from .traits import GivesWholeNumbers, IdleIfTypeIsKept, TakesQuantized
 
 
 @irdl_op_definition
@@ -30,6 +30,45 @@ class CastOp(ElementwiseOp, GivesWholeNumbers, IdleIfTypeIsKept):
         return Spec(shape_of(self.input), dtype_of(self.result))
 
 
+@irdl_op_definition
+class RequantizeOp(ElementwiseOp, TakesQuantized, IdleIfTypeIsKept):
+    """The nearest real value in the result's type: from f32, to f32, or between quantised types."""
+
+    name = "tflgpu.requantize"
+
+    input = operand_def()
+
+    def __init__(self, input: SSAValue, element: Element) -> None:
+        super().__init__([input], tensor_type((), element))
+
+    def infer(self) -> Spec:
+        plain = [value for value in (self.input, self.result) if not quantized_type_of(value)]
+        require(
+            len(plain) < 2 and all(dtype_of(value) == np.float32 for value in plain),
+            "needs a quantised type on one side, and that or f32 on the other",
+        )
+        is_wide = dtype_of(self.input) == np.float32 and dtype_of(self.result) == np.int32
+        require(not is_wide, "gives at most 16 bits for a float")
+        return Spec(shape_of(self.input), dtype_of(self.result))
+
+
+@irdl_op_definition
+class StorageCastOp(ElementwiseOp, TakesQuantized, IdleIfTypeIsKept):
+    """The same stored integers, with another quantised type or with none."""
+
+    name = "tflgpu.storage_cast"
+
+    input = operand_def()
+
+    def __init__(self, input: SSAValue, element: Element) -> None:
+        super().__init__([input], tensor_type((), element))
+
+    def infer(self) -> Spec:
+        dtype = dtype_of(self.input)
+        require(dtype.kind in "iu" and dtype == dtype_of(self.result), "must keep its integer type")
+        return Spec(shape_of(self.input), dtype)
+
+
 class QuantizationOp(ElementwiseOp, ABC):
     """The integer `q` stands for `(q - zero_point) * scale`."""
 
@@ -45,9 +84,15 @@ class QuantizationOp(ElementwiseOp, ABC):
 
 @irdl_op_definition
 class QuantizeOp(QuantizationOp):
-    """Floats to the nearest step of 8 or 16 bits, ties to even, saturating. NaN gives 0."""
+    """Floats to the nearest step of 8 or 16 bits, saturating. NaN gives 0.
+
+    With `ties even` it multiplies by the scale's reciprocal. With `ties away` it divides by the
+    scale and rounds away from zero, as LiteRT's reference does.
+    """
 
     name = "tflgpu.quantize"
+
+    ties = prop_def(Word, default_value=Word("even"))
 
     def __init__(self, input: SSAValue, dtype: DTypeLike, scale: float, zero_point: int) -> None:
         declared = tensor_type((), dtype)
@@ -55,6 +100,7 @@ class QuantizeOp(QuantizationOp):
 
     def infer(self) -> Spec:
         self.check_grid()
+        require(self.ties.data in ("even", "away"), "ties must be even or away")
         require(dtype_of(self.input) == np.float32, "takes f32")
         require(dtype_of(self.result).name in ("int8", "uint8", "int16"), "gives i8, ui8 or i16")
         return Spec(shape_of(self.input), dtype_of(self.result))

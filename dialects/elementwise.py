@@ -10,16 +10,20 @@ from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 from .attributes import Real
 from .base import GraphOp, common_dtype
 from .layout import bhwc_of
-from .tensors import Spec, broadcast_shapes, require, shape_of, spec_of
+from .tensors import Spec, broadcast_shapes, quantized_type_of, require, shape_of, spec_of
 from .traits import (
     Access,
     Bounded,
+    Constant,
     Costly,
     GivesWholeNumbers,
     IdleIfTypeIsKept,
+    KeepsScale,
     Periodic,
+    Rescales,
     Sensitive,
     Spreads,
+    TakesQuantized,
 )
 
 
@@ -65,7 +69,7 @@ class BinaryOp(ElementwiseOp, ABC):
         return Spec(self.broadcast_shape(), common_dtype(self.lhs, self.rhs, kinds=self.KINDS))
 
 
-class ComparisonOp(BinaryOp, ABC):
+class ComparisonOp(BinaryOp, TakesQuantized, ABC):
     KINDS: ClassVar = "fiub"
 
     def infer(self) -> Spec:
@@ -73,7 +77,7 @@ class ComparisonOp(BinaryOp, ABC):
 
 
 @irdl_op_definition
-class AbsOp(UnaryOp):
+class AbsOp(UnaryOp, Rescales):
     """The absolute value."""
 
     name = "tflgpu.abs"
@@ -88,7 +92,7 @@ class CeilOp(UnaryOp, GivesWholeNumbers, Periodic):
 
 
 @irdl_op_definition
-class CopyOp(UnaryOp, IdleIfTypeIsKept):
+class CopyOp(UnaryOp, IdleIfTypeIsKept, KeepsScale):
     """The operand, unchanged."""
 
     name = "tflgpu.copy"
@@ -103,14 +107,14 @@ class CosOp(UnaryOp, Bounded, Periodic):
 
 
 @irdl_op_definition
-class EluOp(UnaryOp):
+class EluOp(UnaryOp, Rescales):
     """`x` above zero, else `exp(x) - 1`."""
 
     name = "tflgpu.elu"
 
 
 @irdl_op_definition
-class ExpOp(UnaryOp, Costly, Sensitive, Spreads):
+class ExpOp(UnaryOp, Costly, Sensitive, Spreads, Rescales):
     """The exponential."""
 
     name = "tflgpu.exp"
@@ -124,28 +128,28 @@ class FloorOp(UnaryOp, GivesWholeNumbers, Periodic):
 
 
 @irdl_op_definition
-class GeluOp(UnaryOp, Costly):
+class GeluOp(UnaryOp, Costly, Rescales):
     """The exact GELU, `x * erfc(-x / sqrt(2)) / 2`."""
 
     name = "tflgpu.gelu"
 
 
 @irdl_op_definition
-class GeluTanhOp(UnaryOp):
+class GeluTanhOp(UnaryOp, Rescales):
     """GELU in its tanh approximation."""
 
     name = "tflgpu.gelu_tanh"
 
 
 @irdl_op_definition
-class HardSwishOp(UnaryOp):
+class HardSwishOp(UnaryOp, Rescales):
     """`x * clamp(x / 6 + 0.5, 0, 1)`."""
 
     name = "tflgpu.hard_swish"
 
 
 @irdl_op_definition
-class LogOp(UnaryOp, Bounded, Sensitive):
+class LogOp(UnaryOp, Bounded, Sensitive, Rescales):
     """The natural logarithm."""
 
     name = "tflgpu.log"
@@ -168,7 +172,7 @@ class NegOp(UnaryOp):
 
 
 @irdl_op_definition
-class ReluOp(UnaryOp):
+class ReluOp(UnaryOp, Rescales):
     """Zero below zero, else `x`."""
 
     name = "tflgpu.relu"
@@ -183,14 +187,14 @@ class RoundOp(UnaryOp, GivesWholeNumbers, Periodic):
 
 
 @irdl_op_definition
-class RsqrtOp(UnaryOp, Sensitive, Spreads):
+class RsqrtOp(UnaryOp, Sensitive, Spreads, Rescales):
     """`1 / sqrt(x)`."""
 
     name = "tflgpu.rsqrt"
 
 
 @irdl_op_definition
-class SigmoidOp(UnaryOp, Costly, Bounded):
+class SigmoidOp(UnaryOp, Costly, Bounded, Rescales):
     """`1 / (1 + exp(-x))`."""
 
     name = "tflgpu.sigmoid"
@@ -212,7 +216,7 @@ class SinOp(UnaryOp, Bounded, Periodic):
 
 
 @irdl_op_definition
-class SqrtOp(UnaryOp, Sensitive):
+class SqrtOp(UnaryOp, Sensitive, Rescales):
     """The square root."""
 
     name = "tflgpu.sqrt"
@@ -227,35 +231,35 @@ class SquareOp(UnaryOp, Spreads):
 
 
 @irdl_op_definition
-class TanhOp(UnaryOp, Costly, Bounded):
+class TanhOp(UnaryOp, Costly, Bounded, Rescales):
     """The hyperbolic tangent."""
 
     name = "tflgpu.tanh"
 
 
 @irdl_op_definition
-class AddOp(BinaryOp):
+class AddOp(BinaryOp, Rescales):
     """The sum. Integers wrap around, here and in all arithmetic."""
 
     name = "tflgpu.add"
 
 
 @irdl_op_definition
-class SubOp(BinaryOp):
+class SubOp(BinaryOp, Rescales):
     """The difference."""
 
     name = "tflgpu.sub"
 
 
 @irdl_op_definition
-class MulOp(BinaryOp):
+class MulOp(BinaryOp, Rescales):
     """The product."""
 
     name = "tflgpu.mul"
 
 
 @irdl_op_definition
-class DivOp(BinaryOp, Costly):
+class DivOp(BinaryOp, Costly, Rescales):
     """The quotient. Integers round toward zero, and give 0 for a divisor of 0."""
 
     name = "tflgpu.div"
@@ -291,32 +295,46 @@ class Atan2Op(BinaryOp, Costly, Bounded):
 
 
 @irdl_op_definition
-class MaximumOp(BinaryOp):
+class MaximumOp(BinaryOp, KeepsScale):
     """The larger operand, or NaN if either is."""
 
     name = "tflgpu.maximum"
 
 
 @irdl_op_definition
-class MinimumOp(BinaryOp):
+class MinimumOp(BinaryOp, KeepsScale):
     """The smaller operand, or NaN if either is."""
 
     name = "tflgpu.minimum"
 
 
 @irdl_op_definition
-class SquaredDiffOp(BinaryOp, Spreads):
+class SquaredDiffOp(BinaryOp, Spreads, Rescales):
     """`(lhs - rhs) ** 2`."""
 
     name = "tflgpu.squared_diff"
 
+    def check_quantized(self) -> None:
+        require(spec_of(self.lhs).dtype.itemsize == 1, "takes quantised operands of 8 bits")
+
 
 @irdl_op_definition
-class PreluOp(BinaryOp):
-    """`lhs * rhs` where `lhs` is below zero, else `lhs`."""
+class PreluOp(BinaryOp, Rescales):
+    """`lhs * rhs` where `lhs` is below zero, else `lhs`.
+
+    The slope of a quantised tensor is quantised too, or is one constant f32.
+    """
 
     name = "tflgpu.prelu"
     KINDS: ClassVar = "f"
+
+    def infer(self) -> Spec:
+        if quantized_type_of(self.lhs) and spec_of(self.rhs) == ((), np.float32):
+            require(isinstance(self.rhs.owner, Constant), "needs a constant for a slope in f32")
+            return spec_of(self.lhs)
+        if all(map(quantized_type_of, self.operands)):
+            return Spec(self.broadcast_shape(), spec_of(self.lhs).dtype)
+        return super().infer()
 
 
 @irdl_op_definition
@@ -378,7 +396,7 @@ class NotEqualOp(ComparisonOp):
 
 
 @irdl_op_definition
-class ClampOp(ElementwiseOp):
+class ClampOp(ElementwiseOp, Rescales):
     """Limits floats to the range from `min` to `max`. NaN stays NaN."""
 
     name = "tflgpu.clamp"
@@ -396,7 +414,7 @@ class ClampOp(ElementwiseOp):
 
 
 @irdl_op_definition
-class SelectOp(ElementwiseOp):
+class SelectOp(ElementwiseOp, KeepsScale):
     """`if_true` where the condition holds, else `if_false`."""
 
     name = "tflgpu.select"

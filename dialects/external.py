@@ -6,9 +6,9 @@ xDSL's printers and parsers don't reach every attribute, so the store is that of
 from collections.abc import Generator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .tensors import Array
+from numpy.typing import NDArray
 
 LONGEST_INLINE = 256
 """Bytes. Shorter data stays in the text."""
@@ -22,7 +22,7 @@ class Reference(NamedTuple):
 class Store:
     """This one holds nothing, and leaves all data in the text."""
 
-    def put(self, array: Array) -> Reference | None:
+    def put(self, array: NDArray[Any]) -> Reference | None:
         return None
 
     def get(self, reference: Reference) -> bytes | memoryview:

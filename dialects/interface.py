@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, TensorType
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
 
 from ..errors import CompileError, InputError
 from .attributes import Port, PortAttr
 from .base import diagnostic
+from .quantized_type import QuantizedType
 
 MAX_OPS = 200_000
 
@@ -47,13 +49,23 @@ def _ports(function: FuncOp, role: str, defaults: list[Port]) -> list[Port]:
     return [port.data for port in stored]
 
 
+def _default_port(name: str, index: int, type_: Attribute) -> Port:
+    element = type_.element_type if isa(type_, TensorType[Attribute]) else None
+    if isinstance(element, QuantizedType) and element.data.axis is None:
+        return Port(name, index, element.data.scale, element.data.zero_point)
+    return Port(name, index)
+
+
 def input_ports(function: FuncOp) -> list[Port]:
-    named = [Port(arg.name_hint or f"input_{i}", i) for i, arg in enumerate(function.args)]
-    unique = len({port.name for port in named}) == len(named)
-    numbered = [Port(f"input_{i}", i) for i in range(len(named))]
-    return _ports(function, "inputs", named if unique else numbered)
+    names = [arg.name_hint or f"input_{i}" for i, arg in enumerate(function.args)]
+    if len(set(names)) < len(names):
+        names = [f"input_{i}" for i in range(len(names))]
+    defaults = [_default_port(names[i], i, arg.type) for i, arg in enumerate(function.args)]
+    return _ports(function, "inputs", defaults)
 
 
 def output_ports(function: FuncOp) -> list[Port]:
-    first, count = len(function.args), len(function.function_type.outputs)
-    return _ports(function, "outputs", [Port(f"output_{i}", first + i) for i in range(count)])
+    first = len(function.args)
+    types = function.function_type.outputs
+    defaults = [_default_port(f"output_{i}", first + i, type_) for i, type_ in enumerate(types)]
+    return _ports(function, "outputs", defaults)

@@ -42,6 +42,7 @@ class ProjectOp(WeightedOp):
 
     def infer(self) -> Spec:
         result = dense_result(self)
+        require(result.dtype.kind == "f", f"does not take {spec_of(self.input).dtype} operands")
         require(can_project(self.weights), "needs constant weights whose rows are whole words")
         return result
 

@@ -3,20 +3,45 @@
 import math
 from abc import ABC
 
+import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, prop_def
+from xdsl.utils.exceptions import VerifyException
 
-from .attributes import Word
+from .attributes import Ints, Word
 from .base import GraphOp, common_dtype
-from .tensors import Spec, broadcast_shapes, require, shape_of, spec_of
-from .traits import Access, Anchor, Reads
+from .tensors import (
+    DType,
+    Spec,
+    broadcast_shapes,
+    dtype_of,
+    quantized_type_of,
+    require,
+    shape_of,
+    spec_of,
+)
+from .traits import Access, Anchor, Reads, Rescales
 
 _TYPICAL_REREADS = 4
 """Of a matrix, by the tiles of the other. It lets cheap ops fuse, and no others."""
 
+EXACT_IN_FLOATS = 2**24
+"""A float holds every integer up to here, so sums that stay below it are exact in any order."""
+_FACTORS = ("int8", "uint8", "int16")
 NO_DYNAMIC_RANGE = Word("none")
 SYMMETRIC = Word("symmetric")
 ASYMMETRIC = Word("asymmetric")
+
+
+def largest_step(value: SSAValue, zero_point: int = 0) -> int:
+    """How far an integer of the value's type can be from its zero point."""
+    limits = np.iinfo(dtype_of(value))
+    return max(limits.max - zero_point, zero_point - limits.min)
+
+
+def _holds(dtype: DType, value: int) -> bool:
+    limits = np.iinfo(dtype)
+    return limits.min <= value <= limits.max
 
 
 def check_bias(bias: SSAValue | None, channels: int) -> None:
@@ -25,14 +50,70 @@ def check_bias(bias: SSAValue | None, channels: int) -> None:
         require(shape == [channels], f"bias must have shape [{channels}], not {shape}")
 
 
-class ContractionOp(GraphOp, Anchor, ABC):
+class ContractionOp(GraphOp, Anchor, Rescales, ABC):
     """It sums products of its first two operands.
 
     With `dynamic_range`, LiteRT rounds the first to 8 bits. tflgpu never does, but a written
     .tflite must round what its source did. So passes keep such an op's input and weights.
+
+    Plain integers of 8 or 16 bits each lose one of `zero_points`, and then give exact sums. Padding
+    adds nothing to those. They are i64 for an input of 16 bits, unless the bias is i32.
     """
 
     dynamic_range = prop_def(Word, default_value=NO_DYNAMIC_RANGE)
+    zero_points = prop_def(Ints, default_value=Ints((0, 0)))
+
+    @property
+    def is_integer(self) -> bool:
+        """Whether its operands are plain integers."""
+        return dtype_of(self.operands[0]).kind != "f" and not quantized_type_of(self.operands[0])
+
+    @property
+    def outputs_axis(self) -> int | None:
+        """That of its weights, along which quantised ones may have a scale for each index."""
+        return None
+
+    def quantized_weights(self) -> list[SSAValue]:
+        return [self.operands[1]]
+
+    def result_dtype(self) -> DType:
+        source, weights, *bias = map(dtype_of, self.operands)
+        if "f" in (source.kind, weights.kind):
+            require(self.zero_points.data == (0, 0), "takes zero_points only for integers")
+            return common_dtype(*self.operands, kinds="f")
+        require(
+            all(dtype.name in _FACTORS for dtype in (source, weights)),
+            f"does not take {source} and {weights} operands",
+        )
+        require(weights.itemsize <= source.itemsize, "has weights that are wider than its input")
+        totals = [np.dtype(np.int32)] if source.itemsize == 1 else [np.dtype(np.int64), np.int32]
+        require(all(dtype in totals for dtype in bias), f"needs a bias of {totals[0]}")
+        if not self.is_integer:
+            return source
+        zero_points = self.zero_points.data
+        require(
+            len(zero_points) == 2
+            and all(map(_holds, (source, weights), zero_points))
+            and (source.itemsize == 1 or zero_points[0] == 0)
+            and (weights.itemsize == 1 or zero_points[1] == 0),
+            "needs a zero point in the range of each operand, and 0 for 16 bits",
+        )
+        return bias[0] if bias else np.dtype(totals[0])
+
+    def check_quantized(self) -> None:
+        source, weights, *bias = map(quantized_type_of, self.operands)
+        if not (source and weights) or any(bias) or self.zero_points.data != (0, 0):
+            raise VerifyException("needs a quantised input and weights, and a plain bias")
+        found = weights.data
+        require(len(set(found.zero_points)) == 1, "needs one zero point for all its weights")
+        for each in (source.data, found):
+            require(each.bits <= 8 or not any(each.zero_points), "has 16 bits and a zero point")
+        if found.axis is not None:
+            require(
+                found.axis == self.outputs_axis
+                and len(found.scales) == shape_of(self.operands[1])[found.axis],
+                "needs one scale for its weights, or one for each output",
+            )
 
     @property
     def is_dynamic_range(self) -> bool:
@@ -54,6 +135,10 @@ class WeightedOp(ContractionOp, ABC):
     bias = opt_operand_def()
 
     @property
+    def outputs_axis(self) -> int | None:
+        return 0
+
+    @property
     def flops(self) -> int:
         return 2 * spec_of(self.result).size * math.prod(shape_of(self.weights)[1:])
 
@@ -69,7 +154,7 @@ def dense_result(op: WeightedOp) -> Spec:
         f"weights of shape {list(weights)} don't fit an input of shape {list(source)}",
     )
     check_bias(op.bias, weights[0])
-    return Spec((*source[:-1], weights[0]), common_dtype(*op.operands, kinds="f"))
+    return Spec((*source[:-1], weights[0]), op.result_dtype())
 
 
 @irdl_op_definition
@@ -107,7 +192,7 @@ class MatMulOp(ContractionOp):
             f"can't multiply shapes {list(lhs)} and {list(rhs)}",
         )
         batch = broadcast_shapes(lhs[:-2], rhs[:-2])
-        return Spec((*batch, lhs[-2], rhs[-1]), common_dtype(*self.operands, kinds="f"))
+        return Spec((*batch, lhs[-2], rhs[-1]), self.result_dtype())
 
     @property
     def flops(self) -> int:

@@ -1,5 +1,6 @@
 """Ops that move elements of any type without computing with them."""
 
+import math
 from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
@@ -14,12 +15,13 @@ from .tensors import (
     broadcast_shapes,
     check_axis,
     dtype_of,
+    quantized_type_of,
     require,
     shape_of,
     spec_of,
     tensor_type,
 )
-from .traits import Access, IdleIfTypeIsKept, MovesData, Reads
+from .traits import Access, IdleIfTypeIsKept, MovesData, Reads, Rescales
 
 
 def _per_axis(name: str, values: Ints, shape: Shape) -> Shape:
@@ -156,7 +158,10 @@ class TileOp(GraphOp, MovesData, IdleIfTypeIsKept):
 
 @irdl_op_definition
 class PadOp(GraphOp, MovesData, IdleIfTypeIsKept):
-    """Widens each axis. `mode` is `constant` (with `fill`), `reflect` or `symmetric`."""
+    """Widens each axis. `mode` is `constant` (with `fill`), `reflect` or `symmetric`.
+
+    The fill of a quantised tensor is a real value, so 0 means its zero point.
+    """
 
     name = "tflgpu.pad"
 
@@ -187,7 +192,9 @@ class PadOp(GraphOp, MovesData, IdleIfTypeIsKept):
         (shape, dtype), mode = spec_of(self.input), self.mode.data
         require(mode in ("constant", "reflect", "symmetric"), f"unknown mode '{mode}'")
         require(
-            dtype.kind == "f" or (self.fill.value.is_integer() and abs(self.fill.value) < 2**24),
+            dtype.kind == "f"
+            or (quantized_type_of(self.input) and not math.isnan(self.fill.value))
+            or (self.fill.value.is_integer() and abs(self.fill.value) < 2**24),
             f"fill {self.fill.data} is no exact {dtype} value",
         )
         before = _per_axis("before", self.before, shape)
@@ -207,8 +214,8 @@ class PadOp(GraphOp, MovesData, IdleIfTypeIsKept):
 
 
 @irdl_op_definition
-class ConcatOp(GraphOp, MovesData, IdleIfTypeIsKept):
-    """Joins the inputs along `axis`."""
+class ConcatOp(GraphOp, MovesData, Rescales, IdleIfTypeIsKept):
+    """Joins the inputs along `axis`. Quantised ones may differ in their scales."""
 
     name = "tflgpu.concat"
 

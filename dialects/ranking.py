@@ -9,13 +9,13 @@ from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 from .attributes import Int, Word
 from .base import MultiResultOp, common_dtype
 from .tensors import Spec, require, shape_of, spec_of
-from .traits import Reads
+from .traits import KeepsScale, Reads
 
 _INDEX = np.dtype(np.int32)
 
 
 @irdl_op_definition
-class TopKOp(MultiResultOp):
+class TopKOp(MultiResultOp, KeepsScale):
     """The `k` largest elements along the last axis, largest first, and their i32 indices.
 
     Equal elements keep their order. NaN is the largest of all.

@@ -8,10 +8,21 @@ import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 
-from .attributes import Int, Ints
+from .attributes import Int, Ints, Real
 from .base import GraphOp, common_dtype
-from .tensors import Spec, check_axis, require, shape_of, spec_of
-from .traits import Access, Accumulates, Anchor, Bounded, IdleIfTypeIsKept, Reads, Sensitive
+from .tensors import Spec, check_axis, quantized_type_of, require, shape_of, spec_of
+from .traits import (
+    Access,
+    Accumulates,
+    Anchor,
+    Bounded,
+    IdleIfTypeIsKept,
+    KeepsScale,
+    Reads,
+    Rescales,
+    Sensitive,
+    TakesQuantized,
+)
 
 
 class ReductionOp(GraphOp, Anchor, ABC):
@@ -36,14 +47,14 @@ class ReductionOp(GraphOp, Anchor, ABC):
 
 
 @irdl_op_definition
-class MeanOp(ReductionOp, Accumulates, IdleIfTypeIsKept):
+class MeanOp(ReductionOp, Accumulates, IdleIfTypeIsKept, Rescales):
     """The mean over `axes`, which keep size 1. Integers round toward zero."""
 
     name = "tflgpu.mean"
 
 
 @irdl_op_definition
-class SumOp(ReductionOp, Accumulates, IdleIfTypeIsKept):
+class SumOp(ReductionOp, Accumulates, IdleIfTypeIsKept, Rescales):
     """The sum over `axes`, which keep size 1."""
 
     name = "tflgpu.sum"
@@ -57,7 +68,7 @@ class ProductOp(ReductionOp, Accumulates, IdleIfTypeIsKept):
 
 
 @irdl_op_definition
-class ReduceMaxOp(ReductionOp, IdleIfTypeIsKept):
+class ReduceMaxOp(ReductionOp, IdleIfTypeIsKept, KeepsScale):
     """The maximum over `axes`, which keep size 1. On booleans it means "any"."""
 
     name = "tflgpu.reduce_max"
@@ -65,14 +76,14 @@ class ReduceMaxOp(ReductionOp, IdleIfTypeIsKept):
 
 
 @irdl_op_definition
-class ReduceMinOp(ReductionOp, IdleIfTypeIsKept):
+class ReduceMinOp(ReductionOp, IdleIfTypeIsKept, KeepsScale):
     """The minimum over `axes`, which keep size 1. On booleans it means "all"."""
 
     name = "tflgpu.reduce_min"
     KINDS: ClassVar = "fiub"
 
 
-class ArgReductionOp(ReductionOp, ABC):
+class ArgReductionOp(ReductionOp, TakesQuantized, ABC):
     KINDS: ClassVar = "fiub"
 
     def infer(self) -> Spec:
@@ -95,18 +106,23 @@ class ArgMinOp(ArgReductionOp):
 
 
 @irdl_op_definition
-class SoftmaxOp(GraphOp, Anchor, Bounded, Sensitive):
-    """The softmax along the last axis."""
+class SoftmaxOp(GraphOp, Anchor, Bounded, Sensitive, Rescales):
+    """The softmax along the last axis. A quantised operand counts `beta` times."""
 
     name = "tflgpu.softmax"
 
     input = operand_def()
+    beta = prop_def(Real, default_value=Real.of(1))
 
-    def __init__(self, input: SSAValue) -> None:
-        super().__init__([input])
+    def __init__(self, input: SSAValue, beta: float = 1) -> None:
+        super().__init__([input], beta=Real.of(beta))
 
     def infer(self) -> Spec:
         require(shape_of(self.input), "needs at least one axis")
+        require(
+            self.beta.value == 1 or (quantized_type_of(self.input) and self.beta.value > 0),
+            "takes a beta only for a quantised operand, and only above 0",
+        )
         return Spec(shape_of(self.input), common_dtype(self.input, kinds="f"))
 
     def reads(self, operand: SSAValue) -> Reads:

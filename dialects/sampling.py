@@ -9,18 +9,21 @@ from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 from .attributes import Word
 from .base import GraphOp, common_dtype
 from .tensors import Spec, require, shape_of, spec_of, tensor_type
-from .traits import EVERYWHERE, Access, IdleIfTypeIsKept, Reach, Reads, Windowed
+from .traits import EVERYWHERE, Access, IdleIfTypeIsKept, KeepsScale, Reach, Reads, Windowed
 from .windows import nhwc
 
+BLEND_UNIT = 1024
+"""One pixel, in the places and weights with which signed integers blend."""
 _CORNERS = 4
+_BLENDED_INTEGERS = ("int8", "uint8", "int16")
 
 
 @irdl_op_definition
-class ResizeOp(GraphOp, Windowed, IdleIfTypeIsKept):
+class ResizeOp(GraphOp, Windowed, IdleIfTypeIsKept, KeepsScale):
     """Scales to the result's height and width, by TFLite's rules.
 
     `method` is `bilinear` or `nearest`. `coordinates` is `asymmetric`, `align_corners` or
-    `half_pixel`.
+    `half_pixel`. Signed integers blend with weights of 10 bits, and unsigned ones in floats.
     """
 
     name = "tflgpu.resize"
@@ -35,11 +38,20 @@ class ResizeOp(GraphOp, Windowed, IdleIfTypeIsKept):
         declared = tensor_type((1, *size, 1))
         super().__init__([input], declared, method=Word(method), coordinates=Word(coordinates))
 
-    def scale(self, axis: int) -> np.float32:
-        """Input pixels per output pixel, rounded as TFLite rounds it."""
+    def _spans(self, axis: int) -> tuple[int, int]:
         source, result = shape_of(self.input)[axis], shape_of(self.result)[axis]
         corner = int(self.coordinates.data == "align_corners" and result > 1)
-        return np.float32(source - corner) / np.float32(result - corner)
+        return source - corner, result - corner
+
+    def scale(self, axis: int) -> np.float32:
+        """Input pixels per output pixel, rounded as TFLite rounds it."""
+        source, result = self._spans(axis)
+        return np.float32(source) / np.float32(result)
+
+    def whole_scale(self, axis: int) -> int:
+        """The same, in parts of `BLEND_UNIT`."""
+        source, result = self._spans(axis)
+        return (BLEND_UNIT * source + result // 2) // result
 
     def infer(self) -> Spec:
         method, coordinates = self.method.data, self.coordinates.data
@@ -49,7 +61,11 @@ class ResizeOp(GraphOp, Windowed, IdleIfTypeIsKept):
             f"unknown coordinates '{coordinates}'",
         )
         source, size = nhwc(self.input), nhwc(self.result, "result")[1:3]
-        dtype = common_dtype(self.input, kinds="f" if method == "bilinear" else "fiub")
+        dtype = common_dtype(self.input, kinds="fiu" if method == "bilinear" else "fiub")
+        require(
+            method == "nearest" or dtype.kind == "f" or dtype.name in _BLENDED_INTEGERS,
+            f"can't blend {dtype}",
+        )
         return Spec((source[0], *size, source[3]), dtype)
 
     @property

@@ -6,13 +6,13 @@ from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 from .attributes import Word
 from .base import GraphOp, common_dtype
 from .tensors import Spec, require, shape_of, spec_of
-from .traits import Accumulates, Anchor, Reads
+from .traits import Accumulates, Anchor, KeepsScale, Reads
 
 _KINDS = {"replace": "fiub", "add": "fiu", "mul": "fiu", "maximum": "fiub", "minimum": "fiub"}
 
 
 @irdl_op_definition
-class ScatterOp(GraphOp, Anchor, Accumulates):
+class ScatterOp(GraphOp, Anchor, Accumulates, KeepsScale):
     """Combines row `i` of the updates into row `indices[i]` of a matrix, for each `i` in turn.
 
     `combine` is `replace`, `add`, `mul`, `maximum` or `minimum`. An index out of range does

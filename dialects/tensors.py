@@ -11,9 +11,12 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from .quantized_type import Quantization, QuantizedType
+
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 DType: TypeAlias = np.dtype[Any]
+Element: TypeAlias = DTypeLike | QuantizedType
 
 MAX_RANK = 8
 MAX_ELEMENTS = 2**30
@@ -40,7 +43,7 @@ def require(condition: object, problem: str) -> None:
 
 
 class Spec(NamedTuple):
-    """The shape and element type of a tensor."""
+    """The shape and element type of a tensor. For a quantised one, that of its stored integers."""
 
     shape: Shape
     dtype: DType
@@ -66,7 +69,9 @@ class Spec(NamedTuple):
         )
 
 
-def tensor_type(shape: Sequence[int], dtype: DTypeLike = np.float32) -> builtin.TensorType:
+def tensor_type(shape: Sequence[int], dtype: Element = np.float32) -> builtin.TensorType:
+    if isinstance(dtype, QuantizedType):
+        return builtin.TensorType(dtype, tensor_type(shape).get_shape())
     spec = Spec(tuple(int(n) for n in shape), np.dtype(dtype))
     spec.check_limits(may_be_empty=True)
     require(spec.dtype in ELEMENT_TYPES, f"element type {spec.dtype} is not supported")
@@ -77,6 +82,8 @@ def spec_of(value: SSAValue | Attribute) -> Spec:
     type_ = value.type if isinstance(value, SSAValue) else value
     if not isa(type_, builtin.TensorType):
         raise VerifyException(f"expected a ranked tensor, got {type_}")
+    if isinstance(type_.element_type, QuantizedType):
+        return Spec(type_.get_shape(), type_.element_type.data.dtype)
     if (dtype := _DTYPES.get(type_.element_type)) is None:
         raise VerifyException(f"element type {type_.element_type} is not supported")
     return Spec(type_.get_shape(), dtype)
@@ -88,6 +95,23 @@ def shape_of(value: SSAValue) -> Shape:
 
 def dtype_of(value: SSAValue) -> DType:
     return spec_of(value).dtype
+
+
+def quantized_type_of(value: SSAValue | Attribute) -> QuantizedType | None:
+    element = getattr(value.type if isinstance(value, SSAValue) else value, "element_type", None)
+    return element if isinstance(element, QuantizedType) else None
+
+
+def quantization_of(value: SSAValue) -> Quantization:
+    """Of a value that is known to be quantised."""
+    element = quantized_type_of(value)
+    assert element is not None
+    return element.data
+
+
+def element_of(value: SSAValue) -> QuantizedType | DType:
+    """What `tensor_type` takes, to make another tensor of the same elements."""
+    return quantized_type_of(value) or dtype_of(value)
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:

@@ -23,7 +23,22 @@ class Anchor(Operation, ABC):
     """Shapes the loops of a kernel. Other ops fuse into an anchor's reads or its store."""
 
 
-class MovesData(Operation, ABC):
+class TakesQuantized(Operation, ABC):
+    """Its operands may be quantised. It then means what LiteRT's reference kernel computes."""
+
+    def check_quantized(self) -> None:
+        """Raise `VerifyException` for what only its quantised form can't take."""
+
+
+class KeepsScale(TakesQuantized, ABC):
+    """It acts on stored integers. Its quantised operands and its first result have one type."""
+
+
+class Rescales(TakesQuantized, ABC):
+    """With quantised operands, its result has a scale and a zero point of its own."""
+
+
+class MovesData(KeepsScale, ABC):
     """Only picks elements, so computing it again costs no more than reading its result."""
 
 

@@ -11,7 +11,7 @@ from .attributes import Int, Real, Word
 from .base import GraphOp, common_dtype
 from .conversion import DequantizeOp
 from .tensors import Shape, Spec, dtype_of, require, shape_of, spec_of
-from .traits import Anchor, Bounded, Reads, Sensitive, UpdatesInPlace
+from .traits import Anchor, Bounded, KeepsScale, Reads, Sensitive, UpdatesInPlace
 
 HEAD_AXES = "bthd"
 """Batch, time, heads, and the depth of a head: the axes of a query, in order."""
@@ -130,7 +130,7 @@ def check_update(whole: SSAValue, part: SSAValue, starts: SSAValue) -> None:
 
 
 @irdl_op_definition
-class UpdateSliceOp(GraphOp, Anchor, UpdatesInPlace):
+class UpdateSliceOp(GraphOp, Anchor, UpdatesInPlace, KeepsScale):
     """The input with `update` written over it at `starts`, which are clamped so that it fits."""
 
     name = "tflgpu.update_slice"

@@ -16,7 +16,7 @@ from .attributes import Ints
 from .base import GraphOp, common_dtype
 from .linear import WeightedOp, check_bias
 from .tensors import MAX_ELEMENTS, Shape, Spec, require, shape_of, spec_of, tensor_type
-from .traits import EVERYWHERE, Access, Reach, Reads, Windowed
+from .traits import EVERYWHERE, Access, KeepsScale, Reach, Reads, Windowed
 
 ONES = Ints((1, 1))
 NO_PADS = Ints((0, 0, 0, 0))
@@ -103,7 +103,7 @@ class ConvolutionOp(WeightedOp, ABC):
         reach = self.dilated_window
         source = nhwc(self.input)
         size = _positions(source[1:3], reach, self.strides, _check("pads", self.pads, 4, 0))
-        return Spec((source[0], *size, channels), common_dtype(*self.operands, kinds="f"))
+        return Spec((source[0], *size, channels), self.result_dtype())
 
 
 @irdl_op_definition
@@ -130,6 +130,10 @@ class DepthwiseConv2DOp(ConvolutionOp):
     """Convolution by channel, with 1HWO weights. Output `o` reads input `o / multiplier`."""
 
     name = "tflgpu.depthwise_conv2d"
+
+    @property
+    def outputs_axis(self) -> int:
+        return 3
 
     @property
     def multiplier(self) -> int:
@@ -203,7 +207,7 @@ class TransposeConv2DOp(WeightedOp):
             (source[i + 1] - 1) * strides[i] + weights[i + 1] - pads[i] - pads[i + 2] + extra[i]
             for i in range(2)
         ]
-        return Spec((source[0], *size, weights[0]), common_dtype(*self.operands, kinds="f"))
+        return Spec((source[0], *size, weights[0]), self.result_dtype())
 
 
 class _FixedWindowOp(GraphOp, Windowed, ABC):
@@ -243,6 +247,10 @@ class PoolOp(_FixedWindowOp, ABC):
         )
 
     @property
+    def is_global(self) -> bool:
+        return self.window.data == shape_of(self.input)[1:3] and not any(self.all_pads)
+
+    @property
     def all_pads(self) -> Shape:
         return tuple(a + b for a, b in zip(self.pads.data, self.zero_pads.data, strict=True))
 
@@ -258,19 +266,24 @@ class PoolOp(_FixedWindowOp, ABC):
         _check("pads", self.pads, 4, 0)
         _check("zero_pads", self.zero_pads, 4, 0)
         size = _positions(source[1:3], window, self.strides, self.all_pads)
-        return Spec((source[0], *size, source[3]), common_dtype(self.input, kinds="f"))
+        dtype = common_dtype(self.input, kinds="fiu")
+        require(dtype.kind == "f" or dtype.itemsize <= 2, f"does not take {dtype} operands")
+        return Spec((source[0], *size, source[3]), dtype)
 
 
 @irdl_op_definition
-class MaxPool2DOp(PoolOp):
+class MaxPool2DOp(PoolOp, KeepsScale):
     """The maximum of each window. `zero_pads` count as zeros; `pads`, around them, are ignored."""
 
     name = "tflgpu.max_pool2d"
 
 
 @irdl_op_definition
-class AveragePool2DOp(PoolOp):
-    """The mean of each window. `zero_pads` count as zeros; `pads`, around them, are ignored."""
+class AveragePool2DOp(PoolOp, KeepsScale):
+    """The mean of each window. `zero_pads` count as zeros; `pads`, around them, are ignored.
+
+    Integers round to the nearest, with ties going away from zero.
+    """
 
     name = "tflgpu.average_pool2d"
 
@@ -282,6 +295,7 @@ class ArgMaxPool2DOp(PoolOp):
     name = "tflgpu.argmax_pool2d"
 
     def infer(self) -> Spec:
+        common_dtype(self.input, kinds="f")
         return Spec(super().infer().shape, np.dtype(np.int32))
 
 

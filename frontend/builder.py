@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from xdsl.dialects.builtin import NameLoc, NoneAttr, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
 
 from .. import dialects as d
 from ..dialects import dtype_of, shape_of
 from ..dialects.attributes import Bytes
 from ..dialects.control import nested_ops
 from ..dialects.empty import EmptyOp
-from ..dialects.tensors import Array
+from ..dialects.tensors import Array, Element
 from ..reference import evaluate
 from .importing.empty import filling, is_empty
 from .tflite.model import Unsupported
@@ -31,11 +32,11 @@ def _location(name: str) -> NameLoc:
     return NameLoc(StringAttr(name), NoneAttr())
 
 
-def _constant_op(array: Array) -> d.ConstantOp | EmptyOp:
+def _constant_op(array: Array, quantized: d.QuantizedType | None = None) -> d.ConstantOp | EmptyOp:
     """A view of the file stays one."""
     if not array.size:
         return EmptyOp(array.shape, array.dtype)
-    types, value = [d.tensor_type(array.shape, array.dtype)], Bytes.of(array)
+    types, value = [d.tensor_type(array.shape, quantized or array.dtype)], Bytes.of(array)
     return d.ConstantOp.create(result_types=types, properties={"value": value})
 
 
@@ -43,6 +44,8 @@ class Builder:
     def __init__(self) -> None:
         self.block = self.outermost = Block()
         self.location = _location("")
+        self.result_type: d.QuantizedType | None = None
+        """What an op gives, if it computes on quantised operands."""
         self._shared: dict[Hashable, SSAValue | None] = {}
 
     def name_results(self, name: str) -> None:
@@ -68,6 +71,8 @@ class Builder:
     def add(self, op: d.GraphOp) -> SSAValue:
         if any(map(is_empty, (op.result, *op.operands))):
             return self._without_elements(op)
+        if d.is_quantized(op):
+            self._finish_quantized(op)
         # Packed weights don't count, since folding would unpack them.
         known = [x.owner.array for x in op.operands if isinstance(x.owner, d.ConstantOp)]
         budget = max(_SMALL_CONSTANT, sum(array.size for array in known))
@@ -76,12 +81,23 @@ class Builder:
             and not isinstance(op, _NEVER_FOLDED)
             and math.prod(shape_of(op.result)) <= budget
         ):
-            folded = _constant_op(np.asarray(evaluate(op, known)[0]))
+            folded = _constant_op(
+                np.asarray(evaluate(op, known)[0]), d.quantized_type_of(op.result)
+            )
             op.erase()
             self.append(folded)
             return folded.result
         self.append(op)
         return op.result
+
+    def _finish_quantized(self, op: d.GraphOp) -> None:
+        if isinstance(op, d.Rescales) and self.result_type:
+            op.giving(self.result_type)
+        try:
+            op.verify_()
+        except VerifyException:
+            op.erase()
+            raise
 
     def _without_elements(self, op: d.GraphOp) -> SSAValue:
         shape, dtype = shape_of(op.result), dtype_of(op.result)
@@ -92,9 +108,14 @@ class Builder:
         return self.broadcast(fill if isinstance(fill, SSAValue) else self.constant(fill), shape)
 
     def constant(
-        self, value: ArrayLike, dtype: DTypeLike | None = None, name: str | None = None
+        self, value: ArrayLike, dtype: Element | None = None, name: str | None = None
     ) -> SSAValue:
-        self.append(op := _constant_op(np.asarray(value, dtype)))
+        """For a quantised type, `value` holds the stored integers."""
+        if isinstance(dtype, d.QuantizedType):
+            op = _constant_op(np.asarray(value, dtype.data.dtype), dtype)
+        else:
+            op = _constant_op(np.asarray(value, dtype))
+        self.append(op)
         if name is not None:
             op.location = _location(name)
         return op.result
@@ -112,6 +133,8 @@ class Builder:
 
     def like(self, value: ArrayLike, other: SSAValue) -> SSAValue:
         """A constant of the other value's element type."""
+        if quantized := d.quantized_type_of(other):
+            return self.constant(np.vectorize(quantized.data.nearest)(value), quantized)
         return self.constant(np.asarray(value).astype(dtype_of(other)))
 
     def remove_dead_ops(self) -> None:
@@ -124,6 +147,16 @@ class Builder:
 
     def cast(self, x: SSAValue, dtype: DTypeLike) -> SSAValue:
         return x if dtype_of(x) == dtype else self.add(d.CastOp(x, dtype))
+
+    def requantize(self, x: SSAValue, element: Element) -> SSAValue:
+        is_same = x.type == d.tensor_type(shape_of(x), element)
+        return x if is_same else self.add(d.RequantizeOp(x, element))
+
+    def storage_cast(self, x: SSAValue, element: Element) -> SSAValue:
+        if isinstance(x.owner, d.StorageCastOp):
+            x = x.owner.input
+        is_same = x.type == d.tensor_type(shape_of(x), element)
+        return x if is_same else self.add(d.StorageCastOp(x, element))
 
     def reshape(self, x: SSAValue, shape: Sequence[int]) -> SSAValue:
         return x if shape_of(x) == tuple(shape) else self.add(d.ReshapeOp(x, shape))

@@ -57,7 +57,10 @@ class Node:
         self.intermediates = [scope.tensors[index] for index in operator.intermediates]
         self.outputs = [scope.tensors[index] for index in operator.outputs]
         self.positions = range(len(operator.inputs))
-        self.values_read: set[SSAValue] = set()
+        self.is_integer = False
+        """Whether the op is being translated with quantised types, and not in floats."""
+        self.copies = False
+        """Whether its inputs then take its output's type, whatever their own scales."""
         self._scope = scope
 
     def has(self, position: int) -> bool:
@@ -74,14 +77,22 @@ class Node:
         return self._scope.shape(self._index(position))
 
     def input(self, position: int) -> SSAValue:
-        """A quantised input arrives as the f32 that it stands for."""
-        self.values_read.add(value := self._scope.value(self._index(position)))
-        return value
+        """Unless the op `is_integer`, a quantised input arrives as the f32 that it stands for."""
+        index = self._index(position)
+        if not self.is_integer:
+            return self._scope.value(index)
+        if self.copies and self.tensor(position).type == self.outputs[0].type:
+            graph = self._scope.graph
+            return graph.storage_cast(self.stored(position), graph.result_type or self.result_dtype)
+        return self.typed(position)
+
+    def typed(self, position: int) -> SSAValue:
+        """A quantised input keeps its quantised type."""
+        return self._scope.typed(self._index(position))
 
     def stored(self, position: int) -> SSAValue:
-        """A quantised input arrives as its integers."""
-        self.values_read.add(value := self._scope.stored(self._index(position)))
-        return value
+        """A quantised input arrives as its plain integers."""
+        return self._scope.stored(self._index(position))
 
     @property
     def operands(self) -> list[Operand]:
@@ -107,9 +118,7 @@ class Node:
     def known(self, position: int) -> Array | None:
         """The stored elements of an input, if they are known at compile time."""
         array = self._scope.array(self._index(position))
-        if array is None and d.constant_value(self._scope.value(self._index(position))) is not None:
-            return d.constant_value(self.stored(position))
-        return array
+        return d.constant_value(self.stored(position)) if array is None else array
 
     def constant(self, position: int, role: str) -> Array:
         if (array := self.known(position)) is None:

@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 
 from ..dialects.opencl import find_program
 from ..dialects.signatures import entry_functions
-from ..passes import ConvertToTflgpuPass, DropDynamicRangePass, OptimizePass
+from ..passes import ConvertToTflgpuPass, DropDynamicRangePass, ExpandQuantizedPass, OptimizePass
 from ..passes.merge_projections import MergeProjectionsPass
 from ..passes.pipeline import Pipeline, run_pass
 from ..passes.remarks import remark
@@ -42,6 +42,7 @@ class LowerToOpenCLPass(TargetedPass, Pipeline):
     def own_passes(self) -> Sequence[ModulePass]:
         return (
             ConvertToTflgpuPass(),
+            ExpandQuantizedPass(),
             LegalizePass(),
             SetTargetPass(**self.options()),
             KeepFloatsPass(),
@@ -74,6 +75,7 @@ class CompilePass(TargetedPass, Pipeline):
             SetTargetPass(**self.options()),
             DropDynamicRangePass(),
             OptimizePass(),
+            ExpandQuantizedPass(),
             MergeProjectionsPass(),
             FormLayersPass(),
             UseWinogradPass(),

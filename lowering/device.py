@@ -25,6 +25,8 @@ class Device:
     dpas8: bool = False
     dpas16: bool = False
     wide_vectors: bool = True
+    avx2: bool = False
+    vnni: bool = False
     emulate: bool = False
     lanes: int = 4
     compute_units: int = 8

@@ -8,6 +8,7 @@ from .convert_to_tflgpu import ConvertToTflgpuPass
 from .count_loops import CountLoopsPass
 from .deduplicate import DeduplicatePass
 from .drop_dynamic_range import DropDynamicRangePass
+from .expand_quantized import ExpandQuantizedPass
 from .fold_constants import FoldConstantsPass
 from .fold_scale_and_bias import FoldScaleAndBiasPass
 from .google_delegate import (
@@ -40,6 +41,7 @@ __all__ = [
     "DeduplicatePass",
     "DropDynamicRangePass",
     "ExpandForDelegatePass",
+    "ExpandQuantizedPass",
     "FlattenControlFlowPass",
     "FoldConstantsPass",
     "FoldScaleAndBiasPass",

@@ -7,15 +7,25 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ..dialects import Conv2DOp, FullyConnectedOp, shape_of
 from ..dialects.traits import Constant
 from .remarks import remark
-from .rewriting import PatternPass, named_after, producer, replace, reshaped_constant
+from .rewriting import (
+    KeepsBits,
+    PatternPass,
+    is_exact,
+    named_after,
+    producer,
+    replace,
+    reshaped_constant,
+)
 
 
-class ConvToFullyConnected(RewritePattern):
+class ConvToFullyConnected(KeepsBits):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Conv2DOp, rewriter: PatternRewriter, /) -> None:
         if op.window != (1, 1) or shape_of(op.input)[1:3] != (1, 1):
             return
-        if any(op.pads.data):
+        if is_exact(op):
+            remark(op, "is not made fully connected: its integers would round differently")
+        elif any(op.pads.data):
             remark(op, "is not made fully connected: it has padding")
         elif op.groups > 1:
             remark(op, f"is not made fully connected: it has {op.groups} groups")
@@ -33,7 +43,8 @@ class ConvToFullyConnected(RewritePattern):
 class ConvToFullyConnectedPass(PatternPass):
     """Turn a 1x1 convolution of a 1x1 input into a fully connected layer.
 
-    The convolution must have constant weights, one group, no padding and no `dynamic_range`.
+    The convolution must have constant weights of floats, one group, no padding and no
+    `dynamic_range`.
     """
 
     name = "conv-to-fully-connected"

@@ -15,6 +15,7 @@ from ..reference.registry import MEANINGS
 from .remarks import remark
 from .rewriting import (
     SMALL_CONSTANT,
+    KeepsBits,
     PatternPass,
     forward,
     must_stay_packed,
@@ -59,10 +60,10 @@ def _refusal(op: d.GraphOp) -> str | None:
     if any(map(must_stay_packed, op.operands)) and not _only_convolutions_read(op.result):
         return "it would unpack large quantised weights"
     load_plugins()
-    return None if type(op) in MEANINGS else "it has no reference meaning"
+    return None if type(op) in MEANINGS or d.is_quantized(op) else "it has no reference meaning"
 
 
-class FoldConstants(RewritePattern):
+class FoldConstants(KeepsBits):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         constants = [value.owner for value in op.operands if isinstance(value.owner, Constant)]
         if not isinstance(op, d.GraphOp) or not constants or len(constants) < len(op.operands):
@@ -73,7 +74,10 @@ class FoldConstants(RewritePattern):
             remark(op, f"is not folded: {reason}")
         else:
             arrays = zip(evaluate(op, [each.array for each in constants]), op.results, strict=True)
-            folded = [named_after(d.ConstantOp(array), result) for array, result in arrays]
+            folded = [
+                named_after(d.ConstantOp(array, d.element_of(result)), result)
+                for array, result in arrays
+            ]
             rewriter.insert(folded)
             forward(rewriter, op, *(constant.result for constant in folded))
 

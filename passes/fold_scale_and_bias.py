@@ -14,6 +14,7 @@ from ..dialects.tensors import Array
 from .remarks import remark
 from .rewriting import (
     SMALL_CONSTANT,
+    KeepsBits,
     PatternPass,
     cheap_constant,
     is_open,
@@ -210,7 +211,7 @@ def _decline(op: Operation, layer: Layer, side: str, reason: _DeclinedError) -> 
     remark(op, f"is not folded into the '{layer.name}' {side} it: {reason}")
 
 
-class FoldIntoLayerBefore(RewritePattern):
+class FoldIntoLayerBefore(KeepsBits):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: Arithmetic, rewriter: PatternRewriter, /) -> None:
         if (source := _runtime_operand(op)) is None:
@@ -224,7 +225,7 @@ class FoldIntoLayerBefore(RewritePattern):
             _decline(op, layer, "before", reason)
 
 
-class FoldIntoLayerAfter(RewritePattern):
+class FoldIntoLayerAfter(KeepsBits):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, layer: Layer, rewriter: PatternRewriter, /) -> None:
         if not isinstance(op := layer.input.owner, Arithmetic) or not is_open(op):

@@ -21,7 +21,7 @@ from ..dialects.constant import is_constant
 from ..dialects.windows import MAX_STEP
 from ..errors import CompileError
 from .remarks import remark
-from .rewriting import PatternPass, producer, replace, with_operands
+from .rewriting import KeepsBits, PatternPass, producer, replace, with_operands
 
 _LANES = 4
 """Kernels read channels in fours, so the zeros must start between two reads."""
@@ -41,7 +41,7 @@ def _refusal(pad: PadOp, fill: Real) -> str | None:
 
 
 @dataclass
-class MergeIntoWindow(RewritePattern):
+class MergeIntoWindow(KeepsBits):
     """Adds a pad's height and width to the padding of a convolution or a pool."""
 
     consumer: type[ConvolutionOp | PoolOp]
@@ -64,7 +64,7 @@ class MergeIntoWindow(RewritePattern):
     def _padding_like(pad: PadOp, op: ConvolutionOp | PoolOp) -> tuple[str, Ints, Real]:
         """The keyword, amounts and fill of the op's padding that could take this pad."""
         if isinstance(op, ConvolutionOp):
-            return "pads", op.pads, _ZERO
+            return "pads", op.pads, Real.of(op.zero_points.data[0])
         # A maximum ignores -inf. Its ignored padding lies outside its zeros, so it must have none.
         if (
             isinstance(op, MaxPool2DOp)
@@ -125,8 +125,9 @@ class MergePaddingPass(PatternPass):
 
     A pad of the height and width joins a convolution's `pads` or a pool's `zero_pads`, which count
     as zeros, so results stay exact. A pad with -inf joins a max pool's ignored `pads`. A pad that
-    only appends channels, to a multiple of 4 of them, makes an add a `tflgpu.zero_extended_add`.
-    Mirror pads, other fills, and pads that are returned or have other users stay.
+    only appends channels, to a multiple of 4 of them, makes an add a `tflgpu.zero_extended_add`. Of
+    a quantised tensor, zero is the zero point. Mirror pads, other fills, and pads that are returned
+    or have other users stay.
     """
 
     name = "merge-padding"

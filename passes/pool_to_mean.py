@@ -6,10 +6,12 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from ..dialects import AveragePool2DOp, MeanOp, shape_of
 from .remarks import remark
-from .rewriting import PatternPass, replace
+from .rewriting import KeepsBits, PatternPass, is_exact, replace
 
 
 def _refusal(pool: AveragePool2DOp) -> str | None:
+    if is_exact(pool):
+        return "a mean of integers would round differently"
     if any(pool.all_pads):
         return "it has padding"
     if pool.window.data != shape_of(pool.input)[1:3]:
@@ -17,7 +19,7 @@ def _refusal(pool: AveragePool2DOp) -> str | None:
     return None
 
 
-class PoolToMean(RewritePattern):
+class PoolToMean(KeepsBits):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: AveragePool2DOp, rewriter: PatternRewriter, /) -> None:
         if shape_of(op.result)[1:3] != (1, 1):
@@ -32,7 +34,7 @@ class PoolToMean(RewritePattern):
 class PoolToMeanPass(PatternPass):
     """Turn an average pool over the whole input into a mean over height and width.
 
-    The pool must have no padding of either kind.
+    The pool must be of floats, and have no padding of either kind.
     """
 
     name = "pool-to-mean"

@@ -9,7 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from .. import dialects as d
 from ..dialects.traits import IdleIfTypeIsKept
-from .rewriting import PatternPass, cheap_constant, forward, producer, replace
+from .rewriting import KeepsBits, PatternPass, cheap_constant, forward, producer, replace
 
 
 def _returns_first_operand(op: d.GraphOp) -> bool:
@@ -22,6 +22,10 @@ def _returns_first_operand(op: d.GraphOp) -> bool:
             return all(step == 1 or size == 1 for step, size in steps)
         case d.MaxPool2DOp() | d.AveragePool2DOp():
             return op.window.data == (1, 1) and not any(op.all_pads)
+        case d.ClampOp() | d.ReluOp() if d.quantized_type_of(op.result):
+            found = d.quantization_of(op.result)
+            bounds = (op.min.value, op.max.value) if isinstance(op, d.ClampOp) else (0, math.inf)
+            return tuple(map(found.nearest, bounds)) == (found.lowest, found.highest)
         case d.ClampOp():
             return (op.min.value, op.max.value) == (-math.inf, math.inf)
         case d.MulOp() | d.DivOp():
@@ -36,7 +40,7 @@ def _returns_first_operand(op: d.GraphOp) -> bool:
 
 
 def _is_filled_with(value: SSAValue, number: float) -> bool:
-    if (array := cheap_constant(value)) is None:
+    if d.quantized_type_of(value) or (array := cheap_constant(value)) is None:
         return False
     element = array.dtype.type(number)
     return bool(((array == element) & (np.signbit(array) == np.signbit(element))).all())
@@ -48,7 +52,7 @@ def _keeps_element_order(op: d.TransposeOp) -> bool:
     return long_axes == sorted(long_axes)
 
 
-class RemoveIdentity(RewritePattern):
+class RemoveIdentity(KeepsBits):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if not isinstance(op, d.GraphOp) or not op.operands:
             return
@@ -60,7 +64,7 @@ class RemoveIdentity(RewritePattern):
                 forward(rewriter, op, op.rhs)
 
 
-class DisguisedReshape(RewritePattern):
+class DisguisedReshape(KeepsBits):
     """A transpose or a broadcast that only moves or adds axes of size 1 is a reshape."""
 
     @op_type_rewrite_pattern
@@ -73,14 +77,21 @@ class DisguisedReshape(RewritePattern):
             replace(rewriter, op, d.ReshapeOp(op.input, shape))
 
 
-class MergeReshapes(RewritePattern):
+class MergeReshapes(KeepsBits):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: d.ReshapeOp, rewriter: PatternRewriter, /) -> None:
         if first := producer(op.input, d.ReshapeOp):
             replace(rewriter, op, d.ReshapeOp(first.input, d.shape_of(op.result)))
 
 
-class MergeTransposes(RewritePattern):
+class MergeStorageCasts(KeepsBits):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: d.StorageCastOp, rewriter: PatternRewriter, /) -> None:
+        if first := producer(op.input, d.StorageCastOp):
+            replace(rewriter, op, d.StorageCastOp(first.input, d.element_of(op.result)))
+
+
+class MergeTransposes(KeepsBits):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: d.TransposeOp, rewriter: PatternRewriter, /) -> None:
         if first := producer(op.input, d.TransposeOp):
@@ -88,7 +99,7 @@ class MergeTransposes(RewritePattern):
             replace(rewriter, op, d.TransposeOp(first.input, permutation))
 
 
-class MergeSlices(RewritePattern):
+class MergeSlices(KeepsBits):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: d.SliceOp, rewriter: PatternRewriter, /) -> None:
         if not (first := producer(op.input, d.SliceOp)):
@@ -105,9 +116,9 @@ class RemoveNoOpsPass(PatternPass):
     """Remove ops that change nothing, and merge chains of reshapes, transposes or slices.
 
     This covers a copy; a reshape, broadcast, slice, tile, pad, resize, cast, reduction or concat
-    that keeps its input as it is; a 1x1 pool; a clamp without bounds; and multiplying or dividing
-    by one. Adding +0.0 stays, since it changes -0.0. A transpose that only moves axes of size 1
-    becomes a reshape.
+    that keeps its input as it is; a 1x1 pool; a clamp that bounds nothing; and multiplying or
+    dividing by one. Adding +0.0 stays, since it changes -0.0. A transpose that only moves axes of
+    size 1 becomes a reshape.
     """
 
     name = "remove-no-ops"
@@ -118,5 +129,6 @@ class RemoveNoOpsPass(PatternPass):
             MergeReshapes(),
             MergeTransposes(),
             MergeSlices(),
+            MergeStorageCasts(),
             DisguisedReshape(),
         ]

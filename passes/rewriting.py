@@ -15,7 +15,18 @@ from xdsl.rewriter import InsertPoint
 from xdsl.traits import Pure
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
-from ..dialects import FusedOp, GraphOp, constant_value, dtype_of, quantized_constant, tensor_type
+from ..dialects import (
+    ContractionOp,
+    FusedOp,
+    GraphOp,
+    PoolOp,
+    constant_value,
+    dtype_of,
+    element_of,
+    is_quantized,
+    quantized_constant,
+    tensor_type,
+)
 from ..dialects.base import LocatedOp
 from ..dialects.tensors import Array, Shape, spec_of
 from ..dialects.traits import Constant
@@ -104,7 +115,7 @@ def with_operands(op: OpT, operands: Sequence[SSAValue], shape: Shape | None = N
     return op.create(
         operands=operands,
         result_types=[
-            r.type if shape is None else tensor_type(shape, dtype_of(r)) for r in op.results
+            r.type if shape is None else tensor_type(shape, element_of(r)) for r in op.results
         ],
         properties=op.properties,
     )
@@ -136,7 +147,7 @@ class Counted(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if not self.session.may_rewrite():
             return
-        for pattern in self.patterns:
+        for pattern in self.patterns_for(op):
             try:
                 pattern.match_and_rewrite(op, rewriter)
             except (TflgpuError, MemoryError):
@@ -148,8 +159,21 @@ class Counted(RewritePattern):
                 self.count(type(pattern).__name__, op)
                 return
 
+    def patterns_for(self, op: Operation) -> Sequence[RewritePattern]:
+        return self.patterns
+
     def count(self, pattern: str, op: Operation) -> None:
         self.session.count_rewrite(pattern, op)
+
+
+class KeepsBits(RewritePattern, ABC):
+    """A pattern that knows how the ops that `is_exact` finds round. No other pattern gets those."""
+
+
+def is_exact(op: Operation) -> bool:
+    """Whether it is quantised, or a layer or a pool of integers. No bit of those may change."""
+    is_layer = isinstance(op, ContractionOp | PoolOp)
+    return is_quantized(op) or (is_layer and dtype_of(op.operands[0]).kind != "f")
 
 
 class _FirstMatch(Counted):
@@ -158,6 +182,7 @@ class _FirstMatch(Counted):
     def __init__(self, patterns: Sequence[RewritePattern], module: ModuleOp) -> None:
         super().__init__(patterns)
         self._module = module
+        self._exact = [pattern for pattern in patterns if isinstance(pattern, KeepsBits)]
         self._latest = deque[str](maxlen=_FREE_REWRITES // 2)
         self._count = 0
         self._most = _FREE_REWRITES
@@ -167,6 +192,9 @@ class _FirstMatch(Counted):
             erase(rewriter, op)
         elif not isinstance(op, Constant) and is_open(op):
             super().match_and_rewrite(op, rewriter)
+
+    def patterns_for(self, op: Operation) -> Sequence[RewritePattern]:
+        return self._exact if is_exact(op) else self.patterns
 
     def count(self, pattern: str, op: Operation) -> None:
         super().count(pattern, op)

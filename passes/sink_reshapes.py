@@ -11,6 +11,7 @@ from ..dialects.tensors import Shape
 from ..dialects.traits import Constant
 from .remarks import remark
 from .rewriting import (
+    KeepsBits,
     PatternPass,
     is_open,
     must_stay_packed,
@@ -117,7 +118,7 @@ def _joins_reshapes(group: list[GraphOp], reshape: ReshapeOp) -> bool:
     return any(producer(value, ReshapeOp) and value.has_one_use() for value in others)
 
 
-class SinkReshape(RewritePattern):
+class SinkReshape(KeepsBits):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ReshapeOp, rewriter: PatternRewriter, /) -> None:
         source = op.input.owner

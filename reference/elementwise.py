@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import dialects as d
 from ..dialects.tensors import Array, DType
+from .fixed_point import round_away
 from .registry import MEANINGS, meaning
 
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
@@ -118,7 +119,8 @@ def _steps(op: d.QuantizationOp, x: Array) -> Array:
 
 @meaning(d.QuantizeOp)
 def quantize(op: d.QuantizeOp, x: Array) -> Array:
-    return _saturate(_steps(op, x) + op.zero_point.data, d.dtype_of(op.result))
+    steps = _steps(op, x) if op.ties.data == "even" else round_away(x / np.float32(op.scale.value))
+    return _saturate(steps + op.zero_point.data, d.dtype_of(op.result))
 
 
 @meaning(d.DequantizeOp)

@@ -8,13 +8,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.tensor import ExtractOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from ..dialects import FusedOp, ReadStateOp, WriteStateOp, diagnostic, dtype_of, main_function
+from ..dialects import FusedOp, ReadStateOp, WriteStateOp, diagnostic, is_quantized, main_function
 from ..dialects.control import Control, RepeatOp
 from ..dialects.tensors import Array
 from ..errors import CompileError
 from ..plugins import load_plugins
 from ..submodules import import_submodules
-from .registry import MEANINGS
+from .quantized import evaluate_quantized
+from .registry import MEANINGS, apply_meaning
 
 import_submodules("tflgpu.reference", but=("interpreter", "rounding"))  # They fill `MEANINGS`.
 
@@ -24,16 +25,11 @@ Observer = Callable[[Operation, Sequence[Array]], None]
 def evaluate(op: Operation, operands: Sequence[Array]) -> list[Array]:
     """The results of one op, which must not be a group."""
     load_plugins()
+    if op.operands and is_quantized(op):
+        return evaluate_quantized(op, operands)
     if type(op) not in MEANINGS:
         raise CompileError(diagnostic(op, "has no reference meaning; try convert-to-tflgpu"))
-    widened = [x.astype(np.float32) if x.dtype == np.float16 else x for x in operands]
-    with np.errstate(all="ignore"):
-        found = MEANINGS[type(op)](op, *widened)
-        results = found if len(op.results) > 1 else [found]
-        return [
-            np.asarray(array).astype(dtype_of(result), copy=False)
-            for array, result in zip(results, op.results, strict=True)
-        ]
+    return apply_meaning(op, operands)
 
 
 def run_control(

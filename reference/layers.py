@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from ..dialects.layers import CachedAttentionOp, ProjectOp, VisibleKeysOp
+from ..dialects.layers import CachedAttentionOp, VisibleKeysOp
 from ..dialects.tensors import Array
 from ..dialects.transformer import HIDDEN
 from .registry import meaning
-from .tensors import fully_connected
 from .transformer import attention, update_slice
-
-meaning(ProjectOp)(fully_connected)
 
 
 @meaning(VisibleKeysOp)

@@ -1,13 +1,17 @@
 """NumPy meaning of products, reductions and data movement."""
 
 import math
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from .. import dialects as d
+from ..dialects.layers import ProjectOp
 from ..dialects.tensors import Array
 from .registry import meaning
+
+Product: TypeAlias = Callable[[Any, Array, Array], Array]
 
 
 @meaning(d.ConstantOp, d.QuantizedConstantOp)
@@ -15,14 +19,31 @@ def constant(op: d.Constant) -> Array:
     return op.array
 
 
-@meaning(d.FullyConnectedOp)
-def fully_connected(
-    _op: d.FullyConnectedOp, x: Array, weights: Array, bias: Array | float = 0
-) -> Array:
-    return np.tensordot(x, weights, (-1, 1)) + bias
+def contraction(*op_types: type[d.ContractionOp]) -> Callable[[Product], Product]:
+    """Gives the ops a meaning from their sums of products, with no bias.
+
+    Integers go through doubles, which hold their sums exactly and multiply them quickly.
+    """
+
+    def register(product: Product) -> Product:
+        @meaning(*op_types)
+        def _evaluate(op: d.ContractionOp, x: Array, weights: Array, *bias: Array) -> Array:
+            if x.dtype.kind == "f":
+                return product(op, x, weights) + sum(bias)
+            first, second = map(np.float64, op.zero_points.data)
+            return product(op, x - first, weights - second).astype(np.int64) + sum(bias)
+
+        return product
+
+    return register
 
 
-@meaning(d.MatMulOp)
+@contraction(d.FullyConnectedOp, ProjectOp)
+def fully_connected(_op: d.WeightedOp, x: Array, weights: Array) -> Array:
+    return np.tensordot(x, weights, (-1, 1))
+
+
+@contraction(d.MatMulOp)
 def matmul(_op: d.MatMulOp, lhs: Array, rhs: Array) -> Array:
     return lhs @ rhs
 

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from .. import dialects as d
+from ..dialects.sampling import BLEND_UNIT
 from ..dialects.tensors import Array, Shape
+from .fixed_point import round_away
 from .registry import meaning
+from .tensors import contraction
 
 
 def _padded(x: Array, pads: Shape, fill: float = 0) -> Array:
@@ -28,21 +31,21 @@ def _convolution_taps(op: d.ConvolutionOp, x: Array) -> Iterator[tuple[int, int,
     return _taps(_padded(x, op.pads.data), size, op.window, op.strides.data, op.dilations.data)
 
 
-@meaning(d.Conv2DOp)
-def conv2d(op: d.Conv2DOp, x: Array, weights: Array, bias: Array | float = 0) -> Array:
+@contraction(d.Conv2DOp)
+def conv2d(op: d.Conv2DOp, x: Array, weights: Array) -> Array:
     groups, depth = op.groups, weights.shape[3]
     by_group = weights.reshape(groups, -1, *weights.shape[1:])
     total = sum(
         pixels.reshape(-1, groups, depth).swapaxes(0, 1) @ by_group[:, :, ky, kx].swapaxes(1, 2)
         for ky, kx, pixels in _convolution_taps(op, x)
     )
-    return np.swapaxes(total, 0, 1).reshape(d.shape_of(op.result)) + bias
+    return np.swapaxes(total, 0, 1).reshape(d.shape_of(op.result))
 
 
-@meaning(d.DepthwiseConv2DOp)
-def depthwise(op: d.DepthwiseConv2DOp, x: Array, weights: Array, bias: Array | float = 0) -> Array:
+@contraction(d.DepthwiseConv2DOp)
+def depthwise(op: d.DepthwiseConv2DOp, x: Array, weights: Array) -> Array:
     taps = _convolution_taps(op, np.repeat(x, op.multiplier, axis=3))
-    return np.asarray(sum(pixels * weights[0, ky, kx] for ky, kx, pixels in taps)) + bias
+    return np.asarray(sum(pixels * weights[0, ky, kx] for ky, kx, pixels in taps))
 
 
 def _scatter(
@@ -52,20 +55,17 @@ def _scatter(
     (n, height, width, channels), size = d.shape_of(op.result), d.shape_of(op.input)[1:3]
     strides, (top, left) = op.strides.data, op.pads.data[:2]
     reach = [(size[i] - 1) * strides[i] + window[i] for i in range(2)]
-    full = np.zeros(
-        (n, max(reach[0], top + height), max(reach[1], left + width), channels), np.float32
-    )
+    shape = (n, max(reach[0], top + height), max(reach[1], left + width), channels)
+    full = np.zeros(shape, np.float32 if d.dtype_of(op.result).kind == "f" else np.float64)
     for (_, _, under), tap in zip(_taps(full, size, window, strides), taps, strict=True):
         under += tap
     return full[:, top : top + height, left : left + width]
 
 
-@meaning(d.TransposeConv2DOp)
-def transpose_conv2d(
-    op: d.TransposeConv2DOp, x: Array, weights: Array, bias: Array | float = 0
-) -> Array:
+@contraction(d.TransposeConv2DOp)
+def transpose_conv2d(op: d.TransposeConv2DOp, x: Array, weights: Array) -> Array:
     taps = (np.tensordot(x, weights[:, ky, kx], (3, 1)) for ky, kx in np.ndindex(op.window))
-    return _scatter(op, op.window, taps) + bias
+    return _scatter(op, op.window, taps)
 
 
 @meaning(d.MaxUnpool2DOp)
@@ -82,7 +82,8 @@ def _windows(op: d.PoolOp, padded: Array) -> Array:
 
 
 def _candidates(op: d.PoolOp, x: Array) -> Array:
-    return _windows(op, _padded(_padded(x, op.zero_pads.data), op.pads.data, -np.inf))
+    lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+    return _windows(op, _padded(_padded(x, op.zero_pads.data), op.pads.data, lowest))
 
 
 @meaning(d.MaxPool2DOp)
@@ -99,7 +100,8 @@ def argmax_pool2d(op: d.ArgMaxPool2DOp, x: Array) -> Array:
 def average_pool2d(op: d.AveragePool2DOp, x: Array) -> Array:
     counted = _padded(_padded(np.ones_like(x[:1, :, :, :1]), op.zero_pads.data, 1), op.pads.data)
     total = _windows(op, _padded(x, op.all_pads)).sum(axis=(4, 5), dtype=np.float64)
-    return total / _windows(op, counted).sum(axis=(4, 5))
+    mean = total / _windows(op, counted).sum(axis=(4, 5))
+    return mean if x.dtype.kind == "f" else round_away(np.nan_to_num(mean))
 
 
 def _resize_axis(op: d.ResizeOp, x: Array, axis: int) -> Array:
@@ -115,8 +117,36 @@ def _resize_axis(op: d.ResizeOp, x: Array, axis: int) -> Array:
     return np.where(fraction > 0, low * (1 - fraction) + high * fraction, low)
 
 
+def _neighbours(op: d.ResizeOp, axis: int) -> list[tuple[Array, Array]]:
+    """For integers: the pixel before each output along an axis and the one after, with weights."""
+    outputs = np.arange(d.shape_of(op.result)[axis])
+    is_centred = op.coordinates.data == "half_pixel"
+    if d.dtype_of(op.input).kind == "u":
+        one = np.float32(1)
+        shift = np.float32(0.5 if is_centred else 0)
+        place = (outputs.astype(np.float32) + shift) * op.scale(axis) - shift
+    else:
+        one = np.int64(BLEND_UNIT)
+        step = op.whole_scale(axis)
+        place = outputs * step + (step // 2 - one // 2 if is_centred else 0)
+    before = np.maximum(place // one, 0)
+    weight = (place - before * one).reshape(-1, *[1] * (3 - axis))
+    pixels = np.minimum([before, -(-place // one)], d.shape_of(op.input)[axis] - 1).astype(int)
+    return [(pixels[0], one - weight), (pixels[1], weight)]
+
+
+def _blend_integers(op: d.ResizeOp, x: Array) -> Array:
+    total = np.zeros((), np.float32 if x.dtype.kind == "u" else np.int64)
+    for columns, across in _neighbours(op, 2):
+        for rows, down in _neighbours(op, 1):
+            total = total + x[:, rows][:, :, columns] * down * across
+    return np.trunc(total + 0.5) if x.dtype.kind == "u" else round_away(total / BLEND_UNIT**2)
+
+
 @meaning(d.ResizeOp)
 def resize(op: d.ResizeOp, x: Array) -> Array:
+    if op.method.data == "bilinear" and x.dtype.kind != "f":
+        return _blend_integers(op, x)
     return _resize_axis(op, _resize_axis(op, x, 2), 1)
 
 

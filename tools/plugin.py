@@ -44,6 +44,7 @@ PASSES: dict[str, Callable[[], type[ModulePass]]] = {
     "avoid-delegate-faults": _lazy("passes", "AvoidDelegateFaultsPass"),
     "check-for-delegate": _lazy("passes", "CheckForDelegatePass"),
     "merge-projections": _lazy("passes", "MergeProjectionsPass"),
+    "expand-quantized": _lazy("passes", "ExpandQuantizedPass"),
     "form-layers": _lazy("lowering", "FormLayersPass"),
     "set-target": _lazy("lowering", "SetTargetPass"),
     "use-winograd": _lazy("lowering", "UseWinogradPass"),

@@ -35,15 +35,16 @@ def convert(function: FuncOp, file: ModelFile) -> None:
             op.result.replace_all_uses_with(op.tensor)
     _label_ports(function, file)
     _convert(block, file)
-    _tidy(block, dict(zip(block.args, map(grid_of, input_ports(function)), strict=True)))
+    ports = zip(block.args, input_ports(function), strict=True)
+    _tidy(block, {x: grid_of(port) for x, port in ports if not d.quantized_type_of(x)})
 
 
 def _label_ports(function: FuncOp, file: ModelFile) -> None:
-    """To the graph a quantised port is plain integers, while LiteRT's kernels heed its scale."""
+    """A port's scale may belong to plain integers, while LiteRT's kernels would heed it."""
     block, end = function.body.block, function.body.block.last_op
     assert end is not None
     for argument, port in zip(block.args, input_ports(function), strict=True):
-        if port.scale:
+        if port.scale and not d.quantized_type_of(argument):
             out, uses = Writer(function, file), list(argument.uses)
             plain = out.on_grid(argument, None)
             for use in uses:
@@ -51,7 +52,7 @@ def _label_ports(function: FuncOp, file: ModelFile) -> None:
             Rewriter.inline_block(out.block, InsertPoint.at_start(block))
     out = Writer(end, file)
     for position, port in enumerate(output_ports(function)):
-        if port.scale:
+        if port.scale and not d.quantized_type_of(end.operands[position]):
             end.operands[position] = out.on_grid(end.operands[position], grid_of(port))
     Rewriter.inline_block(out.block, InsertPoint.before(end))
 
@@ -92,7 +93,7 @@ def _write(op: Operation, out: Writer) -> SSAValue | Sequence[SSAValue]:
     if type(op) not in WRITERS:
         raise Unsupported("no writer is registered for it")
     write, types = WRITERS[type(op)]
-    if types is None or all(d.dtype_of(x).name in types for x in op.operands):
+    if types is None or d.is_quantized(op) or all(d.dtype_of(x).name in types for x in op.operands):
         return write(op, out)
     operands = [out.cast(x, _wider(d.dtype_of(x), types)) for x in op.operands]
     wide = op.create(operands=operands, result_types=op.result_types, properties=op.properties)
@@ -126,7 +127,8 @@ def _tidy(block: Block, grids: dict[SSAValue, Grid | None]) -> None:
             _skip_inverse(op)
         elif op.code in _ACTIVATIONS and (source := op.operands[0]).has_one_use():
             layer = source.owner
-            if isinstance(layer, OperatorOp) and layer.options.get(ACTIVATION) == 0:
+            takes_one = isinstance(layer, OperatorOp) and layer.options.get(ACTIVATION) == 0
+            if isinstance(layer, OperatorOp) and takes_one and source.type == op.results[0].type:
                 layer.options[ACTIVATION], layer.location = _ACTIVATIONS[op.code], op.location
                 Rewriter.replace_op(op, [], [source])
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute, Block, Operation, OpTraits, Region, SSAValue
 
 from ..schema.packing import Fields
-from ..tflite.model import Grid
+from ..tflite.model import Grid, Quantization
 
 
 class OperatorOp(Operation):
@@ -36,7 +36,9 @@ class OperatorOp(Operation):
         self.is_dynamic_range = False
         """Whether it reads quantised weights itself, and rounds its input to suit them."""
         self.grid: Grid | None = None
-        """Of its result."""
+        """Of its result, if that has no quantised type."""
+        self.bias_quantization: Quantization | None = None
+        """Of its last input, which the graph holds as plain integers."""
         self.tensor: Fields = {}
         """What else the schema must say of its result."""
 

@@ -11,6 +11,7 @@ from ...dialects.model_file import ModelFile
 from ...dialects.tensors import Array, DType, Shape
 from ..importing.file_notes import SPARSE
 from ..importing.packed import pack_bits
+from ..importing.quantization import STORED_TYPES
 from ..schema.packing import Fields
 from ..tflite.model import Quantization
 from .operator import OperatorOp
@@ -41,6 +42,12 @@ def type_name(dtype: DType) -> str:
     return dtype.name.upper()
 
 
+def scales_of(element: d.QuantizedType) -> Quantization:
+    found = element.data
+    scales = np.array(found.scales, np.float32)
+    return Quantization(scales, np.array(found.zero_points, np.int64), found.axis or 0)
+
+
 def plain(array: Array) -> Stored:
     return Stored(type_name(array.dtype), array.shape, Bytes.of(array))
 
@@ -53,6 +60,10 @@ def stored_form(constant: d.Constant, file: ModelFile, scale_axis: int = 0) -> S
     if isinstance(constant, d.QuantizedConstantOp) and (packed := _packed(constant)):
         return packed
     array = constant.array
+    if element := d.quantized_type_of(constant.results[0]):
+        found = element.data
+        data = pack_bits(array, found.bits) if found.bits < 8 else array
+        return Stored(STORED_TYPES[found.storage], array.shape, Bytes.of(data), scales_of(element))
     if array.dtype != np.float32 or array.size == 1:
         return plain(array)
     is_large = array.size >= _SMALLEST_WEIGHTS

@@ -1,6 +1,7 @@
 """Lays out a block of operators as a subgraph's tables of tensors and operators."""
 
 from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from xdsl.ir import Block, SSAValue
@@ -11,7 +12,16 @@ from ..schema.packing import Fields
 from ..tflite.model import ABSENT, Grid, Quantization
 from .conversion import grid_of, results_of
 from .operator import DECLARATION, SETUP, OperatorOp
-from .storage import Stored, as_read_by, integer_form, plain, stored_form, type_name, without_blocks
+from .storage import (
+    Stored,
+    as_read_by,
+    integer_form,
+    plain,
+    scales_of,
+    stored_form,
+    type_name,
+    without_blocks,
+)
 from .tables import TYPE_CODES, SharedTables, options_fields
 from .versions import Use, version_for
 
@@ -20,8 +30,18 @@ _WEIGHTS = 1
 """Their place among the inputs of every layer, and of a lookup."""
 
 
-def _grid_fields(grid: Grid | None) -> Fields | None:
-    return grid and {"scale": [grid.scale], "zero_point": [grid.zero_point]}
+def _grid_fields(grid: Grid | None) -> Fields:
+    if grid is None:
+        return {}
+    return {"quantization": {"scale": [grid.scale], "zero_point": [grid.zero_point]}}
+
+
+def _scale_fields(found: Quantization) -> Fields:
+    return {
+        "scale": found.scales,
+        "zero_point": found.zero_points,
+        "quantized_dimension": found.axis,
+    }
 
 
 class Subgraph:
@@ -38,7 +58,7 @@ class Subgraph:
         """Only the subgraph of a signature has ports."""
         arguments = [self.define(argument) for argument in block.args]
         for index, port in zip(arguments, inputs, strict=False):
-            self.tensors[index] |= {"name": port.name, "quantization": _grid_fields(grid_of(port))}
+            self.tensors[index] |= {"name": port.name} | _grid_fields(grid_of(port))
         for op in block.ops:
             if isinstance(op, OperatorOp):
                 self.write(op)
@@ -96,7 +116,11 @@ class Subgraph:
 
     def define(self, value: SSAValue) -> int:
         type_ = TYPE_CODES[type_name(d.dtype_of(value))]
-        self.indices[value] = self.tensor(shape=d.shape_of(value), type=type_)
+        element = d.quantized_type_of(value)
+        quantization = element and _scale_fields(scales_of(element))
+        self.indices[value] = self.tensor(
+            shape=d.shape_of(value), type=type_, quantization=quantization
+        )
         return self.indices[value]
 
     def operator(
@@ -122,10 +146,7 @@ class Subgraph:
 
     def write(self, op: OperatorOp) -> None:
         options = dict(op.options)
-        inputs = [
-            ABSENT if x is None else self.weights(op, x) if position == _WEIGHTS else self.index(x)
-            for position, x in enumerate(op.inputs)
-        ]
+        inputs = [self.input(op, position, x) for position, x in enumerate(op.inputs)]
         for option, region in zip(op.subgraph_options, op.regions, strict=True):
             name = f"{op.code.lower()}_{option.partition('_')[0]}"
             self.tables.subgraphs.append(
@@ -136,12 +157,27 @@ class Subgraph:
             self.tables.setup = options.setdefault(SETUP, self.tables.setup)
         outputs = [self.define(result) for result in op.results]
         for index in outputs[:1]:
-            first = {"name": d.tensor_name(op) or None, "quantization": _grid_fields(op.grid)}
+            first = {"name": d.tensor_name(op) or None} | _grid_fields(op.grid)
             self.tensors[index] |= first | op.tensor
         if op.code == "RESHAPE":
             self.reshape(inputs[0], outputs[0])
         elif op.code != DECLARATION:
             self.operator(op.code, inputs, outputs, options, op.custom_options)
+
+    def input(self, op: OperatorOp, position: int, value: SSAValue | None) -> int:
+        if value is None:
+            return ABSENT
+        if op.bias_quantization and position == len(op.inputs) - 1:
+            return self.bias(value, op.bias_quantization)
+        return self.weights(op, value) if position == _WEIGHTS else self.index(value)
+
+    def bias(self, value: SSAValue, quantization: Quantization) -> int:
+        if isinstance(constant := value.owner, d.Constant):
+            stored = replace(plain(constant.array), quantization=quantization)
+            return self.constant(stored, d.tensor_name(constant))
+        index = self.copy(self.index(value))
+        self.tensors[index]["quantization"] = _scale_fields(quantization)
+        return index
 
     def reshape(self, source: int, result: int) -> None:
         """A scalar's shape would be a tensor with no data, which LiteRT takes for no constant."""
@@ -160,7 +196,8 @@ class Subgraph:
             index = self.constant(without_blocks(stored), d.tensor_name(constant))
             if stored.sparsity:
                 index = self.widened("DENSIFY", index, stored.type)
-            if stored.type != (wanted := type_name(d.dtype_of(value))):
+            wanted = type_name(d.dtype_of(value))
+            if stored.type != wanted and not d.quantized_type_of(value):
                 index = self.widened("DEQUANTIZE", index, wanted)
             if stored.block:
                 rows, index = index, self.tensor(**self.tensors[index] | {"shape": stored.shape})
@@ -205,9 +242,8 @@ class Subgraph:
         return self.indices[key]
 
     def quantization(self, stored: Stored, found: Quantization) -> Fields:
-        scales, zero_points = found.scales, found.zero_points
         if not stored.block:
-            return {"scale": scales, "zero_point": zero_points, "quantized_dimension": found.axis}
-        tensor = self.constant(plain(scales.reshape(*stored.shape[:-1], -1)))
+            return _scale_fields(found)
+        tensor = self.constant(plain(found.scales.reshape(*stored.shape[:-1], -1)))
         details = {"scales": tensor, "zero_points": ABSENT, "block_size": stored.block}
         return {"details": ("BlockwiseQuantization", details)}

@@ -53,7 +53,7 @@ class Writer(Builder):
         `shape` is for a result that is yet to be cut or reshaped.
         """
         like = self.op.results[0]
-        type_ = like.type if shape is None else d.tensor_type(shape, d.dtype_of(like))
+        type_ = like.type if shape is None else d.tensor_type(shape, d.element_of(like))
         return self.operator(code, inputs, [type_], options).results[0]
 
     def custom(
@@ -119,7 +119,7 @@ def writes(*op_types: type[Operation], types: Sequence[str] | None = FLOATS) -> 
     """The function gets the op and a `Writer`, and gives the results, or raises `Unsupported`.
 
     `types` are the element types that LiteRT's kernel takes, or None for all. An operand of another
-    type is cast to a wider one among them, and the result is cast back.
+    type is cast to a wider one among them, and the result is cast back. Quantised ones stay.
     """
 
     def register(function: F) -> F:

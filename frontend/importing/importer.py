@@ -39,13 +39,13 @@ from ..tflite.reader import read_model
 from .expansion import DEEPEST_CALL, check_expansion, check_op_count
 from .file_notes import note_file
 from .ports import check_port, chosen_shapes, named_ports, signature_for
+from .quantization import quantized_type
 from .refusals import Refusals
 from .resizing import import_resized
 from .scope import Operand, Scope
-from .settling import settle
 from .variables import Handle, Variables
 
-_ROW_UPDATE = Translator(update_row, Kind.CHOOSES, None, takes_complex=False)
+_ROW_UPDATE = Translator(update_row, Kind.COPIES, None, takes_complex=False)
 
 
 def import_tflite(
@@ -111,7 +111,7 @@ class Importer:
             with self.reporting(f"output {subgraph.tensors[index].name!r}"):
                 check_port(scope, index)
                 self.graph.name_results(subgraph.tensors[index].name)
-                results.append(scope.stored(index))
+                results.append(scope.typed(index))
         if self.refusals:
             raise self.refusals.error()
         if not results and not self.variables.assigned:
@@ -123,7 +123,10 @@ class Importer:
 
     def argument(self, tensor: Tensor, shape: Shape) -> SSAValue:
         self.graph.name_results(tensor.name)
-        type_ = d.tensor_type(shape, DTYPES[tensor.type])
+        is_quantized = tensor.grid and 0 not in shape
+        type_ = d.tensor_type(
+            shape, quantized_type(tensor) if is_quantized else DTYPES[tensor.type]
+        )
         return self.graph.outermost.insert_arg(type_, len(self.graph.outermost.args))
 
     def function(self, results: list[SSAValue]) -> FuncOp:
@@ -195,7 +198,7 @@ class Importer:
             return self.inline(node, scope)
         translator.check_operands(node)
         self.graph.name_results(node.outputs[0].name if node.outputs else "")
-        found = translator.translate(node, self.graph)
+        found = translator.apply(node, self.graph)
         results = found if isinstance(found, list) else [found]
         require(
             len(results) == len(node.outputs),
@@ -203,7 +206,7 @@ class Importer:
         )
         for index, tensor, result in zip(operator.outputs, node.outputs, results, strict=True):
             self.graph.name_results(tensor.name)
-            scope.define(index, settle(self.graph, result, tensor, node, translator.kind))
+            scope.define(index, result)
 
     def subgraph(self, index: int) -> Subgraph:
         require(0 <= index < len(self.model.subgraphs), f"there is no subgraph {index}")

@@ -12,7 +12,7 @@ from ..builder import Builder
 from ..tflite.model import DTYPES, PACKED_BITS, RESOURCE, Subgraph, Tensor, UnsupportedTensor
 from ..tflite.weights import checked_data, real_array, stored_array
 from .empty import is_empty
-from .quantization import check_grid, to_integers
+from .quantization import quantized_type
 from .variables import Handle, Variables, tensors_of
 
 Value: TypeAlias = SSAValue | Array | Tensor | Handle
@@ -28,7 +28,7 @@ def _alone(variable: Tensor) -> Subgraph:
 
 
 class Scope:
-    """A quantised tensor's value is f32 on its grid; a complex one's has a last axis of 2."""
+    """A complex tensor's value has a last axis of 2."""
 
     def __init__(
         self, graph: Builder, variables: Variables, subgraph: Subgraph, number: int
@@ -67,7 +67,7 @@ class Scope:
         return self._handles[index]
 
     def define(self, index: int, value: Value) -> None:
-        """For a quantised tensor, `value` is either its integers or f32 on its grid."""
+        """For a quantised tensor, `value` is either its integers or the f32 to round to them."""
         tensor = self.tensors[index]
         require(not self._is_defined(index), f"tensor {tensor.name!r} is written twice")
         require(
@@ -100,23 +100,25 @@ class Scope:
             self._arrays[index] = value
             found = value.dtype
         else:
+            self._values[index] = value = self._typed(tensor, value)
             found = d.dtype_of(value)
-            if tensor.is_quantized:
-                value = self._real(tensor, value)
-            self._values[index] = value
-            if found == np.float32 and (tensor.is_quantized or tensor.type == "COMPLEX64"):
+            if found == np.float32 and tensor.type == "COMPLEX64":
                 return
         require(
             found == DTYPES.get(tensor.type),
             f"tensor {tensor.name!r} is declared {tensor.type.lower()}, but its value is {found}",
         )
 
-    def _real(self, tensor: Tensor, value: SSAValue) -> SSAValue:
+    def _typed(self, tensor: Tensor, value: SSAValue) -> SSAValue:
+        dtype = d.dtype_of(value)
+        if not tensor.is_quantized:
+            return self.graph.storage_cast(value, dtype) if d.quantized_type_of(value) else value
         if tensor.grid is None or tensor.type not in DTYPES:
             raise UnsupportedTensor(tensor, "is not constant, but has several scales")
-        check_grid(tensor.grid, DTYPES[tensor.type])
-        is_real = d.dtype_of(value).kind == "f"
-        return value if is_real else self.graph.add(d.DequantizeOp(value, *tensor.grid))
+        if dtype == np.float32:
+            return self.graph.requantize(value, quantized_type(tensor))
+        is_stored = dtype == DTYPES[tensor.type]
+        return self.graph.storage_cast(value, quantized_type(tensor)) if is_stored else value
 
     def constant(self, index: int) -> Tensor | None:
         """The constant of the file that a tensor is, or holds the real values of."""
@@ -140,10 +142,14 @@ class Scope:
         return self._arrays.get(index)
 
     def value(self, index: int) -> SSAValue:
+        """For a quantised tensor, the f32 that it stands for."""
         array, tensor = self.array(index), self.tensors[index]
         if tensor.is_variable:
             return self.variables.read(self._variable(index))
-        if index not in self._values and array is not None:
+        if array is None:
+            value = self._values[index]
+            return self.graph.requantize(value, np.float32) if tensor.is_quantized else value
+        if index not in self._values:
             if tensor.is_quantized:
                 array = real_array(array, self._constants.get(index, tensor))
             elif array.dtype.kind == "c":
@@ -151,21 +157,32 @@ class Scope:
             self._values[index] = self.graph.constant(array, name=tensor.name)
         return self._values[index]
 
-    def stored(self, index: int) -> SSAValue:
-        """The value in the tensor's own type: for a quantised one, its integers."""
+    def typed(self, index: int) -> SSAValue:
+        """For a quantised tensor, a value of its quantised type."""
         array, tensor = self.array(index), self.tensors[index]
-        if tensor.is_quantized and array is not None:
-            return self.graph.constant(array, name=tensor.name)
-        if tensor.grid is None:
+        if not tensor.is_quantized:
             return self.value(index)
-        return to_integers(self.graph, self.value(index), tensor.grid, DTYPES[tensor.type])
+        if array is not None:
+            return self.graph.constant(array, quantized_type(tensor), tensor.name)
+        if tensor.is_variable:
+            return self.graph.requantize(self.value(index), quantized_type(tensor))
+        return self._values[index]
+
+    def stored(self, index: int) -> SSAValue:
+        """For a quantised tensor, its plain integers."""
+        array, tensor = self.array(index), self.tensors[index]
+        if not tensor.is_quantized:
+            return self.value(index)
+        if array is not None:
+            return self.graph.constant(array, name=tensor.name)
+        return self.graph.storage_cast(self.typed(index), DTYPES[tensor.type])
 
     def shape(self, index: int) -> Shape:
         if constant := self.constant(index):
             return constant.shape
         if index in self._arrays:
             return self._arrays[index].shape
-        shape = d.shape_of(self.value(index))
+        shape = d.shape_of(self._values.get(index) or self.value(index))
         return shape[:-1] if self.tensors[index].type == "COMPLEX64" else shape
 
     def passed(self, index: int, target: Tensor) -> Value:
@@ -181,7 +198,7 @@ class Scope:
             return replace(target, **stored)
         if index in self._arrays:
             return self._arrays[index]
-        return self.value(index) if source.grid == target.grid else self.stored(index)
+        return self.typed(index)
 
 
 class Operand(NamedTuple):

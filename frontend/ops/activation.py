@@ -15,9 +15,10 @@ _RANGES = {1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}
 
 def clamp(graph: Builder, x: SSAValue, lowest: float, highest: float) -> SSAValue:
     dtype = d.dtype_of(x)
-    if dtype.kind in "fi" and (lowest, highest) == (0, math.inf):
+    kind = "f" if d.quantized_type_of(x) else dtype.kind
+    if kind in "fi" and (lowest, highest) == (0, math.inf):
         return graph.add(d.ReluOp(x))
-    if dtype.kind not in "iu":
+    if kind not in "iu":
         return graph.add(d.ClampOp(x, lowest, highest))
     limits = np.iinfo(dtype)
     raised = graph.add(d.MaximumOp(x, graph.like(max(lowest, limits.min), x)))
@@ -30,6 +31,7 @@ def activate(graph: Builder, x: SSAValue, activation: int) -> SSAValue:
         return x
     if activation in _RANGES:
         return clamp(graph, x, *_RANGES[activation])
+    require(not d.quantized_type_of(x), "only a clamp can follow a quantised result exactly")
     if activation == _SIGN_BIT:
         bits = graph.add(d.BitcastOp(graph.cast(x, np.float32)))
         return graph.cast(graph.add(d.LessOp(bits, graph.like(0, bits))), d.dtype_of(x))

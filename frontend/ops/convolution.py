@@ -11,10 +11,10 @@ from ..node import Node
 from . import parameters
 from .activation import activate
 from .padding import CUSTOM_SAME, custom_integers, image_size, is_same, window_pads
-from .registry import translates
+from .registry import Kind, translates
 
 
-@translates("CONV_2D", "DEPTHWISE_CONV_2D", inputs=3)
+@translates("CONV_2D", "DEPTHWISE_CONV_2D", inputs=3, kind=Kind.RESCALES)
 def convolution(node: Node, graph: Builder) -> SSAValue:
     """Any stride, dilation, groups or depth multiplier. Weights and bias need not be constant."""
     is_depthwise = node.operator.name == "DEPTHWISE_CONV_2D"
@@ -37,7 +37,7 @@ def convolution(node: Node, graph: Builder) -> SSAValue:
     return activate(graph, parameters.product(node, graph, op), options.fused_activation_function)
 
 
-@translates("TRANSPOSE_CONV", inputs=4)
+@translates("TRANSPOSE_CONV", inputs=4, kind=Kind.RESCALES)
 def transpose_convolution(node: Node, graph: Builder) -> SSAValue:
     """SAME padding follows from the output's size, which must be known at compile time."""
     options, shape = node.options("TransposeConvOptions"), node.integers(0, "output shape", 4)

@@ -8,9 +8,9 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.tensors import Array, require
 from ..builder import Builder
+from ..importing.quantization import quantized_type
 from ..importing.scope import Value
 from ..node import Node
-from ..recurrent.layer import grid_of
 from .activation import activate, clamp
 from .registry import Kind, translates
 
@@ -62,33 +62,34 @@ _RELU_RANGES = {
 }
 
 
-@translates(*_UNARY, inputs=1)
+@translates(*_UNARY, inputs=1, kind=Kind.RESCALES)
 def unary(node: Node, graph: Builder) -> SSAValue:
     """One elementwise op each."""
     return graph.add(_UNARY[node.operator.name](node.input(0)))
 
 
-@translates("GELU", inputs=1)
+@translates("GELU", inputs=1, kind=Kind.RESCALES)
 def gelu(node: Node, graph: Builder) -> SSAValue:
     """Exact, or the tanh form with `approximate`."""
     approximate = node.options("GeluOptions").approximate
     return graph.add((d.GeluTanhOp if approximate else d.GeluOp)(node.input(0)))
 
 
-@translates(*_RELU_RANGES, inputs=1)
+@translates(*_RELU_RANGES, inputs=1, kind=Kind.RESCALES)
 def relu(node: Node, graph: Builder) -> SSAValue:
     """`relu` or `clamp`."""
     return clamp(graph, node.input(0), *_RELU_RANGES[node.operator.name])
 
 
-@translates("LEAKY_RELU", inputs=1)
+@translates("LEAKY_RELU", inputs=1, kind=Kind.RESCALES)
 def leaky_relu(node: Node, graph: Builder) -> SSAValue:
     """`prelu` with a scalar slope."""
     x = node.input(0)
-    return graph.add(d.PreluOp(x, graph.like(node.options("LeakyReluOptions").alpha, x)))
+    dtype = np.float32 if node.is_integer else d.dtype_of(x)
+    return graph.add(d.PreluOp(x, graph.constant(node.options("LeakyReluOptions").alpha, dtype)))
 
 
-@translates(*_ARITHMETIC, inputs=2)
+@translates(*_ARITHMETIC, inputs=2, kind=Kind.RESCALES)
 def arithmetic(node: Node, graph: Builder) -> SSAValue:
     """Either side broadcasts. Any fused activation."""
     name = node.operator.name
@@ -96,13 +97,13 @@ def arithmetic(node: Node, graph: Builder) -> SSAValue:
     return activate(graph, result, node.options(f"{name.title()}Options").fused_activation_function)
 
 
-@translates(*_BINARY, inputs=2)
+@translates(*_BINARY, inputs=2, kind=Kind.RESCALES)
 def binary(node: Node, graph: Builder) -> SSAValue:
     """Either side broadcasts."""
     return graph.add(_BINARY[node.operator.name](node.input(0), node.input(1)))
 
 
-@translates("MAXIMUM", "MINIMUM", inputs=2, kind=Kind.CHOOSES)
+@translates("MAXIMUM", "MINIMUM", inputs=2, kind=Kind.COPIES)
 def extreme(node: Node, graph: Builder) -> SSAValue:
     """Either side broadcasts. A NaN on either side gives NaN."""
     op_type = d.MaximumOp if node.operator.name == "MAXIMUM" else d.MinimumOp
@@ -125,7 +126,7 @@ def add_n(node: Node, graph: Builder) -> SSAValue:
     return total
 
 
-@translates("SELECT", "SELECT_V2", inputs=3, kind=Kind.CHOOSES)
+@translates("SELECT", "SELECT_V2", inputs=3, kind=Kind.COPIES)
 def select(node: Node, graph: Builder) -> SSAValue:
     """All three inputs broadcast. In SELECT, a condition of rank 1 runs along the first axis."""
     condition, rank = node.input(0), len(node.shape(1))
@@ -157,16 +158,11 @@ def cast(node: Node, graph: Builder) -> SSAValue:
 @translates("QUANTIZE", inputs=1)
 def quantize(node: Node, graph: Builder) -> SSAValue:
     """From floats, or between grids of 8, 16 or 32 bits."""
-    x = node.input(0)
-    if node.tensor(0).type == "INT32":
-        x = graph.add(d.DequantizeOp(x, *grid_of(node.tensor(0))))
-    require(d.dtype_of(x) == np.float32, "its input is neither float32 nor quantised")
-    if node.outputs[0].type == "INT32":
-        scale, zero_point = grid_of(node.outputs[0])
-        steps = graph.add(d.RoundOp(graph.add(d.DivOp(x, graph.like(scale, x)))))
-        return graph.add(d.AddOp(graph.cast(steps, np.int32), graph.constant(zero_point, np.int32)))
-    require(node.outputs[0].is_quantized, "its output has no quantisation")
-    return x
+    if node.tensor(0).type == "FLOAT32":
+        x = node.input(0)
+    else:
+        x = graph.storage_cast(node.stored(0), quantized_type(node.tensor(0)))
+    return graph.requantize(x, quantized_type(node.outputs[0]))
 
 
 @translates("DEQUANTIZE", inputs=1)

@@ -23,7 +23,7 @@ def gather(node: Node, graph: Builder) -> SSAValue:
     return graph.add(d.GatherOp(parameters.table(node, graph, 0), node.stored(1), axis, batch))
 
 
-@translates("EMBEDDING_LOOKUP", inputs=2, kind=Kind.CHOOSES)
+@translates("EMBEDDING_LOOKUP", inputs=2, kind=Kind.COPIES)
 def embedding_lookup(node: Node, graph: Builder) -> SSAValue:
     """A gather of rows. A quantised table may give floats."""
     if node.outputs[0].type == "FLOAT32":
@@ -88,7 +88,7 @@ def reverse_sequence(node: Node, graph: Builder) -> SSAValue:
     return graph.transpose(x, [order.index(axis) for axis in range(len(shape))])
 
 
-@translates("ONE_HOT", inputs=4, kind=Kind.CHOOSES)
+@translates("ONE_HOT", inputs=4, kind=Kind.COPIES)
 def one_hot(node: Node, graph: Builder) -> SSAValue:
     """Any axis. The on and off values need not be constant."""
     indices, shape, (depth,) = node.stored(0), node.shape(0), node.integers(1, "depth", 1)

@@ -10,10 +10,10 @@ from ..builder import Builder
 from ..node import Node
 from . import parameters
 from .activation import activate
-from .registry import translates
+from .registry import Kind, translates
 
 
-@translates("FULLY_CONNECTED", inputs=3)
+@translates("FULLY_CONNECTED", inputs=3, kind=Kind.RESCALES)
 def fully_connected(node: Node, graph: Builder) -> SSAValue:
     """Any input rank, with or without `keep_num_dims`. Weights need not be constant."""
     options = node.options("FullyConnectedOptions")
@@ -37,13 +37,13 @@ def _adjoint(graph: Builder, x: SSAValue, wanted: bool) -> SSAValue:
     return graph.transpose(x, [*range(rank - 2), rank - 1, rank - 2]) if wanted else x
 
 
-@translates("BATCH_MATMUL", inputs=2)
+@translates("BATCH_MATMUL", inputs=2, kind=Kind.RESCALES)
 def batch_matmul(node: Node, graph: Builder) -> SSAValue:
-    """Batch axes broadcast; both adjoints. With one constant matrix it is `fully_connected`."""
+    """Batch axes broadcast; both adjoints. Floats by one constant matrix: `fully_connected`."""
     options = node.options("BatchMatMulOptions")
     lhs = _adjoint(graph, parameters.float_input(node, 0), options.adj_x)
     shape = node.shape(1)
-    if len(shape) < 2 or math.prod(shape[:-2]) != 1:
+    if node.is_integer or len(shape) < 2 or math.prod(shape[:-2]) != 1:
         rhs = parameters.weights(node, graph, 1, lhs)
         return parameters.product(node, graph, d.MatMulOp(lhs, _adjoint(graph, rhs, options.adj_y)))
     if (weights := parameters.matrix_rows(node, graph, 1, not options.adj_y)) is None:

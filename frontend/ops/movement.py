@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from xdsl.ir import SSAValue
 
 from ... import dialects as d
@@ -30,7 +31,7 @@ def tile(node: Node, graph: Builder) -> SSAValue:
     return graph.add(d.TileOp(node.input(0), node.integers(1, "multiples")))
 
 
-@translates("CONCATENATION", inputs=None, kind=Kind.CHOOSES)
+@translates("CONCATENATION", inputs=None, kind=Kind.RESCALES)
 def concatenation(node: Node, graph: Builder) -> SSAValue:
     """Any axis. Inputs may be empty, or have different scales."""
     options = node.options("ConcatenationOptions")
@@ -39,11 +40,13 @@ def concatenation(node: Node, graph: Builder) -> SSAValue:
     parts = [part for part in parts if 0 not in d.shape_of(part)] or parts
     if not node.shape(0):
         parts = [graph.reshape(part, (1,)) for part in parts]
-    result = graph.concat(parts, wrap_axis(options.axis, len(d.shape_of(parts[0]))))
+    axis = wrap_axis(options.axis, len(d.shape_of(parts[0])))
+    # One quantised part may still change its scale.
+    result = graph.add(d.ConcatOp(parts, axis)) if node.is_integer else graph.concat(parts, axis)
     return activate(graph, result, options.fused_activation_function)
 
 
-@translates("PACK", inputs=None, kind=Kind.CHOOSES)
+@translates("PACK", inputs=None, kind=Kind.COPIES)
 def pack(node: Node, graph: Builder) -> SSAValue:
     """Any axis."""
     shape = node.shape(0)
@@ -60,7 +63,7 @@ def _amounts(node: Node, position: int, role: str, axes: int) -> tuple[list[int]
     return amounts[::2], amounts[1::2]
 
 
-@translates("PAD", "PADV2", inputs=3, kind=Kind.CHOOSES)
+@translates("PAD", "PADV2", inputs=3, kind=Kind.COPIES)
 def pad(node: Node, graph: Builder) -> SSAValue:
     """Any axes. The fill need not be constant."""
     x, (before, after) = node.input(0), _amounts(node, 1, "padding", len(node.shape(0)))
@@ -68,7 +71,7 @@ def pad(node: Node, graph: Builder) -> SSAValue:
         return graph.pad(x, before, after)
     fill = graph.reshape(node.input(2), (1,) * len(before))
     require(d.dtype_of(fill) == d.dtype_of(x), "its fill and its input differ in type")
-    known = d.constant_value(fill)
+    known = d.constant_value(graph.requantize(fill, np.float32) if d.quantized_type_of(x) else fill)
     if known is not None and (known.dtype.kind == "f" or abs(known.item()) < _EXACT_FILL):
         return graph.add(d.PadOp(x, before, after, fill=float(known.item())))
     for axis, amounts in enumerate(zip(before, after, strict=True)):

@@ -15,6 +15,7 @@ from ...dialects.tensors import require
 from ..builder import Builder
 from ..importing.packed import packed_constant, packed_rows
 from ..node import Node
+from ..schema import TENSOR_TYPES
 from ..tflite.model import Quantization, Tensor, Unsupported
 from ..tflite.weights import dequantize, real_array, stored_array
 
@@ -22,7 +23,8 @@ from ..tflite.weights import dequantize, real_array, stored_array
 def float_input(node: Node, position: int) -> SSAValue:
     """The data that weights apply to."""
     x, result = node.input(position), node.outputs[0]
-    if d.dtype_of(x).kind != "f" or not (result.is_quantized or node.result_dtype.kind == "f"):
+    is_real = d.dtype_of(x).kind == "f" or d.quantized_type_of(x)
+    if not is_real or not (result.is_quantized or node.result_dtype.kind == "f"):
         raise Unsupported("it is supported only on floats and quantised tensors")
     return x
 
@@ -69,6 +71,8 @@ def _packed(graph: Builder, tensor: Tensor | None) -> SSAValue | None:
 
 def weights(node: Node, graph: Builder, position: int, x: SSAValue) -> SSAValue:
     """Packed, where the file's layout allows."""
+    if node.is_integer:
+        return node.input(position)
     return _packed(graph, _stays_packed(node, position)) or unpacked(node, graph, position, x)
 
 
@@ -82,6 +86,8 @@ def matrix_rows(node: Node, graph: Builder, position: int, are_columns: bool) ->
 
 def table(node: Node, graph: Builder, position: int) -> SSAValue:
     """What a gather reads: packed, where the file's layout allows."""
+    if node.is_integer:
+        return node.input(position)
     return _packed(graph, node.quantized_constant(position)) or node.input(position)
 
 
@@ -95,13 +101,25 @@ def unpacked(node: Node, graph: Builder, position: int, x: SSAValue) -> SSAValue
     return graph.cast(value, d.dtype_of(x)) if d.dtype_of(value).kind == "f" else value
 
 
+def _bias_for_narrow_sums(node: Node, graph: Builder) -> SSAValue | None:
+    """The type of the bias says that 16-bit inputs are summed in 32 bits, so one must be there."""
+    options = node.operator.options
+    if not options or "quantized_bias_type" not in options.fields:
+        return None
+    if TENSOR_TYPES.get(options["quantized_bias_type"]) != "INT32" or not node.shape(1):
+        return None
+    return graph.constant(np.zeros(node.shape(1)[0]), np.int32)
+
+
 def bias(
     node: Node, graph: Builder, position: int, x: SSAValue, *, data_position: int = 0
 ) -> SSAValue | None:
     """An integer bias counts in steps of the data's scale times the weights' (input 1)."""
     if not node.has(position) or 0 in node.shape(position):
-        return None
+        return _bias_for_narrow_sums(node, graph) if node.is_integer else None
     flat = (math.prod(node.shape(position)),)
+    if node.is_integer:
+        return graph.reshape(node.input(position), flat)
     if node.tensor(position).type not in ("INT32", "INT64"):
         return graph.reshape(unpacked(node, graph, position, x), flat)
     grid, quantization = node.tensor(data_position).grid, node.tensor(1).quantization

@@ -25,7 +25,7 @@ def _activated(node: Node, graph: Builder, x: SSAValue) -> SSAValue:
     return activate(graph, x, node.options("Pool2DOptions").fused_activation_function)
 
 
-@translates("AVERAGE_POOL_2D", inputs=1)
+@translates("AVERAGE_POOL_2D", inputs=1, kind=Kind.COPIES)
 def average_pool(node: Node, graph: Builder) -> SSAValue:
     """SAME padding does not count toward the divisor."""
     return _activated(node, graph, _pool(node, graph, d.AveragePool2DOp, float_input(node, 0)))
@@ -38,7 +38,7 @@ def l2_pool(node: Node, graph: Builder) -> SSAValue:
     return _activated(node, graph, graph.add(d.SqrtOp(mean)))
 
 
-@translates("MAX_POOL_2D", inputs=1, kind=Kind.CHOOSES)
+@translates("MAX_POOL_2D", inputs=1, kind=Kind.COPIES)
 def max_pool(node: Node, graph: Builder) -> SSAValue:
     """SAME padding never wins the maximum."""
     return _activated(node, graph, _pool(node, graph, d.MaxPool2DOp, float_input(node, 0)))

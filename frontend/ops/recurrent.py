@@ -10,6 +10,8 @@ from ...dialects.tensors import require
 from ..builder import Builder
 from ..importing.scope import Value
 from ..node import Node
+from ..recurrent import integers
+from ..recurrent.integer_lstm import IntegerLstm
 from ..recurrent.layer import Layer
 from ..recurrent.lstm import Lstm, Options, Places
 from ..recurrent.sequence import scan, time_first
@@ -23,20 +25,27 @@ _BOTH_WAYS = Places(1, 35, auxiliary_weights=40), Places(18, 37, auxiliary_weigh
 _FULL_KERNEL = 0
 
 
+def _is_integer(node: Node) -> bool:
+    return node.tensor(0).is_quantized
+
+
 def _one_step(node: Node, graph: Builder) -> SSAValue:
     require(len(node.shape(0)) == 2, f"its input must have rank 2, not {len(node.shape(0))}")
-    return time_first(graph, node.input(0), True)
+    return time_first(graph, node.stored(0), True)
 
 
 def _sequence(node: Node, graph: Builder, position: int, time_major: bool) -> SSAValue:
     rank = len(node.shape(position))
     require(rank == 3, f"input {position} must have rank 3, not {rank}")
-    return time_first(graph, node.input(position), time_major)
+    return time_first(graph, node.stored(position), time_major)
 
 
-def _lstm(node: Node, graph: Builder, at: Places, given: SimpleNamespace) -> Lstm:
-    options = Options(given.fused_activation_function, given.cell_clip, given.proj_clip)
-    return Lstm(node, graph, at, options)
+def _options(given: SimpleNamespace) -> Options:
+    return Options(given.fused_activation_function, given.cell_clip, given.proj_clip)
+
+
+def _one_way_lstm(node: Node, graph: Builder, given: SimpleNamespace) -> Lstm | IntegerLstm:
+    return (IntegerLstm if _is_integer(node) else Lstm)(node, graph, _ONE_WAY, _options(given))
 
 
 def _basic_lstm(node: Node, graph: Builder) -> list[Value]:
@@ -44,8 +53,10 @@ def _basic_lstm(node: Node, graph: Builder) -> list[Value]:
     layer, rank = Layer(node, graph), len(node.shape(0))
     width, depth = layer.matrix_shape(2)
     require(rank and width % 4 == 0, "its weights must hold four gates")
+    if _is_integer(node):
+        return integers.basic_lstm(node, graph)
     joined = graph.concat([layer.input, node.input(1)], rank - 1)
-    bias = layer.bias(3, width, layer.scale(0) * layer.scale(2) if layer.is_integer else 1)
+    bias = layer.parameter(3, (width,))
     sums = layer.product([(joined, layer.parameter(2, (width, depth)))], bias)
     admit, fresh, forget, emit = (
         graph.add(activation(graph.slice_axis(sums, rank - 1, range(start, start + width // 4))))
@@ -58,7 +69,6 @@ def _basic_lstm(node: Node, graph: Builder) -> list[Value]:
     cell = layer.add(layer.multiply(admit, fresh), layer.multiply(forget, node.input(4)))
     output = layer.multiply(emit, graph.add(d.TanhOp(cell)))
     for position, state in zip(BASIC_LSTM_STATES, (output, cell), strict=True):
-        state = layer.stored_as(state, position)
         node.overwrite(position, graph.reshape(state, node.shape(position)))
     return [output, cell, joined, sums]
 
@@ -70,7 +80,7 @@ def lstm(node: Node, graph: Builder) -> Value | list[Value]:
     if options.kernel_type == BASIC_KERNEL:
         return _basic_lstm(node, graph)
     require(options.kernel_type == _FULL_KERNEL, f"there is no kernel {options.kernel_type}")
-    outputs = _lstm(node, graph, _ONE_WAY, options).run(_one_step(node, graph))
+    outputs = _one_way_lstm(node, graph, options).run(_one_step(node, graph))
     return graph.reshape(outputs, d.shape_of(outputs)[1:])
 
 
@@ -79,7 +89,7 @@ def sequence_lstm(node: Node, graph: Builder) -> SSAValue:
     """Peepholes, projection, layer norm, clips, a coupled input gate, diagonal weights; int8."""
     options = node.options("UnidirectionalSequenceLSTMOptions")
     x = _sequence(node, graph, 0, options.time_major)
-    return time_first(graph, _lstm(node, graph, _ONE_WAY, options).run(x), options.time_major)
+    return time_first(graph, _one_way_lstm(node, graph, options).run(x), options.time_major)
 
 
 Direction = Callable[[SSAValue, SSAValue | None, bool], SSAValue]
@@ -91,7 +101,7 @@ def _both_ways(
 ) -> list[Value]:
     """An auxiliary input with no weights is the input of the backward direction."""
     options = node.options(kind)
-    if node.tensor(0).is_quantized:
+    if _is_integer(node):
         raise Unsupported("LiteRT defines no integer version of it")
     forward = backward = _sequence(node, graph, 0, options.time_major)
     extra = None
@@ -111,7 +121,8 @@ def bidirectional_lstm(node: Node, graph: Builder) -> list[Value]:
     kind = "BidirectionalSequenceLSTMOptions"
 
     def run(x: SSAValue, extra: SSAValue | None, backward: bool) -> SSAValue:
-        return _lstm(node, graph, _BOTH_WAYS[backward], node.options(kind)).run(x, extra, backward)
+        direction = Lstm(node, graph, _BOTH_WAYS[backward], _options(node.options(kind)))
+        return direction.run(x, extra, backward)
 
     return _both_ways(node, graph, run, kind, auxiliary=39, its_weights=41)
 
@@ -124,7 +135,7 @@ def _rnn(
     backward: bool,
 ) -> SSAValue:
     """Each input comes with its weights' position. The layer's own tensors start at `first`."""
-    if layer.is_integer:
+    if _is_integer(layer.node):
         raise Unsupported("LiteRT defines no integer version of it")
     graph, units, batch = layer.graph, layer.matrix_shape(first)[0], d.shape_of(inputs[0][0])[1]
     terms = [(x, layer.parameter(at, (units, d.shape_of(x)[2]))) for x, at in inputs]
@@ -172,14 +183,16 @@ def bidirectional_rnn(node: Node, graph: Builder) -> list[Value]:
 
 
 @translates("SVDF", inputs=5)
-def svdf(node: Node, graph: Builder) -> SSAValue:
+def svdf(node: Node, graph: Builder) -> Value:
     """Any rank. As in LiteRT, the int8 version applies no activation."""
     options, layer = node.options("SVDFOptions"), Layer(node, graph)
     (batch, depth), (filters, memory) = layer.matrix_shape(0), layer.matrix_shape(2)
     require(options.rank > 0 and filters % options.rank == 0, "its rank must divide its filters")
+    if _is_integer(node):
+        return integers.svdf(node, graph, options.rank)
     units = filters // options.rank
     latest = layer.product([(layer.input, layer.parameter(1, (filters, depth)))], None)
-    state = graph.reshape(layer.stored_as(latest, 4), (batch, filters, 1))
+    state = graph.reshape(latest, (batch, filters, 1))
     if memory > 1:
         old = graph.reshape(layer.state(4, batch, filters * memory), (batch, filters, memory))
         state = graph.concat([graph.slice_axis(old, 2, range(1, memory)), state], 2)
@@ -188,8 +201,5 @@ def svdf(node: Node, graph: Builder) -> SSAValue:
     totals = graph.add(d.SumOp(graph.reshape(weighted, (batch, units, options.rank * memory)), [2]))
     result = graph.reshape(totals, (batch, units))
     if layer.has(3):
-        step = layer.scale(4) * layer.scale(2) if layer.is_integer else 1
-        result = layer.add(result, layer.bias(3, units, step))
-    return (
-        result if layer.is_integer else activate(graph, result, options.fused_activation_function)
-    )
+        result = layer.add(result, layer.parameter(3, (units,)))
+    return activate(graph, result, options.fused_activation_function)

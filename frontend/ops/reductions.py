@@ -27,15 +27,15 @@ def _without(shape: Shape, axes: set[int]) -> Shape:
     return tuple(n for axis, n in enumerate(shape) if axis not in axes)
 
 
-@translates("MEAN", "SUM", "REDUCE_PROD", inputs=2)
-@translates("REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL", inputs=2, kind=Kind.CHOOSES)
+@translates("MEAN", "SUM", "REDUCE_PROD", inputs=2, kind=Kind.RESCALES)
+@translates("REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL", inputs=2, kind=Kind.COPIES)
 def reduce(node: Node, graph: Builder) -> SSAValue:
     """Any axes, negative and repeated ones too, with or without `keep_dims`."""
     name, shape, axes = node.operator.name, node.shape(0), node.integers(1, "axes")
     axes = {wrap_axis(axis, len(shape)) for axis in axes} if shape else set[int]()
     keeps = node.options("ReducerOptions").keep_dims
     if not axes:
-        return node.input(0)
+        return graph.requantize(node.input(0), graph.result_type or d.dtype_of(node.input(0)))
     result = graph.add(_REDUCTIONS[name](node.input(0), axes))
     return result if keeps else graph.reshape(result, _without(shape, axes))
 
@@ -46,7 +46,7 @@ def place_of_extreme(node: Node, graph: Builder) -> SSAValue:
     require(node.outputs[0].type in ("INT32", "INT64"), "its output must be int32 or int64")
     axis = node.axis(1, len(node.shape(0)))
     op_type = d.ArgMaxOp if node.operator.name == "ARG_MAX" else d.ArgMinOp
-    places = graph.cast(graph.add(op_type(node.input(0), [axis])), node.result_dtype)
+    places = graph.cast(graph.add(op_type(node.typed(0), [axis])), node.result_dtype)
     return graph.reshape(places, _without(node.shape(0), {axis}))
 
 
@@ -63,10 +63,12 @@ def cumulative_sum(node: Node, graph: Builder) -> SSAValue:
     return graph.slice_axis(graph.add(d.CumSumOp(x, axis)), axis, order)
 
 
-@translates("SOFTMAX", inputs=1)
+@translates("SOFTMAX", inputs=1, kind=Kind.RESCALES)
 def softmax(node: Node, graph: Builder) -> SSAValue:
     """Any rank and `beta`."""
     x, beta = node.input(0), node.options("SoftmaxOptions").beta
+    if node.is_integer:
+        return graph.add(d.SoftmaxOp(x, beta))
     if abs(beta) > 1:
         # The product could overflow. Once shifted, it can only do so downward, where exp gives 0.
         extreme = (d.ReduceMaxOp if beta > 0 else d.ReduceMinOp)(x, [len(node.shape(0)) - 1])

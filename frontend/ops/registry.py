@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeAlias, TypeVar
 
+from xdsl.utils.exceptions import VerifyException
+
 from ...dialects.tensors import require
 from ..builder import Builder
+from ..importing.quantization import quantized_type
 from ..importing.refused_ops import why_refused
 from ..importing.scope import Value
 from ..node import Node
@@ -14,6 +17,8 @@ from ..tflite.model import RESOURCE, Operator, Unsupported
 
 Translate: TypeAlias = Callable[[Node, Builder], Value | list[Value]]
 F = TypeVar("F", bound=Translate)
+
+_NARROW = {"INT8", "UINT8", "INT16"}
 
 COMPOSITE = "STABLEHLO_COMPOSITE"
 """The importer inlines this op's subgraph, so it has no translator."""
@@ -23,11 +28,11 @@ class Kind(Enum):
     """What an op does with quantised data."""
 
     COMPUTES = auto()
-    """Its result is rounded to the output's grid."""
-    CHOOSES = auto()
-    """It picks among its inputs' elements, which need no rounding if all share that grid."""
+    """It works in floats, and its result is rounded to the output's grid."""
+    RESCALES = auto()
+    """It is one op on quantised types, or else as `COMPUTES` where that op can't take them."""
     COPIES = auto()
-    """It moves the stored integers, whatever the output's grid makes of them."""
+    """It works on the stored integers, whatever the output's grid makes of them."""
     PASSES = auto()
     """It hands on whole tensors as they are stored, or handles of variables."""
 
@@ -54,6 +59,36 @@ class Translator:
             raise Unsupported("it is not supported on COMPLEX64 tensors")
         is_passed = self.kind is Kind.PASSES
         require(is_passed or all(t.type != RESOURCE for t in tensors), "can't take a resource")
+
+    def apply(self, node: Node, graph: Builder) -> Value | list[Value]:
+        if self._keeps_integers(node):
+            node.is_integer = True
+            node.copies = self.kind is Kind.COPIES
+            try:
+                result = node.outputs[0]
+                graph.result_type = quantized_type(result) if result.is_quantized else None
+                return self.translate(node, graph)
+            except VerifyException:
+                pass  # LiteRT has no kernel for these types, or the op is invalid in floats too.
+            finally:
+                node.is_integer = False
+                graph.result_type = None
+        return self.translate(node, graph)
+
+    def _keeps_integers(self, node: Node) -> bool:
+        if self.kind not in (Kind.RESCALES, Kind.COPIES):
+            return False
+        given = list(filter(node.has, node.positions))
+        if not any(node.tensor(position).is_quantized for position in given):
+            return False
+        if any(
+            0 in node.shape(position) for position in given if node.tensor(position).is_quantized
+        ):
+            return False
+        result = node.outputs[0]
+        if self.kind is Kind.COPIES:
+            return result.type in {node.tensor(position).type for position in given} & _NARROW
+        return result.is_quantized or result.type == "BOOL"
 
 
 TRANSLATORS: dict[tuple[str, bool], Translator] = {}

@@ -17,7 +17,7 @@ def _coordinates(align_corners: bool, half_pixel: bool) -> str:
     return "align_corners" if align_corners else "half_pixel" if half_pixel else "asymmetric"
 
 
-@translates("RESIZE_BILINEAR", inputs=2)
+@translates("RESIZE_BILINEAR", inputs=2, kind=Kind.COPIES)
 def resize_bilinear(node: Node, graph: Builder) -> SSAValue:
     """Plain, `align_corners` or `half_pixel_centers`."""
     options, size = node.options("ResizeBilinearOptions"), node.integers(1, "size", 2)

@@ -120,11 +120,14 @@ class BufferAccessor:
 _FLOAT = np.dtype(np.float32)
 
 
-def _from_float4(texel: str, lanes: int) -> list[str]:
+def _from_four(texel: str, lanes: int, type_: str = "float4") -> list[str]:
     if lanes == 4:
         return [f"return {texel};"]
     assert lanes == 1
-    return [f"const float4 v = {texel};", "return c & 2 ? (c & 1 ? v.w : v.z) : c & 1 ? v.y : v.x;"]
+    return [
+        f"const {type_} v = {texel};",
+        "return c & 2 ? (c & 1 ? v.w : v.z) : c & 1 ? v.y : v.x;",
+    ]
 
 
 def image_size(bhwc: Bhwc) -> tuple[int, int]:
@@ -142,7 +145,7 @@ class ImageAccessor:
         return f"(int2)(p.x * {self.bhwc.batch} + p.b, p.y * {self.bhwc.slices()} + (c >> 2))"
 
     def load(self, lanes: int) -> list[str]:
-        return _from_float4(f"read_imagef({self.image}, {self.texel})", lanes)
+        return _from_four(f"read_imagef({self.image}, {self.texel})", lanes)
 
     def store(self, lanes: int) -> list[str]:
         assert lanes == 4
@@ -152,7 +155,7 @@ class ImageAccessor:
 
 @dataclass(frozen=True)
 class TileAccessor:
-    """The part of a tensor that one work group keeps in local memory, as float4."""
+    """The part of a tensor that one work group keeps in local memory: floats, or bytes."""
 
     channels: int
     offset: int
@@ -160,16 +163,32 @@ class TileAccessor:
     """The first row, column and channel."""
     width: int
     pitch: int
+    dtype: DType = _FLOAT
+
+    @property
+    def _index(self) -> str:
+        top, left, first = self.origin
+        pixel = f"(p.y - ({top})) * {self.width} + p.x - ({left})"
+        return f"({pixel}) * {self.pitch} + ((c - ({first})) >> 2)"
 
     @property
     def element(self) -> str:
-        top, left, first = self.origin
-        pixel = f"(p.y - ({top})) * {self.width} + p.x - ({left})"
-        return f"tiles[{self.offset} + ({pixel}) * {self.pitch} + ((c - ({first})) >> 2)]"
+        return f"tiles[{self.offset} + {self._index}]"
+
+    @property
+    def word(self) -> str:
+        """Of a tile of bytes."""
+        return f"((local int *)(tiles + {self.offset}))[{self._index}]"
 
     def load(self, lanes: int) -> list[str]:
-        return _from_float4(self.element, lanes)
+        if self.dtype.itemsize == 1:
+            widened = f"convert_int4(as_{STORED_TYPES[self.dtype.name]}4({self.word}))"
+            return _from_four(widened, lanes, "int4")
+        return _from_four(self.element, lanes)
 
     def store(self, lanes: int) -> list[str]:
         assert lanes == 4
+        if self.dtype.itemsize == 1:
+            kept = masked("value", self.channels, self.dtype, 4)
+            return [f"{self.word} = as_int(convert_uchar4({kept}));"]
         return [f"{self.element} = {masked('value', self.channels, _FLOAT, 4)};"]

@@ -44,11 +44,13 @@ class Prelude(Storing):
         dtype, array = np.dtype(np.float16 if half else np.float32), d.constant_value(weights)
         if array is not None:
             with np.errstate(over="ignore"):
-                packed = pack(array.astype(dtype, copy=False))
-            pointer, size = self.arguments.data(packed, space), packed.size
-        else:
-            (pointer, size), space = self._repacked(weights, pack, dtype), "global"
-        return BufferAccessor(pointer, Bhwc(1, 1, 1, size), dtype, 0, size, space)
+                return self.constant_row(pack(array.astype(dtype, copy=False)), space)
+        pointer, size = self._repacked(weights, pack, dtype)
+        return BufferAccessor(pointer, Bhwc(1, 1, 1, size), dtype, 0, size)
+
+    def constant_row(self, array: Array, space: str = "global") -> BufferAccessor:
+        pointer = self.arguments.data(array, space)
+        return BufferAccessor(pointer, Bhwc(1, 1, 1, array.size), array.dtype, 0, array.size, space)
 
     def _repacked(self, weights: SSAValue, pack: Packer, dtype: DType) -> tuple[str, int]:
         """Weights that are not constant get their layout from a launch of their own."""

@@ -19,6 +19,7 @@ from .accessors import Accessor, BufferAccessor, masked
 from .arguments import Arguments
 from .ctext import instantiate, register_type, splat, vector
 from .expressions import expression, include_helpers, narrowed
+from .fixed_point import fixed_point_expression
 from .kernel_text import KernelText
 from .readers.coordinates import broadcast_place
 from .registry import READERS
@@ -123,6 +124,13 @@ class Reading(KernelText):
             self.include(instantiate("codegen/readers/half", suffix=vector("", lanes), lanes=lanes))
         return narrowed(value, dtype, lanes)
 
+    def _expression(self, op: d.GraphOp, operands: list[str], lanes: int) -> str:
+        if text := fixed_point_expression(op, operands, lanes, self):
+            return text
+        include_helpers(op, lanes, self)
+        text = expression(op, operands, lanes, self.target)
+        return self._narrowed(text, d.dtype_of(op.result), lanes)
+
     def _straight_line(
         self, root: SSAValue, lanes: int, known: Mapping[SSAValue, str]
     ) -> tuple[list[str], str]:
@@ -144,14 +152,11 @@ class Reading(KernelText):
             return assign(value, self.broadcast(value, op.result, lanes))
 
         def visit(value: SSAValue) -> str:
-            op, dtype = value.owner, d.dtype_of(value)
+            op = value.owner
             if value in variables:
                 return variables[value]
             if isinstance(op, d.GraphOp) and self.is_computed(value) and _is_pointwise(op):
-                include_helpers(op, lanes, self)
-                operands = [operand(op, v) for v in op.operands]
-                text = expression(op, operands, lanes, self.target)
-                text = self._narrowed(text, dtype, lanes)
+                text = self._expression(op, [operand(op, v) for v in op.operands], lanes)
             else:
                 text = self.broadcast(value, value, lanes)
             variables[value] = assign(value, text)

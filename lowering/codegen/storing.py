@@ -20,6 +20,8 @@ _PAIR = {"first": "value.lo", "second": "value.hi"}
 class Storing(Reading):
     def __init__(self, site: Site, arguments: Arguments) -> None:
         super().__init__(site, arguments)
+        self.completions: dict[d.GraphOp, str] = {}
+        """For a layer whose kernel leaves more to do than its bias: an expression of `{sums}`."""
         self._watchers: dict[tuple[Watch, int], str] = {}
 
     def watcher(self, value: SSAValue, lanes: int, is_sum: bool = False) -> str:
@@ -68,7 +70,9 @@ class Storing(Reading):
         for anchor, (name, start) in zip(anchors, given.items(), strict=True):
             if self.computes_half and isinstance(anchor, d.WeightedOp | d.MatMulOp):
                 body.append(f"{self.watcher(anchor.result, lanes, is_sum=True)}(p, c, {start});")
-            if isinstance(anchor, d.WeightedOp) and anchor.bias is not None:
+            if anchor in self.completions:
+                start = self.completions[anchor].format(sums=start)
+            elif isinstance(anchor, d.WeightedOp) and anchor.bias is not None:
                 start = f"{start} + {self.broadcast(anchor.bias, anchor.result, lanes)}"
             dtype, known[anchor.result] = d.dtype_of(anchor.result), name
             type_ = register_type(dtype, lanes)

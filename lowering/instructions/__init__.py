@@ -13,6 +13,7 @@ from ...dialects.kernel import local_array
 Role = Literal[
     "async_copy",
     "bit_fields",
+    "dot",
     "fast_math",
     "fma",
     "grid_barrier",
@@ -25,6 +26,7 @@ Role = Literal[
     "prefetch",
     "shuffle",
     "wgmma",
+    "wide_product",
 ]
 
 
@@ -86,6 +88,8 @@ class Instruction:
     named_barriers: int = 0
     """The parts of a work group that it can hold up apart."""
     tile: Tile | None = None
+    unsigned_input: bool = False
+    """Whether a `dot` takes the bytes of its input as unsigned. Those of weights are signed."""
 
 
 FMA = Instruction(
@@ -94,7 +98,7 @@ FMA = Instruction(
         rows=1,
         columns=4,
         pieces=1,
-        operands=("float", "half"),
+        operands=("float", "half", "char"),
         run=4,
         padding=(1, 4),
         sums_in_operand_type=True,

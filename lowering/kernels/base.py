@@ -36,6 +36,8 @@ class Kernel(ABC):
     IS_OUTLINED: ClassVar[bool] = False
     """Whether its groups are always one thread, so that PoCL builds it as a function. See
     `Target.has_wide_functions`."""
+    TAKES_INTEGERS: ClassVar[bool] = False
+    """Whether it can run a layer of integers."""
     HAS_LARGE_LOCAL: ClassVar[bool] = False
     """Whether it may take more local memory than OpenCL offers, where the device has more."""
     TAKES_INNER_NORMS: ClassVar[bool] = False
@@ -94,6 +96,8 @@ class Kernel(ABC):
                 listed = f"from 1 to {allowed[-1]}" if isinstance(allowed, range) else list(allowed)
                 return f"{name} must be {listed}, not {size}"
         target = site.target
+        if site.multiplies_integers and not self.TAKES_INTEGERS:
+            return "it multiplies only floats"
         if len(site.anchors) > self.MOST_ANCHORS:
             return f"its group has {len(site.anchors)} anchors"
         if site.inner_norms and not self.TAKES_INNER_NORMS:

@@ -50,7 +50,7 @@ def spreads(op: d.GraphOp) -> bool:
         return True
     if isinstance(op, d.DivOp) and d.is_constant(op.lhs):
         return True
-    if isinstance(op, d.FakeQuantOp):
+    if isinstance(op, d.FakeQuantOp | d.QuantizeOp):
         return True  # One flipped step flips more, until the model is ten times as far off.
     types = [d.dtype_of(value) for value in op.operands]
     if all(dtype.kind != "f" for dtype in types):
@@ -105,7 +105,8 @@ def decisive_operands(op: d.GraphOp) -> set[SSAValue]:
         return floats([op.warp])
     dtype = d.dtype_of(op.result)
     is_index = isinstance(op, d.CastOp) and dtype.kind != "f" and dtype.itemsize > 1
-    return floats(op.operands) if is_index or isinstance(op, d.FakeQuantOp) else set()
+    is_step = isinstance(op, d.FakeQuantOp | d.QuantizeOp)
+    return floats(op.operands) if is_index or is_step else set()
 
 
 def phase_operands(op: d.GraphOp) -> set[SSAValue]:

@@ -139,6 +139,17 @@ class Site:
         return [op for op in norms if not any(op is it or it.absorbs(op) for it in self.anchors)]
 
     @property
+    def multiplies_integers(self) -> bool:
+        return isinstance(self.anchor, d.ContractionOp) and self.anchor.is_integer
+
+    @property
+    def element_bytes(self) -> int:
+        """For cost models: of the tensors that it reads, by and large."""
+        if self.multiplies_integers:
+            return 1
+        return 2 if self.target.stores_half else 4
+
+    @property
     def has_runtime_weights(self) -> bool:
         anchor = self.anchor
         return isinstance(anchor, d.MatMulOp) or (

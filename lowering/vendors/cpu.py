@@ -1,5 +1,6 @@
 """CPUs, through PoCL or a vendor's runtime: wide vectors, and few, large work items."""
 
+from ..instructions import x86
 from ..kernels.conv.gemm import gemm_of
 from ..kernels.project.prompt_cpu import repays_unpacking
 from ..selection.rules import Prefer
@@ -25,6 +26,7 @@ TARGET = Target(
         Prefer("conv_thin_cpu", when=_has_long_sums),
         Prefer("conv_cpu"),
     ),
+    instructions=x86.INSTRUCTIONS,
     threads=1,
     keeps_half_denormals=True,
     images=False,

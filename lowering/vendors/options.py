@@ -60,6 +60,10 @@ class TargetedPass(ModulePass, ABC):
     """Whether it has that in sub-groups of 16."""
     hopper: bool | None = None
     """Whether it takes inline PTX for compute capability 9.0 and no other, as an H100 does."""
+    avx2: bool | None = None
+    """Whether it is a CPU that takes inline assembly for AVX2."""
+    vnni: bool | None = None
+    """The same for AVX-512's products of bytes."""
     emulate: bool | None = None
     """Whether to spell the vendor's instructions in plain C, so that any device can test them."""
 

@@ -94,6 +94,12 @@ static const char *subgroup_language(const model_instance *m) {
   return is_second && device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_subgroups") ? "2.0" : NULL;
 }
 
+#if defined(__x86_64__) && defined(__GNUC__)
+#define HOST_HAS(feature) (__builtin_cpu_supports(feature) != 0)
+#else
+#define HOST_HAS(feature) false
+#endif
+
 /* How much the device has of what a need names; 1 or 0 for a feature. */
 static uint64_t amount_of(const model_instance *m, const char *need) {
 #define NUMBER(property) device_number(m, m->device.id, CL_DEVICE_##property)
@@ -104,6 +110,7 @@ static uint64_t amount_of(const model_instance *m, const char *need) {
   /* NVIDIA's compiler takes half arithmetic without listing the extension. */
   bool has_half = device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_fp16") || capability >= 6;
   bool has_slow_halves = capability == 6 && NUMBER(COMPUTE_CAPABILITY_MINOR_NV) == 1;
+  bool takes_assembly = m->device.is_pocl && m->device.is_cpu;
   const struct need offers[] = {
       {"images", NUMBER(IMAGE_SUPPORT)},
       {"half", has_half && !has_slow_halves},
@@ -111,6 +118,8 @@ static uint64_t amount_of(const model_instance *m, const char *need) {
       {"hopper", capability == 9 && NUMBER(COMPUTE_CAPABILITY_MINOR_NV) == 0},
       {"wide_vectors", !(is_mistaken && NUMBER(NATIVE_VECTOR_WIDTH_FLOAT) == 16)},
       {"wide_functions", !(is_mistaken && NUMBER(NATIVE_VECTOR_WIDTH_FLOAT) == 16)},
+      {"avx2", takes_assembly && HOST_HAS("avx2")},
+      {"vnni", takes_assembly && HOST_HAS("avx512vnni")},
       {"subgroups", subgroup_language(m) != NULL},
       {"shuffles", device_says(m, CL_DEVICE_EXTENSIONS, "cl_intel_subgroups") ||
                        device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_subgroup_shuffle")},

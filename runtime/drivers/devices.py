@@ -10,6 +10,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
@@ -118,6 +119,17 @@ class Device:
         return self.hides_avx512 and self.is_bundled
 
     @cached_property
+    def _x86_features(self) -> set[str]:
+        """Those of the host, if it is the device and its compiler takes inline assembly."""
+        if not (self.is_pocl and self.is_cpu and self.handle.native_vector_width_float >= 8):
+            return set()
+        with suppress(OSError):
+            for line in Path("/proc/cpuinfo").read_text("ascii", "replace").splitlines():
+                if line.startswith("flags"):
+                    return set(line.split())
+        return set()
+
+    @cached_property
     def features(self) -> dict[str, Any]:
         """The options of the compiler's passes that describe this device."""
         handle = self.handle
@@ -140,6 +152,8 @@ class Device:
             "shuffles": not _SHUFFLES.isdisjoint(handle.extensions.split()),
             **dict.fromkeys(("wmma11", "wmma12", "dpas8", "dpas16"), False),
             "hopper": (capability, minor) == (9, 0),
+            "avx2": "avx2" in self._x86_features,
+            "vnni": "avx512_vnni" in self._x86_features,
         }
 
     @property

@@ -35,7 +35,7 @@ def test_stages_on_the_matrix_instruction(precision):
     g.returning(g.conv(g.conv(g.input(1, 7, 9, 40), 36, (3, 3), pads=(1, 1, 1, 1)), 44))
     g.as_block(height=4, width=5, slices=6, threads=96)
     (kernel,) = g.check(precision, **with_instructions()).kernels
-    assert "multiply_block(CONTEXT, sums" in kernel.source
+    assert "multiply_floats(CONTEXT, sums" in kernel.source
 
 
 @pytest.mark.parametrize("slices", [1, 3])

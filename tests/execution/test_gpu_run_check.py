@@ -12,7 +12,7 @@ from tflgpu import dialects as d
 from tflgpu.api import load_module
 from tflgpu.lowering.codegen import expressions
 from tflgpu.lowering.memory import keep_floats
-from tflgpu.passes import OptimizePass
+from tflgpu.passes import OptimizePass, expand_quantized
 from tflgpu.reference.rounding import mismatch, run_ops
 from tflgpu.tools import gpu_run
 from tflgpu.tools.checking import check
@@ -38,6 +38,12 @@ QUANTIZED = f"""func.func @main(%x: {T}) -> {T} {{
   %b = tflgpu.fully_connected %a, %w : ({T}, tensor<8x8xf32>) -> {T}
   %c = tflgpu.fake_quant %b scale 1.0 range [-128, 127] : ({T}) -> {T} loc("steps")
   func.return %c : {T}
+}}"""
+
+Q = "tensor<1x8x!tflgpu.quant<i16, 0.001:0>>"
+INTEGERS = f"""func.func @main(%x: {Q}) -> {Q} {{
+  %a = tflgpu.add %x, %x : ({Q}, {Q}) -> {Q}
+  func.return %a : {Q}
 }}"""
 
 
@@ -103,6 +109,13 @@ def test_a_fault_in_a_pass_is_told_from_one_in_a_kernel(run, monkeypatch):
     monkeypatch.setattr(OptimizePass, "apply", drop_tanh)
     printed = run(checking(CHAIN, 1), 1)
     assert "every kernel agrees" in printed and "the passes changed output 'output_0'" in printed
+
+
+def test_one_step_off_in_a_quantised_output_fails(run, monkeypatch):
+    line = checking(INTEGERS, 12.0)
+    assert "equal" in run(line, 0)
+    monkeypatch.setattr(expand_quantized, "short_sum", lambda op, terms: terms[0] + terms[1] + 1)
+    assert "a quantised output must have the reference's bits" in run(line, 1)
 
 
 def test_outputs_that_change_between_runs_fail(run, monkeypatch):

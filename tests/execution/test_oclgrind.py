@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from fuzz.generator import random_graph
 from support import blocks, layers, products, sorting
+from support.byte_graphs import ByteGraph
 from support.graphs import TOLERANCES, Graph, kernel_names
 from support.recurrent_cases import Weights, lstm
 from support.tflite_builder import build
@@ -256,6 +257,24 @@ def test_the_cpu_target_with_sixteen_lanes(simulate):
     outputs, complaints = simulate(program, g.inputs)
     assert not complaints, complaints
     g.assert_right(outputs)
+
+
+def test_block_of_bytes_on_the_matrix_instruction(simulate):
+    g = ByteGraph("unsigned")
+    x = g.depthwise(g.conv(g.input(1, 4, 5, 24), 30), pads=products.SAME)
+    g.returning(g.conv(x, 22, (1, 2), pads=(0, 1, 0, 0)))
+    g.as_block(height=4, width=5, slices=6, threads=64)
+    assert "multiply_bytes(CONTEXT, sums" in compiled(g, "nvidia").kernels[0].source
+    assert_clean(simulate, g, "nvidia")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "target"), [("conv_direct", "mali"), ("conv_cpu", "cpu"), ("product_fma", "amd")]
+)
+def test_layer_of_bytes(simulate, kernel, target):
+    g = ByteGraph("nibbles")
+    g.returning(g.conv(g.input(1, 3, 5, 7), 9, (3, 2), pads=products.SAME, kernel=Choice(kernel)))
+    assert_clean(simulate, g, target)
 
 
 def test_images(simulate):

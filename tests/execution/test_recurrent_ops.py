@@ -91,7 +91,9 @@ def test_quantised_weights_mean_their_floats(name):
 @pytest.mark.parametrize("name", [*WITH_INTEGERS, "basic lstm"])
 def test_integers(name):
     model, calls = model_and_calls(name, "integer")
-    assert_same(calls_in_reference(model, calls), calls_in_litert(model, calls), steps=1)
+    # LiteRT has no reference kernel for the basic one, and its product rounds as the CPU suits.
+    steps = int(name == "basic lstm")
+    assert_same(calls_in_reference(model, calls), calls_in_litert(model, calls), steps)
 
 
 @pytest.mark.parametrize(
@@ -106,4 +108,4 @@ def test_integers(name):
 def test_on_the_device(name, kind, target):
     model, calls = model_and_calls(name, kind)
     found = calls_on_device(model, calls, target=target)
-    assert_same(found, calls_in_litert(model, calls), steps=1)
+    assert_same(found, calls_in_litert(model, calls))

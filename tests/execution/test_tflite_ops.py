@@ -6,16 +6,17 @@ import pytest
 from support.tflite_builder import Graph, build
 from support.tflite_cases import CASES
 from support.tflite_runners import (
-    PLAIN,
     OpResolverType,
     assert_same,
+    resolver_for,
     run_device,
     run_litert,
     run_reference,
 )
 
-from tflgpu.frontend.ops import TRANSLATORS, Kind
+from tflgpu.frontend.ops import TRANSLATORS
 
+WITHIN_ONE_STEP = {"L2_NORMALIZATION", "LOG_SOFTMAX", "REDUCE_PROD"}
 EVERY_CASE = [(name, i) for name, cases in CASES.items() for i in range(len(cases))]
 
 
@@ -23,8 +24,9 @@ def check(name, outputs, run):
     graph, is_custom = Graph(outputs), (name, True) in TRANSLATORS
     model = build(graph)
     # Only XNNPACK, the default delegate, has MediaPipe's ops.
-    expected = run_litert(model, graph.values, OpResolverType.AUTO if is_custom else PLAIN)
-    rounds = graph.outputs[0].grid and TRANSLATORS[name, is_custom].kind is not Kind.COPIES
+    resolver = OpResolverType.AUTO if is_custom else resolver_for(graph)
+    expected = run_litert(model, graph.values, resolver)
+    rounds = graph.outputs[0].grid and name in WITHIN_ONE_STEP
     assert_same(run(model, graph.values), expected, steps=1 if rounds else 0)
 
 

@@ -33,6 +33,12 @@ class Campaign:
     transformer_share: float = 0.15
     """Of the seeds, those that draw packed weights, norms, attention and caches."""
 
+    quantized_share: float = 0.2
+    """Of the other seeds, those that draw only quantised ops, on which all must agree exactly."""
+
+    def is_quantized(self, seed):
+        return bool(np.random.default_rng([seed, 5]).random() < self.quantized_share)
+
     def is_transformer(self, seed):
         return bool(np.random.default_rng([seed, 4]).random() < self.transformer_share)
 
@@ -40,7 +46,9 @@ class Campaign:
         return bool(np.random.default_rng([seed, 3]).random() < self.program_share)
 
     def is_wide(self, seed):
-        is_plain = not (self.is_transformer(seed) or self.is_program(seed))
+        is_plain = not (
+            self.is_transformer(seed) or self.is_program(seed) or self.is_quantized(seed)
+        )
         return is_plain and bool(np.random.default_rng([seed, 2]).random() < self.wide_share)
 
     def settings(self, seed):
@@ -99,7 +107,8 @@ class Campaign:
             return self.check_transformer(seed)
         if self.is_program(seed):
             return self.check_program(seed)
-        graph = random_graph(seed, self.most_ops, self.scale, self.is_wide(seed))
+        kinds = {"wide": self.is_wide(seed), "quantized": self.is_quantized(seed)}
+        graph = random_graph(seed, self.most_ops, self.scale, **kinds)
         setting = next((s for s in self.settings(seed) if find_fault(graph, s)), None)
         if setting is None:
             return None

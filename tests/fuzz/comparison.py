@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from support.tflite_builder import Graph, build
-from support.tflite_runners import run_device, run_litert
+from support.tflite_runners import resolver_for, run_device, run_litert
 from xdsl.context import Context
 
 from tflgpu import dialects as d
@@ -61,9 +61,13 @@ def _peak(*arrays):
     return max(np.abs(x[np.isfinite(x)], dtype=float).max(initial=0) for x in arrays)
 
 
+def _rounds_floats(op):
+    return isinstance(op, d.RequantizeOp) and d.dtype_of(op.input) == np.float32
+
+
 def _disturbed(op, operands, y, rounding, rng):
     """The op's result as another correct runtime might give it."""
-    if isinstance(op, d.QuantizeOp):
+    if _rounds_floats(op):
         return np.clip(y + rng.choice([-1, 1], y.shape), -128, 127).astype(y.dtype)
     if isinstance(op, d.FakeQuantOp):
         return y + np.float32(op.scale.value * rng.choice([-1, 1], y.shape))
@@ -78,6 +82,8 @@ def _tolerances(module, inputs, expected, rounding):
     function, rng = d.main_function(module), np.random.default_rng(0)
     *ops, end = function.body.ops
     moves = [0.0] * len(expected)
+    # Quantised tensors must be equal, unless they come from floats.
+    least = int(any(map(_rounds_floats, ops)))
     for _ in range(_TRIALS):
         values = dict(zip(function.args, inputs, strict=True))
         for op in ops:
@@ -89,7 +95,7 @@ def _tolerances(module, inputs, expected, rounding):
     return [
         _MARGIN * move + rounding * max(_peak(y), 1)
         if y.dtype.kind == "f"
-        else max(_MARGIN * move, 1) * (y.dtype == np.int8)
+        else max(_MARGIN * move, least) * (y.dtype == np.int8)
         for move, y in zip(moves, expected, strict=True)
     ]
 
@@ -108,9 +114,9 @@ def _difference(y, expected, tolerance):
     )
 
 
-def _run(model, inputs, setting):
+def _run(graph, model, inputs, setting):
     if setting.stage == "litert":
-        return run_litert(model, inputs)
+        return run_litert(model, inputs, resolver_for(graph))
     if setting.stage == "device":
         options = {"target": setting.target, "precision": setting.precision}
         # A model that warns has repaired itself, so its answer must be right all the same.
@@ -155,7 +161,7 @@ def find_fault(graph, setting):
     try:
         module = import_tflite(model)
         module.verify()
-        expected, found = reference.run(module, inputs), _run(model, inputs, setting)
+        expected, found = reference.run(module, inputs), _run(graph, model, inputs, setting)
     except Exception as problem:
         return f"{type(problem).__name__}: {problem}"
     with np.errstate(all="ignore"):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from support.tflite_builder import Graph, build, constant, given, op, result
-from support.tflite_runners import run_litert
+from support.tflite_runners import resolver_for, run_litert
 
 from . import composed_recipes as composed_recipes  # It adds to `RECIPES`.
 from .recipes import RECIPES, kind
@@ -13,8 +13,10 @@ _MOST_ELEMENTS = 12_000
 _LARGEST_VALUE = 200
 _WIDE_RANGE = 1e-15, 1e15
 """Of the peak of each result in a wide graph. Even f32 has no room for the squares of others."""
+_INTEGERS = {"bool": (0, 2), "int8": (-128, 128), "uint8": (0, 256), "int16": (-(2**15), 2**15)}
 _RESCALING = {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"}
-_RESCALING |= {"ADD", "SUB", "MUL", "MEAN"}
+_RESCALING |= {"ADD", "SUB", "MUL", "MEAN", "SUM", "BATCH_MATMUL", "SQUARED_DIFFERENCE", "PRELU"}
+_RESCALING |= {"ABS", "ELU", "EXP", "GELU", "HARD_SWISH", "LEAKY_RELU", "RELU"}
 _EXACT = {"RESHAPE", "TRANSPOSE", "STRIDED_SLICE", "CONCATENATION", "PAD", "TILE", "GATHER", "CAST"}
 _EXACT |= {"ABS", "NEG", "RELU", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "MAX_POOL_2D", "FLOOR"}
 _AROUND_LAYERS = {"convolution", "transpose_convolution", "fully_connected"}
@@ -23,8 +25,9 @@ _AROUND_LAYERS |= {"arithmetic", "pad", "reshape"}
 
 
 class RandomGraph:
-    def __init__(self, seed, scale=1, wide=False, packed=False):
+    def __init__(self, seed, scale=1, wide=False, packed=False, quantized=False):
         self.packed = packed
+        self.quantized = quantized
         self.scale, self.wide = scale, wide
         self.rng = np.random.default_rng(seed)
         self.tensors = []
@@ -73,7 +76,7 @@ class RandomGraph:
             if self.wide:
                 return np.asarray(real * self.magnitudes(shape), dtype)
             return np.asarray(real, np.float16).astype(dtype)
-        lowest, highest = {"bool": (0, 2), "int8": (-128, 128)}.get(dtype.name, (-40, 40))
+        lowest, highest = _INTEGERS.get(dtype.name, (-40, 40))
         return np.asarray(self.rng.integers(lowest, highest, shape)).astype(dtype)
 
     def magnitudes(self, shape):
@@ -123,8 +126,12 @@ class RandomGraph:
                 weights = self.fresh(self.values(x.dtype, shape, spread), constant_share=0.9)
             return weights, self.fresh(self.values(x.dtype, (count,), 0.5), constant_share=0.95)
         scales = (spread / 127 * self.rng.uniform(0.5, 1, count)).astype(np.float32)
-        weights = constant(self.rng.integers(-127, 128, shape, np.int8), (scales, 0, axis))
-        bias = self.rng.integers(-2000, 2000, count, np.int32)
+        if x.dtype == np.uint8:
+            scales = scales[:1]
+            weights = constant(self.values(x.dtype, shape), (scales, self.between(98, 158)))
+        else:
+            weights = constant(self.rng.integers(-127, 128, shape, np.int8), (scales, 0, axis))
+        bias = self.rng.integers(-2000, 2000, count, np.int64 if x.dtype == np.int16 else np.int32)
         return weights, constant(bias, (scales * np.float32(x.grid[0]), 0))
 
     def packed_weights(self, shape, axis, spread):
@@ -141,15 +148,18 @@ class RandomGraph:
         widened.value = real
         return widened
 
-    def grid_for(self, real):
+    def grid_for(self, real, dtype=np.int8):
         scale = max(np.abs(real).max(), 0.1) / 127 * self.rng.uniform(0.8, 1.5)
-        return float(np.float32(scale)), self.between(-30, 30)
+        if dtype == np.int16:
+            return float(np.float32(scale / 256)), 0
+        return float(np.float32(scale)), self.between(-30, 30) + (128 if dtype == np.uint8 else 0)
 
     def add_input(self):
         others = [] if self.wide or self.packed else [np.int8] * 3 + [np.int32, np.int64, bool]
-        dtype = np.dtype(self.pick([np.float32] * 14 + others))
+        dtypes = [np.int8, np.int8, np.uint8, np.int16] if self.quantized else [np.float32] * 14
+        dtype = np.dtype(self.pick(dtypes if self.quantized else dtypes + others))
         shape = self.shape(self.pick([0, 1, 2, 2, 3, 3, 5, 6] + [4] * 14))
-        grid = self.grid_for(2) if dtype == np.int8 else None
+        grid = self.grid_for(2, dtype) if self.quantized or dtype == np.int8 else None
         self.tensors.append(self.fresh(self.values(dtype, shape), grid, constant_share=0))
 
     def add_op(self):
@@ -158,18 +168,22 @@ class RandomGraph:
         fitting = [m for m, kinds, ranks in RECIPES if kind(x) in kinds and len(x.shape) in ranks]
         if self.packed:
             fitting = [make for make in fitting if make.__name__ in _AROUND_LAYERS]
+        if self.quantized:
+            fitting = [make for make in fitting if make.__name__ != "change_quantisation"]
         propose = self.pick(fitting)
         if (made := propose(self, x)) is None:
             return False
         node = (made[0] if isinstance(made, list) else made).producer
         if x.grid and node.name in _RESCALING:
-            node.outputs[0].grid = self.grid_for(x.grid[0] * 127)
+            node.outputs[0].grid = self.grid_for(
+                x.grid[0] * np.ptp(_INTEGERS[x.dtype.name]) / 2, x.dtype
+            )
         return self.keep(node)
 
     def keep(self, node):
         alone = Graph(node.outputs, cut=[x for x in node.inputs if x and x.producer])
         try:
-            values = run_litert(build(alone), alone.values)
+            values = run_litert(build(alone), alone.values, resolver_for(alone))
         except RuntimeError:
             # LiteRT has no kernel for this mix of type and rank.
             return False
@@ -178,7 +192,7 @@ class RandomGraph:
                 return False
             peak = np.abs(value.astype(float)).max()
             lowest, highest = _WIDE_RANGE if self.wide else (0, _LARGEST_VALUE)
-            if not (peak == 0 or lowest <= peak <= highest):
+            if not (peak == 0 or node.outputs[0].grid or lowest <= peak <= highest):
                 return False
         from_exact = node.name in _EXACT and all(x in self.exact for x in alone.inputs)
         for y, value in zip(node.outputs, values, strict=True):
@@ -193,13 +207,13 @@ def _aligned(shape, other):
     return zip(shape[::-1], other[::-1], strict=False)
 
 
-def random_graph(seed, most_ops=12, scale=1, wide=False, packed=False):
+def random_graph(seed, most_ops=12, scale=1, wide=False, packed=False, quantized=False):
     """Its outputs are all results that nothing reads, and now and then one that is read.
 
     A `wide` one has inputs and constants of any size from 1e-6 to 1e6. A `packed` one has 8-bit
-    weights in its float layers, on which LiteRT is not exact.
+    weights in its float layers, on which LiteRT is not exact. A `quantized` one has no floats.
     """
-    graph = RandomGraph(seed, scale, wide, packed)
+    graph = RandomGraph(seed, scale, wide, packed, quantized)
     graph.add_input()
     wanted = graph.between(1, most_ops)
     while wanted:

@@ -110,7 +110,7 @@ def fully_connected(graph, x):
     return op("FULLY_CONNECTED", x, weights, bias if graph.chance(0.8) else None, **options)
 
 
-@recipe("f", weight=2, ranks=range(2, 6))
+@recipe("fq", weight=2, ranks=range(2, 6))
 def matrix_product(graph, x):
     adj_x, adj_y = graph.chance(0.3), graph.chance(0.3)
     if graph.chance(0.2):
@@ -127,6 +127,33 @@ def smooth_function(graph, x):
     name = graph.pick(["LOG", "SQRT", "RSQRT"] if x.value.min() > 0.2 else names)
     options = {"GELU": {"approximate": graph.chance(0.5)}, "LEAKY_RELU": {"alpha": 0.25}}
     return op(name, x, **options.get(name, {}))
+
+
+@recipe("q", weight=5)
+def quantised_function(graph, x):
+    name = graph.pick(["ABS", "ELU", "EXP", "GELU", "HARD_SWISH", "LEAKY_RELU", "RELU", "LOGISTIC"])
+    if name == "LOGISTIC":
+        return op(name, x, out=_probabilities(x))
+    return op(name, x, **({"alpha": 0.25} if name == "LEAKY_RELU" else {}))
+
+
+@recipe("q", ranks=range(1, 5))
+def quantised_softmax(graph, x):
+    """LiteRT aborts if a row's exponentials add up to 512."""
+    beta = graph.pick([1.0, 0.5])
+    return op("SOFTMAX", x, out=_probabilities(x), beta=beta) if x.shape[-1] < 512 else None
+
+
+def _probabilities(x):
+    return result(
+        x.dtype, (2.0**-15, 0) if x.dtype == np.int16 else (1 / 256, np.iinfo(x.dtype).min)
+    )
+
+
+@recipe("q", weight=2, ranks=range(5))
+def quantised_binary(graph, x):
+    name = graph.pick(["SQUARED_DIFFERENCE", "MAXIMUM", "PRELU"])
+    return op(name, x, graph.operand(x, x.shape[-1:]))
 
 
 @recipe("fi", ranks=range(6))
@@ -202,7 +229,7 @@ def reduction(graph, x):
         "f": ["MEAN", "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"],
         "i": ["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"],
         "b": ["REDUCE_ANY", "REDUCE_ALL"],
-        "q": ["MEAN", "REDUCE_MAX"],
+        "q": ["MEAN", "SUM", "REDUCE_MAX"],
     }
     axes = [graph.axis(x) for _ in range(graph.between(1, 3))]
     axes = [1, 2] if len(x.shape) == 4 and graph.chance(0.4) else axes

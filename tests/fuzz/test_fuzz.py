@@ -37,6 +37,16 @@ def test_an_error_of_one_percent_is_found_and_shrunk_to_its_op(monkeypatch):
     assert [op.name for op in shrink(graph, fails).ops] == ["BATCH_MATMUL"]
 
 
+def test_a_quantised_result_that_is_one_step_off_is_found(monkeypatch):
+    def rounds_once(op, x, multiplier, shift):
+        scaled = np.rint(x * (multiplier / 2.0 ** (31 + shift)))
+        return np.clip(scaled + op.zero_point.data, *op.range.data)
+
+    monkeypatch.setitem(MEANINGS, d.RescaleOp, rounds_once)
+    graphs = (random_graph(seed, quantized=True) for seed in range(40))
+    assert any(find_fault(graph, Setting("litert")) for graph in graphs)
+
+
 @pytest.mark.parametrize("lost", [lambda y: np.abs(y) < 6e-8, lambda y: np.abs(y) > 65504])
 def test_values_that_are_lost_to_the_range_of_halves_are_found(monkeypatch, lost):
     def run_device(model, inputs, **_options):

@@ -12,7 +12,7 @@ from fuzz.generator import random_graph
 from support import random_graphs
 from support.round_trip import rewritten, written
 from support.tflite_builder import build
-from support.tflite_runners import run_litert
+from support.tflite_runners import resolver_for, run_litert
 from xdsl.context import Context
 
 from tflgpu import dialects as d
@@ -35,15 +35,15 @@ def find_fault(graph):
     """What is wrong, or None. The reference only sets the tolerance."""
     model, inputs = build(graph), graph.values
     try:
-        found = run_litert(rewritten(model), inputs)
+        found = run_litert(rewritten(model), inputs, resolver_for(graph))
     except CompileError as error:
-        is_known = "activations are quantised" in str(error) or "not for int64" in str(error)
-        return None if is_known else str(error)
-    return _first_difference(load_module(model), inputs, found, run_litert(model, inputs))
+        return None if "not for int64" in str(error) else str(error)
+    expected = run_litert(model, inputs, resolver_for(graph))
+    return _first_difference(load_module(model), inputs, found, expected)
 
 
-def check_model(seed, packed=False):
-    if not find_fault(graph := random_graph(seed, packed=packed)):
+def check_model(seed, **kinds):
+    if not find_fault(graph := random_graph(seed, **kinds)):
         return None
     graph = shrink(graph, find_fault)
     return f"model {seed} ({', '.join(op.name for op in graph.ops)}): {find_fault(graph)}"
@@ -52,6 +52,10 @@ def check_model(seed, packed=False):
 def check_packed(seed):
     """LiteRT rounds the inputs of these layers, and must round the same ones afterwards."""
     return check_model(seed, packed=True)
+
+
+def check_quantized(seed):
+    return check_model(seed, quantized=True)
 
 
 def check_module(seed):
@@ -65,7 +69,7 @@ def check_module(seed):
     return fault and f"module {seed}: {fault}"
 
 
-CHECKS = [check_model, check_packed, check_module]
+CHECKS = [check_model, check_packed, check_quantized, check_module]
 
 
 @pytest.mark.parametrize("check", CHECKS)

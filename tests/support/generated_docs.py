@@ -44,6 +44,9 @@ func.func @main(%x: tensor<1x8x8x3xf32>) -> tensor<1x4x4x2xf32> {{
 Tensors have static shapes, up to rank {MAX_RANK} and {MAX_ELEMENTS:,} elements. Only a function's
 inputs and outputs may be empty: no op reads such an input, and `tflgpu.empty` makes such an output.
 Element types are {", ".join(f"`{element}`" for element in ELEMENT_TYPES.values())}.
+A quantised one, such as `!tflgpu.quant<i8, 0.5:-3>`, gives the stored integers, their scale and
+their zero point. Weights may have `i2` or `i4`, and a scale for each index of an axis:
+`!tflgpu.quant<i8:0, {{0.5, 0.25}}>`. [Many ops](ops.md#quantised-models) take quantised tensors.
 A location holds the model's name for the op's result. Printing and parsing keep every bit of a
 constant.
 
@@ -88,7 +91,9 @@ def dialects_page():
     sections = [DIALECTS_INTRODUCTION]
     all_ops = [*TFLGPU.operations, *OPENCL.operations, *DELEGATE.operations]
     for module, ops in groupby(all_ops, lambda op: op.__module__):
-        title = module.rpartition(".")[2].capitalize().replace("Opencl", "Program")
+        title = (
+            module.rpartition(".")[2].replace("_", " ").capitalize().replace("Opencl", "Program")
+        )
         rows = table(["op", "operands", "keywords", "meaning"], map(op_row, ops))
         sections.append(f"## {title}\n\n{inspect.getdoc(sys.modules[module])}\n\n{rows}")
     return "\n".join(sections)

@@ -9,6 +9,12 @@ from tflgpu.frontend import import_tflite
 PLAIN = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
 
 
+def resolver_for(graph):
+    """Of LiteRT's kernels for quantised ops, only the reference ones are the same everywhere."""
+    is_quantized = any(y.grid for node in graph.ops for y in node.outputs)
+    return OpResolverType.BUILTIN_REF if is_quantized else PLAIN
+
+
 def run_litert(model, inputs, resolver=PLAIN):
     interpreter = Interpreter(model_content=model, experimental_op_resolver_type=resolver)
     details = interpreter.get_input_details()

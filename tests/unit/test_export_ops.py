@@ -43,7 +43,7 @@ def test_what_is_imported_comes_back(name):
         try:
             again = rewritten(model, shapes)
         except CompileError as error:
-            assert "activations are quantised" in str(error) or "not for" in str(error)
+            assert "not for" in str(error)
             continue
         is_custom = any(node.custom_options for node in graph.ops)
         found = run_litert(again, graph.values, *[OpResolverType.AUTO] * is_custom)

@@ -158,7 +158,7 @@ def test_tensor_cores_decline_a_layer_in_floats():
     g = Graph()
     weights = g.constant(np.full((64, 64), 1e5))
     g.returning(g(d.FullyConnectedOp, g.input(64, 64), weights, kernel=d.Choice.of("product_mma")))
-    with pytest.raises(CompileError, match="this layer needs floats"):
+    with pytest.raises(CompileError, match="can't multiply this layer's floats"):
         g.compiled(NVIDIA)
 
 

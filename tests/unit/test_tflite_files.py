@@ -204,18 +204,16 @@ def test_the_transpose_that_the_converter_loses_is_put_back(
     assert_same(run_reference(model, [q.value, k.value]), [expected])
 
 
-def test_a_quantised_model_rounds_once_for_each_op_that_computes(data):
+def test_a_quantised_model_keeps_its_types(data):
     x, w = data.quantized(1, 4, 4, 3), data.int8_weights(5, 1, 1, 3, axis=0)
     bias, out = data.int32_bias(x, w, 5), result(np.int8, (0.04, -100))
     y = op("CONV_2D", x, w, bias, out=out, fused_activation_function=RELU6, **STEP)
     y = op("MEAN", op("TRANSPOSE", y, [0, 2, 1, 3]), [1], keep_dims=False)
     model = matches_litert(op("RELU", y), steps=1)
     ops = [found for found in body(model) if not isinstance(found, d.ConstantOp)]
-    assert [found.name.removeprefix("tflgpu.") for found in ops] == [
-        *["dequantize", "conv2d", "fake_quant", "transpose"],
-        *["mean", "fake_quant", "reshape", "clamp", "quantize"],
-    ]
-    assert ops[2].range.data == (-100, 50)
+    names = [found.name.removeprefix("tflgpu.") for found in ops]
+    assert names == ["conv2d", "clamp", "transpose", "mean", "reshape", "relu"]
+    assert {str(d.element_of(found.result)) for found in ops} == {"!tflgpu.quant<i8, 0.04:-100>"}
 
 
 def test_a_fused_tanh_is_applied(data):

@@ -39,6 +39,7 @@ from ...runtime.programs.program import Dispatch
 from ..common import UsageError
 from ..reports.wording import counted, ops_text, table_text, tensor_text
 
+_UNEQUAL = "must be equal"
 LIMITS = {"f32": 1e-3, "f16": 3e-2, "f16-fast": 1e-1}
 """The relative error up to which an output needs no explanation."""
 
@@ -98,7 +99,23 @@ def _reference(module: ModuleOp, inputs: Sequence[Array], *disturb: Disturb) -> 
 
 def _typed(bits: Array, value: SSAValue) -> Array:
     dtype = d.dtype_of(value)
-    return bits.view(np.float16 if bits.itemsize == 2 else dtype).astype(dtype)
+    return bits.view(np.float16 if bits.itemsize < dtype.itemsize else dtype).astype(dtype)
+
+
+def _exact_values(module: ModuleOp) -> set[SSAValue]:
+    """Those that come of quantised ops, with no arithmetic on floats anywhere before them."""
+    arguments, ops, _ = _parts(module)
+    unrounded = set(arguments)
+    exact = set[SSAValue]()
+    for op in ops:
+        if not isinstance(op, d.GraphOp) or not unrounded.issuperset(op.operands):
+            continue
+        keeps_bits = d.is_quantized(op) or isinstance(op, d.Constant | d.MovesData)
+        if keeps_bits or d.dtype_of(op.result).kind != "f":
+            unrounded.update(op.results)
+            if d.is_quantized(op) or not exact.isdisjoint(op.operands):
+                exact.update(op.results)
+    return exact
 
 
 class Checker:
@@ -121,6 +138,7 @@ class Checker:
         ConvertToTflgpuPass().apply(Context(), module)
         self._precision = compiler_for(chosen, target, precision, module=module).precision or "f32"
         self._original = module
+        self._exact = _exact_values(module)
 
         def compiled(repaired: tuple[int, ...], state: State | None) -> CompiledModel:
             """The graph follows each repair, so that it is always that of the model's program."""
@@ -213,7 +231,9 @@ class Checker:
             return False, [change, "gpu-opt --compile --check-passes names the pass"]
         drift = self._first_drift(inputs, walk.values)
         cause = f"the model amplifies differences in rounding{drift}"
-        is_quantized = any(isinstance(op, d.FakeQuantOp) for op in self._graph.walk())
+        is_quantized = any(
+            isinstance(op, d.FakeQuantOp | d.QuantizeOp) for op in self._graph.walk()
+        )
         if self._precision == "f32" or is_quantized:
             return True, [cause]
         return False, [cause, "half precision is too coarse here; use --precision f32"]
@@ -222,13 +242,19 @@ class Checker:
         """`outputs` are those of an ordinary call."""
         expected, limit = _reference(self._original, inputs), LIMITS[self._precision]
         rows, all_agree = [["output", "relative error", "largest gap", f"within {limit:g}"]], True
-        for tensor, array, exact in zip(self.model.outputs, outputs, expected, strict=True):
+        results = _parts(self._original)[2]
+        for tensor, result, array, exact in zip(
+            self.model.outputs, results, outputs, expected, strict=True
+        ):
             error, gap = (
                 relative_error(array, exact, tensor.port.zero_point),
                 distances(array, exact),
             )
-            all_agree &= error <= limit
-            mark = "yes" if error <= limit else "no"
+            agrees = error <= (0 if result in self._exact else limit)
+            all_agree &= agrees
+            mark = "yes" if agrees else "no"
+            if result in self._exact:
+                mark = "equal" if agrees else _UNEQUAL
             rows.append([tensor_text(tensor), f"{error:.1e}", f"{gap.max(initial=0):.2g}", mark])
         lines, walk = [table_text(rows, (1, 2))], self._walk(inputs)
         if walk.wrong:
@@ -239,4 +265,6 @@ class Checker:
         kernels = counted(len(self._launched), "kernel")
         lines.append(f"every kernel agrees with the reference on its own inputs ({kernels})")
         passed, causes = (True, []) if all_agree else self._explain(inputs, expected, walk)
+        if any(row[-1] == _UNEQUAL for row in rows):
+            passed, causes = False, [*causes, "a quantised output must have the reference's bits"]
         return Verdict(passed, lines + causes)

@@ -64,6 +64,10 @@ _MOST_AXES = 4
 """Along which every version of LiteRT broadcasts. Beyond them, some kernels abort."""
 
 
+def _is_real(value: SSAValue) -> bool:
+    return d.dtype_of(value).kind == "f" or d.quantized_type_of(value) is not None
+
+
 def broadcasting(out: Writer, code: str, *operands: SSAValue, **options: Any) -> SSAValue:
     shape = d.shape_of(out.op.results[0])
     if len(shape) <= _MOST_AXES or all(d.shape_of(x) == shape for x in operands):
@@ -79,8 +83,10 @@ def broadcasting(out: Writer, code: str, *operands: SSAValue, **options: Any) ->
 
 
 def builtin(op: d.ElementwiseOp, out: Writer) -> SSAValue:
-    code, is_float = _BUILTINS[type(op)][0], d.dtype_of(op.result).kind == "f"
-    options = {ACTIVATION: 0} if code in _TAKE_ACTIVATIONS and is_float else {}
+    code = _BUILTINS[type(op)][0]
+    options = {ACTIVATION: 0} if code in _TAKE_ACTIVATIONS and _is_real(op.result) else {}
+    if code in ("ADD", "SUB") and d.is_quantized(op) and d.dtype_of(op.result) == np.int16:
+        options["pot_scale_int16"] = False
     return broadcasting(out, code, *op.operands, **options)
 
 
@@ -112,7 +118,7 @@ def square(op: d.SquareOp, out: Writer) -> SSAValue:
 
 @writes(d.ReluOp, types=NUMBERS)
 def relu(op: d.ReluOp, out: Writer) -> SSAValue:
-    if d.dtype_of(op.input).kind == "f":
+    if _is_real(op.input):
         return out.builtin("RELU", op.input)
     return out.add(d.MaximumOp(op.input, out.like(0, op.input)))
 
@@ -122,6 +128,10 @@ def clamp(op: d.ClampOp, out: Writer) -> SSAValue:
     x, lowest, highest = op.input, op.min.value, op.max.value
     if code := _RELUS.get((lowest, highest)):
         return out.builtin(code, x)
+    if d.is_quantized(op):
+        if (lowest, highest) == (0, 1):
+            return out.builtin("RELU_0_TO_1", x)
+        x = out.requantize(x, d.element_of(op.result))
     if lowest == 0:
         x = out.add(d.ReluOp(x))
     elif lowest > -math.inf:
@@ -132,7 +142,7 @@ def clamp(op: d.ClampOp, out: Writer) -> SSAValue:
 @writes(d.PreluOp)
 def prelu(op: d.PreluOp, out: Writer) -> SSAValue:
     x, slope = out.broadcast(op.lhs, d.shape_of(op.result)), d.constant_value(op.rhs)
-    if slope is not None and slope.size == 1:
+    if slope is not None and slope.size == 1 and slope.dtype.kind == "f":
         return out.builtin("LEAKY_RELU", x, alpha=slope.item())
     return broadcasting(out, "PRELU", x, op.rhs)
 
@@ -140,6 +150,16 @@ def prelu(op: d.PreluOp, out: Writer) -> SSAValue:
 @writes(d.CastOp, types=None)
 def cast(op: d.CastOp, out: Writer) -> SSAValue:
     return op.input if op.input.type == op.result.type else out.builtin("CAST", op.input)
+
+
+@writes(d.RequantizeOp, types=None)
+def requantize(op: d.RequantizeOp, out: Writer) -> SSAValue:
+    return out.builtin("QUANTIZE" if d.quantized_type_of(op.result) else "DEQUANTIZE", op.input)
+
+
+@writes(d.StorageCastOp, types=None)
+def storage_cast(op: d.StorageCastOp, out: Writer) -> SSAValue:
+    return out.builtin("RESHAPE", op.input)
 
 
 @writes(d.QuantizeOp)
@@ -161,6 +181,13 @@ def dequantize(op: d.DequantizeOp, out: Writer) -> SSAValue:
 
 
 refuses(
+    d.RescaleOp,
+    d.RescaleByDoubleOp,
+    d.LookupOp,
+    d.LeadingZerosOp,
+    reason="it is a step of an integer LSTM or SVDF, or comes from expand-quantized",
+)
+refuses(
     d.FakeQuantOp,
-    reason="the model's activations are quantised, and its integer ops would come back as floats",
+    reason="it is how release 0.2 rounded a quantised model: import the .tflite again",
 )

@@ -11,11 +11,15 @@ from ....dialects.linear import ASYMMETRIC
 from ....dialects.tensors import Shape
 from ....dialects.winograd import WinogradInputOp, WinogradOutputOp
 from ...ops.padding import window_pads
+from ...tflite.model import Quantization, Unsupported
 from ..conversion import ACTIVATION
+from ..operator import OperatorOp
+from ..tables import TYPE_CODES
 from ..writer import Input, Writer, refuses, writes
 
 SAME, VALID = 0, 1
 _MOST_BATCH_AXES = 3
+_BIAS_TYPES = {"int8": np.int32, "uint8": np.int32, "int16": np.int64}
 
 
 def padded(out: Writer, x: SSAValue, pads: Sequence[int], fill: float = 0) -> SSAValue:
@@ -37,7 +41,22 @@ def window_options(mode: int, strides: Shape) -> dict[str, int]:
 
 def _bias(op: d.WeightedOp, out: Writer) -> SSAValue:
     """LiteRT's convolutions need one."""
-    return op.bias or out.constant(np.zeros(d.shape_of(op.result)[-1]), np.float32)
+    dtype = _BIAS_TYPES.get(d.dtype_of(op.input).name, np.float32)
+    return op.bias or out.constant(np.zeros(d.shape_of(op.result)[-1]), dtype)
+
+
+def _label_bias(op: d.WeightedOp, operator: OperatorOp) -> None:
+    """LiteRT wants the step of a quantised layer's sums on its bias, and their type if narrow."""
+    bias = operator.inputs[-1]
+    if bias is None or bias is op.input:
+        return
+    step = d.quantization_of(op.input).float_scale
+    scales = step * np.array(d.quantization_of(op.weights).scales, np.float32)
+    operator.bias_quantization = Quantization(scales, np.zeros(len(scales), np.int64), 0)
+    if (d.dtype_of(op.input), d.dtype_of(bias)) == (np.int16, np.int32):
+        if isinstance(op, d.DepthwiseConv2DOp):
+            raise Unsupported("LiteRT takes only a bias of i64 for an input of 16 bits")
+        operator.options["quantized_bias_type"] = TYPE_CODES["INT32"]
 
 
 def _product(
@@ -50,9 +69,11 @@ def _product(
 ) -> SSAValue:
     if code in ("FULLY_CONNECTED", "BATCH_MATMUL"):
         options = options | {"asymmetric_quantize_inputs": op.dynamic_range == ASYMMETRIC}
-    result_type = d.tensor_type(shape or d.shape_of(op.result))
+    result_type = d.tensor_type(shape or d.shape_of(op.result), d.element_of(op.result))
     operator = out.operator(code, inputs, [result_type], options)
     operator.is_dynamic_range = op.is_dynamic_range
+    if isinstance(op, d.WeightedOp) and d.is_quantized(op):
+        _label_bias(op, operator)
     return operator.results[0]
 
 
@@ -129,4 +150,5 @@ def matmul(op: d.MatMulOp, out: Writer) -> SSAValue:
         matrix = d.shape_of(x)[-2:]
         return out.reshape(out.broadcast(x, (*batch, *matrix)), (int(np.prod(batch)), *matrix))
 
-    return out.reshape(out.add(d.MatMulOp(stacked(op.lhs), stacked(op.rhs))), shape)
+    product = d.MatMulOp(stacked(op.lhs), stacked(op.rhs)).giving(d.element_of(op.result))
+    return out.reshape(out.add(product), shape)

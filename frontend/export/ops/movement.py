@@ -45,7 +45,7 @@ def tile(op: d.TileOp, out: Writer) -> SSAValue:
 
 @writes(d.ConcatOp, types=_ANY)
 def concat(op: d.ConcatOp, out: Writer) -> SSAValue:
-    if d.dtype_of(op.result) == np.uint8:
+    if d.dtype_of(op.result) == np.uint8 and not d.is_quantized(op):
         # LiteRT's kernel divides by the scales, which plain bytes lack.
         wide = out.concat([out.cast(x, np.int32) for x in op.inputs], op.axis.data)
         return out.cast(wide, np.uint8)
@@ -111,7 +111,7 @@ def gather(op: d.GatherOp, out: Writer) -> SSAValue:
         return out.add(d.GatherOp(x, out.constant(places, np.int32), axis, batch))
     if d.dtype_of(indices).name not in NUMBERS:
         indices = out.cast(indices, np.int64)
-    if dtype.name not in _ANY:
+    if dtype.name not in _ANY and not d.is_quantized(op):
         wide = out.cast(x, np.float32 if dtype.kind == "f" else np.int64)
         return out.cast(out.add(d.GatherOp(wide, indices, axis, batch)), dtype)
     if d.quantized_constant(x) and axis == 0 and len(source) == 2:

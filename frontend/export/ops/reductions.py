@@ -30,7 +30,9 @@ def _reduce(op: d.ReductionOp, out: Writer, keep_dims: bool) -> SSAValue:
 
 @writes(*_CODES, types=(*NUMBERS, "bool"))
 def reduce(op: d.ReductionOp, out: Writer) -> SSAValue:
-    return _reduce(op, out, keep_dims=True) if op.axes.data else op.input
+    if not op.axes.data:
+        return out.requantize(op.input, d.element_of(op.result))
+    return _reduce(op, out, keep_dims=True)
 
 
 def reduced(x: SSAValue, shape: Shape, out: Writer) -> SSAValue | None:
@@ -38,7 +40,8 @@ def reduced(x: SSAValue, shape: Shape, out: Writer) -> SSAValue | None:
     op = x.owner
     if not (isinstance(op, d.ReductionOp) and type(op) in _CODES and x.has_one_use()):
         return None
-    fits = op.axes.data and d.dtype_of(x).name in NUMBERS and _without_axes(op) == shape
+    has_kernel = d.dtype_of(x).name in NUMBERS or d.is_quantized(op)
+    fits = op.axes.data and has_kernel and _without_axes(op) == shape
     return _reduce(op, out, keep_dims=False) if fits else None
 
 
@@ -53,7 +56,7 @@ def place_of_extreme(op: d.ArgReductionOp, out: Writer) -> SSAValue:
 
 @writes(d.SoftmaxOp)
 def softmax(op: d.SoftmaxOp, out: Writer) -> SSAValue:
-    return out.builtin("SOFTMAX", op.input, beta=1.0)
+    return out.builtin("SOFTMAX", op.input, beta=op.beta.value)
 
 
 @writes(d.CumSumOp, types=NUMBERS)

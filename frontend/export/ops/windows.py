@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 from .... import dialects as d
 from ....dialects.tensors import Shape
 from ...ops.padding import CUSTOM_SAME
+from ...tflite.model import Unsupported
 from ..writer import FLOATS, Writer, writes
 from .layers import VALID, padded, padding_mode, window_options
 
@@ -37,6 +38,8 @@ def pool(op: d.PoolOp, out: Writer) -> SSAValue:
     y = out.builtin(code, x, shape=None, **options)
     if is_max or mode is not None:
         return y
+    if d.is_quantized(op):
+        raise Unsupported("LiteRT has only SAME and VALID padding for a quantised mean")
     counts = np.outer(*(np.maximum(_counted(op, size[axis], axis), 0) for axis in range(2)))
     return out.add(d.DivOp(y, out.like(counts[..., None] / op.taps, y)))
 
@@ -120,7 +123,7 @@ def resize(op: d.ResizeOp, out: Writer) -> SSAValue:
     if dtype == np.float16:
         resized = out.add(d.ResizeOp(out.cast(x, np.float32), shape[1:3], method, coordinates))
         return out.cast(resized, dtype)
-    if dtype.name not in ("float32", "int8", "uint8"):
+    if dtype.name not in ("float32", "int8", "uint8", "int16"):
         # No kernel takes the type, but one can say which pixels to gather.
         for axis in (1, 2):
             line = [1, 1, 1, 1]

@@ -10,6 +10,7 @@ FLOAT_EXPRESSIONS[bitwise.BitcastOp] = "as_{R}({a})"
 INTEGER_EXPRESSIONS.update(
     {
         bitwise.BitcastOp: "as_{R}({a})",
+        bitwise.LeadingZerosOp: "clz({a})",
         bitwise.BitwiseAndOp: "{a} & {b}",
         bitwise.BitwiseXorOp: "{a} ^ {b}",
         bitwise.ShiftLeftOp: _FITS + " ? as_{T}(as_{U}({a}) << as_{U}({b})) : ({T})(0)",

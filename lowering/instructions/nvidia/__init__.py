@@ -3,19 +3,25 @@
 from .. import Instruction, Tile
 
 _WARP = 32
+_WGMMA_FORMS = {
+    "float": ("k8.f32.tf32.tf32", ", 1, 1"),
+    "half": ("k16.f32.f16.f16", ", 1, 1, 0, 0"),
+    "char": ("k32.s32.s8.s8", ""),
+}
+"""With the options that say: negate no operand, and transpose none."""
 
 
 def _wgmma_spelling(rows: int, operand: str) -> dict[str, object]:
     """PTX names each register of the sums."""
     count = rows // 2
-    is_half = operand == "half"
-    no_transposes = ", 0, 0" if is_half else ""
+    depth_and_types, options = _WGMMA_FORMS[operand]
+    register = "r" if operand == "char" else "f"
     return {
-        "shape": f"m64n{rows}" + ("k16.f32.f16.f16" if is_half else "k8.f32.tf32.tf32"),
+        "shape": f"m64n{rows}{depth_and_types}",
         "registers": ", ".join(f"%{i}" for i in range(count)),
-        "operands": f"%{count}, %{count + 1}, p, 1, 1{no_transposes}",
+        "operands": f"%{count}, %{count + 1}, p{options}",
         "adds": count + 2,
-        "sums": ", ".join(f'"+f"((sums)[{i}])' for i in range(count)),
+        "sums": ", ".join(f'"+{register}"((sums)[{i}])' for i in range(count)),
     }
 
 
@@ -29,7 +35,7 @@ MMA = Instruction(
         rows=16,
         columns=16,
         pieces=2,
-        operands=("half",),
+        operands=("half", "char"),
         run=4,
         column_bits=(0, 2, 3, 1),
         padding=(1, 1),
@@ -48,7 +54,7 @@ WGMMA = Instruction(
         rows=8,
         columns=64,
         pieces=2,
-        operands=("float", "half"),
+        operands=("float", "half", "char"),
         run=2,
         column_bits=(1, 2, 3, 0),
         is_async=True,
@@ -60,6 +66,7 @@ WGMMA = Instruction(
 INSTRUCTIONS = (
     Instruction("async_copy", "nvidia", "ptx"),
     Instruction("bit_fields", "nvidia", "ptx"),
+    Instruction("dot", "nvidia", "ptx"),
     Instruction("fast_math", "nvidia", "ptx"),
     Instruction("grid_barrier", "nvidia", "ptx", lanes=_WARP, named_barriers=15),
     Instruction("half_pairs", "nvidia", "ptx"),
@@ -67,6 +74,7 @@ INSTRUCTIONS = (
     Instruction("large_local", "nvidia", "hopper", local_bytes=224 * 1024),
     Instruction("prefetch", "nvidia", "ptx"),
     Instruction("shuffle", "nvidia", "ptx", lanes=_WARP, exchanged_vectors=1),
+    Instruction("wide_product", "nvidia", "ptx"),
     MMA,
     WGMMA,
 )

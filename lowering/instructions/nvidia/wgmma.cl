@@ -15,7 +15,7 @@ INLINE uint same_in_warp(uint value) {
   return value;
 }
 
-INLINE void wgmma(float *sums, Descriptor left, Descriptor right, bool adds) {
+INLINE void wgmma(Total *sums, Descriptor left, Descriptor right, bool adds) {
   asm volatile(SM_90A "{ .reg .pred p; setp.ne.u32 p, %$adds, 0; "
                "wgmma.mma_async.sync.aligned.$shape {$registers}, $operands; }"
                : $sums : "l"(left), "l"(right), "r"((uint)adds));

@@ -8,14 +8,15 @@ typedef struct { Operand rows; uint piece; } Descriptor;
 
 INLINE Descriptor descriptor_of(Operand rows, uint piece) { return (Descriptor){rows, piece}; }
 
-INLINE float operand_value(Descriptor operand, uint row, uint k) {
+INLINE Total operand_value(Descriptor operand, uint row, uint k) {
   Operand from = operand.rows + 8 * row + ((operand.piece + k / PIECE_VALUES) ^ row % 8);
+  if (BYTES) return ((local const char *)from)[k % 16];
   if (HALF_OPERANDS) return vload_half(k % 8, (local const half *)from);
   return as_float(((local const uint *)from)[k % 4] & 0xffffe000);
 }
 
 // Two pieces of each of 64 rows of `left`, times those of each of UNIT_ROWS rows of `right`.
-INLINE void wgmma(float *sums, Descriptor left, Descriptor right, bool adds) {
+INLINE void wgmma(Total *sums, Descriptor left, Descriptor right, bool adds) {
   const uint warp = get_local_id(0) % 128 / 32, lane = get_local_id(0) % 32;
   _Pragma("unroll 1") for (uint i = 0; i < UNIT_ROWS / 2; i++) {
     const uint m = 16 * warp + lane / 4 + i / 2 % 2 * 8, n = i / 4 * 8 + lane % 4 * 2 + i % 2;

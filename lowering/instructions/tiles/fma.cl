@@ -4,9 +4,14 @@
 #define LANE_RUNS 1
 #define RUN_ROW(lane, run) 0
 #define RUN_COLUMN(lane, run) 0
-#define RUN_OF(sums, run) (float4)(sums[0], sums[1], sums[2], sums[3])
+#define RUN_OF(sums, run) (Total4)(sums[0], sums[1], sums[2], sums[3])
 
-#if HALF_OPERANDS
+#if BYTES
+typedef int4 Piece;
+typedef int Sum;
+#define SUM_AS_FLOAT(sum) (sum)
+#define WEIGHTS_OF(word) (Weights){{(int4)(word), (int4)(word), (int4)(word), (int4)(word)}}
+#elif HALF_OPERANDS
 // Pairs of halves take one instruction, so the even and the odd terms are summed side by side.
 typedef half Piece __attribute__((ext_vector_type(8)));
 typedef half Sum __attribute__((ext_vector_type(2)));
@@ -31,6 +36,14 @@ INLINE Weights load_weights(CONTEXT_PARAMETERS, Operand from, uint row, uint pie
 }
 
 INLINE void multiply(CONTEXT_PARAMETERS, Sum *sums, Inputs inputs, Weights weights, bool adds) {
+#if BYTES
+  const Piece *w = weights.columns;
+  int4 run = RUN_OF(sums, 0);
+#define ADD_WORD(k) run = add_dots(run, inputs.k, (int4)(w[0].k, w[1].k, w[2].k, w[3].k));
+  ADD_WORD(x) ADD_WORD(y) ADD_WORD(z) ADD_WORD(w)
+  sums[0] = run.x, sums[1] = run.y, sums[2] = run.z, sums[3] = run.w;
+#else
   UNROLL for (int i = 0; i < 4; i++)
     sums[i] = ADD_PRODUCTS((adds ? sums[i] : (Sum)(0)), inputs, weights.columns[i]);
+#endif
 }

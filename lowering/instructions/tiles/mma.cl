@@ -5,11 +5,17 @@
 #define RUN_ROW(lane, run) ((lane) / 4 + 8 * (run))
 #define RUN_COLUMN(lane, run) ((lane) % 4 * 4)
 #define RUN_OF(sums, run) \
-  (float4)(sums[2 * (run)], sums[2 * (run) + 1], sums[2 * (run) + 4], sums[2 * (run) + 5])
+  (Total4)(sums[2 * (run)], sums[2 * (run) + 1], sums[2 * (run) + 4], sums[2 * (run) + 5])
 #define SUM_AS_FLOAT(sum) (sum)
-typedef float Sum;
+typedef Total Sum;
 typedef uint4 Inputs;
 typedef uint4 Weights;
+#define WEIGHTS_OF(word) (uint4)(word)
+#if BYTES
+#define MMA mma_bytes
+#else
+#define MMA mma_halves
+#endif
 
 INLINE Inputs load_inputs(CONTEXT_PARAMETERS, Operand from, uint row, uint piece) {
   const uint lane = get_local_id(0) % 32;
@@ -23,6 +29,6 @@ INLINE Weights load_weights(CONTEXT_PARAMETERS, Operand from, uint row, uint pie
 }
 
 INLINE void multiply(CONTEXT_PARAMETERS, Sum *sums, Inputs inputs, Weights weights, bool adds) {
-  mma_halves(CONTEXT, sums, inputs, weights.lo);
-  mma_halves(CONTEXT, sums + 4, inputs, weights.hi);
+  MMA(CONTEXT, sums, inputs, weights.lo);
+  MMA(CONTEXT, sums + 4, inputs, weights.hi);
 }

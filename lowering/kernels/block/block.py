@@ -17,6 +17,7 @@ from ...instructions import PREFETCH_SINK
 from ...selection.cost import Work
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes
+from ..bytes import byte_layer, use_dots
 from ..conv.gemm import gemm_of
 from ..depthwise.depthwise import emit_strip
 from ..packing import padded, panels
@@ -56,18 +57,44 @@ def _fragments(tiles: Array, columns: int, is_half: bool) -> Array:
     return np.einsum("nstegjqhr->ngsj" + ("qrthe" if is_half else "hqrte"), blocks)
 
 
-def _packed_weights(planned: Planned, code: Prelude) -> BufferAccessor:
-    gemm, width, columns = gemm_of(planned.site), 4 * planned.slices, planned.schedule.columns
+def _byte_fragments(tiles: Array, columns: int) -> Array:
+    """The same from words. A lane reads two of them, one for each half."""
+    tiles = padded(tiles, 1, 1, 16 * columns)
+    blocks = tiles.reshape(len(tiles), tiles.shape[1] // 4, 4, -1, columns, 4, 2, 2)
+    return np.einsum("nstgjqhr->ngsjqrth", blocks)
+
+
+def _packed_weights(planned: Planned, code: Prelude) -> tuple[BufferAccessor, str]:
+    """With a macro from an index to that vector."""
+    gemm = gemm_of(planned.site)
+    width = 4 * planned.slices
+    columns = planned.schedule.columns
+    vectors = (4 if columns else 1) * _batches(planned)[1]
+    if planned.site.multiplies_integers:
+        layer = byte_layer(planned.site)
+        words = panels(layer.words(), 1, width, vectors)[0]
+        return layer.weights(code, _byte_fragments(words, columns) if columns else words, 4)
 
     def pack(weights: Array) -> Array:
         """[channel tile, 4 inputs, step, channels], but for the tensor cores."""
-        depth = (16 if columns else 4) * _batches(planned)[1]
-        tiles = panels(gemm.arrange(weights), 4, width, depth)[0]
+        tiles = panels(gemm.arrange(weights), 4, width, 4 * vectors)[0]
         if columns:
             return _fragments(tiles, columns, code.target.stores_half)
         return tiles.reshape(len(tiles), -1, 4, width).swapaxes(1, 2)
 
-    return code.packed(gemm.weights, pack, code.target.stores_half, "global")
+    packed = code.packed(gemm.weights, pack, code.target.stores_half, "global")
+    return packed, code.indexed(packed, 4)
+
+
+def _operands(site: Site, code: Prelude) -> dict[str, object]:
+    """What differs between a convolution of floats and one of bytes."""
+    if not site.multiplies_integers:
+        read = code.clean_reader(gemm_of(site).input, 4)
+        return {"input": read, "vector": "float4", "padding_word": 0, "bytes": False}
+    layer = byte_layer(site)
+    layer.prepare_store(code, 4)
+    use_dots(code, 4)
+    return {"input": layer.reader(code), "vector": "int", "bytes": True, **layer.constants}
 
 
 def _convolution(planned: Planned, code: Prelude) -> dict[str, object]:
@@ -81,7 +108,9 @@ def _convolution(planned: Planned, code: Prelude) -> dict[str, object]:
         **dict(zip(("batch_steps", "padded_steps"), _batches(planned), strict=True)),
         "columns": planned.schedule.columns,
         "own_pixels": own_pixels(planned.schedule.rows, planned.pixels),
-        "input": code.clean_reader(gemm.input, 4),
+        "input_flip": 0,
+        "weights_zero": 0,
+        **_operands(planned.site, code),
         "store": code.store(planned.site, 4),
     }
 
@@ -111,16 +140,17 @@ _PLACEHOLDERS = {"conv": _convolution, "reduce": _reduction, "depthwise": _depth
 
 
 def _emit_stage(
-    plan: BlockPlan, planned: Planned, scratch: int, weights: BufferAccessor | None, code: Prelude
+    plan: BlockPlan, planned: Planned, scratch: int, weights: str | None, code: Prelude
 ) -> list[str]:
     """Define the stage's functions, and return the calls."""
     bhwc, footprint, kind = planned.site.bhwc, planned.footprint, planned.stage.kind
     (down, across, _), name = plan.tile.counts(plan.bhwc), code.fresh_name(f"{kind}_stage")
+    numbers = "bytes" if planned.site.multiplies_integers else "floats"
     if is_mma := planned.schedule.columns > 0:
         code.use("mma")
         code.define(HALF_WEIGHTS=code.target.stores_half)
-        for file in ("split_floats", "block/blocks_of_floats"):
-            code.include(cl_file(f"kernels/{file}"))
+        code.include(cl_file("kernels/split_floats"))
+        code.include(cl_file(f"kernels/block/blocks_of_{numbers}"))
     values = {
         **dict(
             zip(
@@ -142,7 +172,9 @@ def _emit_stage(
         "rows": planned.schedule.rows,
         "splits": planned.schedule.splits,
         "scratch": scratch,
-        "weights": weights and (weights.pointer if is_mma else code.indexed(weights, 4)),
+        "weights": weights,
+        "numbers": numbers,
+        "sum": "int" if numbers == "bytes" else "float",
         **_PLACEHOLDERS[kind](planned, code),
     }
     parts = ["window", "mma" if is_mma else kind] if kind == "conv" else [kind]
@@ -159,6 +191,7 @@ class BlockKernel(Kernel):
     """Its sizes are the tile of the result that a work group computes."""
 
     name = "block"
+    TAKES_INTEGERS = True
     SIZES: ClassVar = {
         "height": range(1, 257),
         "width": range(1, 257),
@@ -201,7 +234,11 @@ class BlockKernel(Kernel):
         code.add_context("local float4 *", "tiles")
         code.include(cl_file("kernels/block/block"))
         convolutions = [planned for planned in plan.stages[::-1] if planned.stage.kind == "conv"]
-        weights = {planned: _packed_weights(planned, code) for planned in convolutions}
+        weights: dict[Planned, BufferAccessor] = {}
+        reads: dict[Planned, str] = {}
+        for planned in convolutions:
+            weights[planned], read = _packed_weights(planned, code)
+            reads[planned] = weights[planned].pointer if planned.schedule.columns else read
         after_weights = code.arguments.data_bytes()
         for index, planned in reversed(list(enumerate(plan.stages))):
             if index:
@@ -211,8 +248,9 @@ class BlockKernel(Kernel):
                     origin_of(planned.footprint, planned.slices),
                     planned.footprint.x.extent,
                     planned.pitch,
+                    d.dtype_of(planned.site.root),
                 )
-            calls += _emit_stage(plan, planned, offsets[2 * index + 1], weights.get(planned), code)
+            calls += _emit_stage(plan, planned, offsets[2 * index + 1], reads.get(planned), code)
         down, across, shares = plan.tile.counts(plan.bhwc)
         emit_prefetches(plan, weights, range(after_weights, code.arguments.data_bytes()), code)
         code.define(TILES_Y=down, TILES_X=across, CHANNEL_TILES=shares, THREADS=plan.tile.threads)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
 from xdsl.ir import SSAValue
 
 from .... import dialects as d
@@ -82,6 +81,11 @@ class Planned(NamedTuple):
         return self.slices | 1
 
     @property
+    def size(self) -> int:
+        """Of its tile in local memory, in float4."""
+        return ceil_div(self.pixels * self.pitch * self.site.derived(_summarise).vector_bytes, 16)
+
+    @property
     def scratch(self) -> int:
         splits = self.schedule.splits
         return self.pixels * self.slices * splits if splits > 1 else 0
@@ -96,13 +100,23 @@ def origin_of(footprint: Footprint, slices: int) -> tuple[str, str, str]:
 
 class _Summary(NamedTuple):
     stage: Stage | None
-    reads: list[tuple[SSAValue, Path, Bhwc]]
-    is_float: bool
+    reads: list[tuple[SSAValue, Path, Bhwc, int]]
+    fits_tile: bool
+    """Whether local memory can keep its result: as floats, or as bytes."""
+    vector_bytes: int
+
+
+def _vector_bytes(value: SSAValue) -> int:
+    return 4 if d.dtype_of(value).itemsize == 1 else 16
 
 
 def _summarise(site: Site) -> _Summary:
-    reads = [(value, path, bhwc_of(value)) for value, path in read_paths(site)]
-    return _Summary(describe(site), reads, d.dtype_of(site.root) == np.float32)
+    reads = [
+        (value, path, bhwc_of(value), _vector_bytes(value)) for value, path in read_paths(site)
+    ]
+    dtype = d.dtype_of(site.root)
+    fits_tile = dtype.name in ("float32", "int8", "uint8")
+    return _Summary(describe(site), reads, fits_tile, _vector_bytes(site.root))
 
 
 def can_be_stage(site: Site) -> bool:
@@ -128,24 +142,25 @@ class BlockPlan:
     def _slices(self, footprint: Footprint, bhwc: Bhwc) -> int:
         return self.tile.slices if footprint.split else bhwc.slices()
 
-    def _bytes(self, footprint: Footprint, bhwc: Bhwc) -> int:
+    def _bytes(self, footprint: Footprint, bhwc: Bhwc, vector_bytes: int) -> int:
         vectors = footprint.y.extent * footprint.x.extent * self._slices(footprint, bhwc)
-        return self.load.share * vectors * (8 if self.target.stores_half else 16)
+        return self.load.share * vectors * min(vector_bytes, 8 if self.target.stores_half else 16)
 
     def prepend(self, site: Site) -> bool:
         """Add the stage before those so far, all of whose users they must be."""
-        value, (stage, reads, is_float) = site.op.results[0], site.derived(_summarise)
+        value = site.op.results[0]
+        stage, reads, fits_tile, vector_bytes = site.derived(_summarise)
         footprint = self._wanted.get(value)
         if stage is None or footprint is None or value in self._from_other_batches:
             return False
         slices = self._slices(footprint, site.bhwc)
-        own_bytes = self._bytes(footprint, site.bhwc)
+        own_bytes = self._bytes(footprint, site.bhwc, vector_bytes)
         # What a stage keeps in local memory is not read from beyond the cache after all.
         traffic = -self._fetched[value] if self.stages else own_bytes
-        size = 16 * footprint.y.extent * footprint.x.extent * slices
-        if self.stages and (not is_float or size > self.target.device.local_bytes):
+        size = vector_bytes * footprint.y.extent * footprint.x.extent * slices
+        if self.stages and (not fits_tile or size > self.target.device.local_bytes):
             return False
-        for operand, path, bhwc in reads:
+        for operand, path, bhwc, operand_bytes in reads:
             wanted = footprint
             for link in path:
                 wanted = link.back(wanted)
@@ -158,7 +173,7 @@ class BlockPlan:
             # Where reads are hard to follow, however few, the footprint is the whole tensor.
             so_far = self._fetched.get(operand, 0)
             most = so_far + own_bytes * max(stage.steps, stage.finish_reads - 2, 1)
-            self._fetched[operand] = min(self._bytes(wanted, bhwc), most)
+            self._fetched[operand] = min(self._bytes(wanted, bhwc, operand_bytes), most)
             traffic += self._fetched[operand] - so_far
         best = schedule(
             stage,
@@ -186,7 +201,7 @@ class BlockPlan:
     def _lifetimes(self) -> Iterator[arena.Lifetime]:
         for index, planned in enumerate(self.stages):
             first = self._last_reader.get(planned.site.op.results[0], index)
-            yield arena.Lifetime(planned.pixels * planned.pitch if index else 0, first, index)
+            yield arena.Lifetime(planned.size if index else 0, first, index)
             yield arena.Lifetime(planned.scratch, index, index)
 
     def local_layout(self) -> tuple[list[int], int]:

@@ -1,4 +1,4 @@
-#pragma symbols mma_vectors load_weights multiply_block vector_of Weights
+#pragma symbols mma_vectors Fragment_floats Weights_floats load_floats multiply_floats vector_of_floats
 // Blocks of 16x16x16 on the tensor cores, from inputs that are floats. They read the leading 11 bits
 // of each. That is as much as a half has, and in f32 two more products supply the rest.
 INLINE void mma_vectors(CONTEXT_PARAMETERS, float *sums, float4 upper, float4 lower,
@@ -10,13 +10,14 @@ INLINE void mma_vectors(CONTEXT_PARAMETERS, float *sums, float4 upper, float4 lo
 }
 
 // A lane has four weights for each half of a block's columns.
-typedef struct { uint4 left, right; } Weights;
-#define FRAGMENT_PITCH ((HALF_WEIGHTS ? 1 : 2) * SUBGROUP_SIZE)
-INLINE Weights load_weights(global const uint4 *from) {
-  return (Weights){from[0], HALF_WEIGHTS ? (uint4)(0) : from[SUBGROUP_SIZE]};
+typedef uint4 Fragment_floats;
+typedef struct { uint4 left, right; } Weights_floats;
+#define PITCH_floats ((HALF_WEIGHTS ? 1 : 2) * SUBGROUP_SIZE)
+INLINE Weights_floats load_floats(global const uint4 *from) {
+  return (Weights_floats){from[0], HALF_WEIGHTS ? (uint4)(0) : from[SUBGROUP_SIZE]};
 }
 
-INLINE void multiply_block(CONTEXT_PARAMETERS, float *sums, float4 upper, float4 lower, Weights w) {
+INLINE void multiply_floats(CONTEXT_PARAMETERS, float *sums, float4 upper, float4 lower, Weights_floats w) {
 #if HALF_WEIGHTS
   // Half a last place on average, so that the cut leans to neither side. It changes no half.
   const float rounding = 1 + 0x1.7p-12f;
@@ -30,7 +31,7 @@ INLINE void multiply_block(CONTEXT_PARAMETERS, float *sums, float4 upper, float4
 #endif
 }
 
-INLINE float4 vector_of(const float *sums, int row) {
+INLINE float4 vector_of_floats(const float *sums, int row) {
 #define SUMS_FROM(i) (float4)(sums[i], sums[i + 1], sums[i + 4], sums[i + 5])
   return HALF_WEIGHTS ? SUMS_FROM(2 * row) : SUMS_FROM(2 * row) + SUMS_FROM(2 * row + 8);
 }

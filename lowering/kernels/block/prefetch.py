@@ -6,13 +6,18 @@ from ....dialects.layout import ceil_div
 from ...codegen.accessors import BufferAccessor
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
+from ..bytes import holds_words
 from .block_plan import BlockPlan, Planned, origin_of
 from .schedules import CACHE_BYTES
 
 
+def _has_words(source: BufferAccessor) -> bool:
+    return source.dtype.itemsize > 1 or holds_words(source)
+
+
 def _inputs(plan: BlockPlan, code: Prelude) -> Iterator[tuple[int, str]]:
     for value, footprint in plan.outer_footprints():
-        if (source := code.buffer(value)) and not footprint.split and source.dtype.itemsize > 1:
+        if (source := code.buffer(value)) and not footprint.split and _has_words(source):
             (top, left, _), width, bhwc = origin_of(footprint, 0), footprint.x.extent, source.bhwc
             batch, size = "TILE.b" if bhwc.batch > 1 else 0, bhwc.channels * source.dtype.itemsize
             pixel = f"at({batch}, {top} + i / {width}, {left} + i % {width})"

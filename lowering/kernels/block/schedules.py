@@ -26,8 +26,9 @@ _WINDOW_GUARD = 8
 _RAGGED_GUARD = 3
 _RAGGED_GUARD_ON_TENSOR_CORES = 5
 _ROW_OF_PRODUCTS = 17
-_FLOAT_WEIGHTS = 8
-_HALF_WEIGHTS = 14
+_ROW_OF_DOTS = 6
+_WEIGHTS = {4: 8, 2: 14, 1: 2}
+"""By the bytes of one."""
 _STAGE_SETUP = 25
 _STAGE_SETUP_ON_TENSOR_CORES = 30
 _ROW_SETUP = 8
@@ -39,6 +40,7 @@ _COMBINE_CODE = 48
 _STORE_ALONE = 10
 _DEPTHWISE_READ = 7
 _DEPTHWISE_SETUP = 20
+_BYTES_TO_FLOATS = 12
 
 
 class _TensorCoreCosts(NamedTuple):
@@ -49,8 +51,12 @@ class _TensorCoreCosts(NamedTuple):
     products: int
 
 
-_ON_FLOATS = _TensorCoreCosts(input=18, weights=18, products=36)
-_ON_HALVES = _TensorCoreCosts(input=6, weights=9, products=12)
+_ON_TENSOR_CORES = {
+    4: _TensorCoreCosts(input=18, weights=18, products=36),
+    2: _TensorCoreCosts(input=6, weights=9, products=12),
+    1: _TensorCoreCosts(input=2, weights=2, products=6),
+}
+"""By the bytes of a weight."""
 
 
 class Schedule(NamedTuple):
@@ -72,18 +78,24 @@ def own_pixels(rows: int, pixels: int) -> int:
     return min(2 * rows, ceil_div(pixels, 8))
 
 
+def _size_of_input(stage: Stage) -> float:
+    """Of four channels in registers or in local memory, in vectors."""
+    return 0.25 if stage.has_bytes else 1
+
+
 def batches(stage: Stage, pixels: int, rows: int, splits: int, columns: int) -> tuple[int, int]:
     """The steps whose reads are in flight together, and the steps of all batches of all splits.
 
     A batch is as long as the registers allow, and all are alike.
     """
+    input_vectors = _size_of_input(stage)
     if columns:
         steps = ceil_div(stage.steps, 4)
-        vectors_a_step = own_pixels(rows, pixels) + columns * stage.weight_bytes // 2
-        longest = max((_VECTORS_IN_FLIGHT - 2 * rows * columns) // vectors_a_step, 1)
+        vectors_a_step = own_pixels(rows, pixels) * input_vectors + columns * stage.weight_bytes / 2
+        longest = max(int((_VECTORS_IN_FLIGHT - 2 * rows * columns) / vectors_a_step), 1)
     else:
         steps = stage.steps
-        longest = _VECTORS_IN_FLIGHT // (4 + rows)
+        longest = int(_VECTORS_IN_FLIGHT / ((4 + rows) * input_vectors))
     own_steps = ceil_div(steps, splits)
     batch = ceil_div(own_steps, ceil_div(own_steps, longest))
     return batch, round_up(steps, batch * splits)
@@ -132,8 +144,8 @@ def _summed(region: _Region, rows: int, splits: int) -> Work:
     steps = ceil_div(stage.steps, splits)
     if stage.kind == "conv":
         guard = _guard(stage, _RAGGED_GUARD)
-        weights = _FLOAT_WEIGHTS if stage.weight_bytes == 4 else _HALF_WEIGHTS
-        step = rows * (_ROW_OF_PRODUCTS + guard) + weights + guard
+        products = _ROW_OF_DOTS if stage.has_bytes else _ROW_OF_PRODUCTS
+        step = rows * (products + guard) + _WEIGHTS[stage.weight_bytes] + guard
         unroll, _ = batches(stage, pixels, rows, splits, 0)
         steps = round_up(steps, unroll)
         # A sub-group's threads share a read of the weights, or else one of the input.
@@ -166,12 +178,12 @@ def _multiplied(region: _Region, rows: int, splits: int, columns: int) -> Work:
     own = own_pixels(rows, pixels)
     across = ceil_div(slices, 4 * columns)
     guard = _guard(stage, _RAGGED_GUARD_ON_TENSOR_CORES)
-    costs = _ON_FLOATS if stage.weight_bytes == 4 else _ON_HALVES
+    costs = _ON_TENSOR_CORES[stage.weight_bytes]
     step = own * (costs.input + guard) + columns * (costs.weights + rows * costs.products) + guard
     finishes = splits == 1
     finishing = stage.finish if finishes else _WRITE_PARTIAL_SUM_OF_TENSOR_CORES
     ending = _STAGE_SETUP_ON_TENSOR_CORES + own * (_ROW_SETUP_ON_TENSOR_CORES + columns * finishing)
-    input_lines = _LINES_A_VECTOR * (3 if stage.ragged else 1)
+    input_lines = _LINES_A_VECTOR * _size_of_input(stage) * (3 if stage.ragged else 1)
     step_lines = 2 * stage.weight_bytes * columns + own * input_lines
     ending_lines = _LINES_A_VECTOR * own * columns * (stage.finish_reads if finishes else 1)
     work = region.phase(
@@ -194,7 +206,7 @@ def _splits(steps: int, idle: int, vectors: int) -> set[int]:
 def _on_tensor_cores(region: _Region) -> Iterator[Schedule]:
     stage, pixels, slices, threads = region
     shapes = [(1, 1), (2, 1), (1, 2)]
-    if stage.weight_bytes == 2:
+    if stage.weight_bytes <= 2:
         shapes += [(2, 2), (1, 3), (1, 4)]
     for rows, columns in shapes:
         if 16 * (rows - 1) < pixels and 4 * (columns - 1) < slices:
@@ -214,7 +226,9 @@ def _depthwise(region: _Region, columns: int) -> Work:
     if stage.weight_bytes == 2:
         conversions = 4 * stage.steps + 2 * reads
         chain += conversions
-    lines = _LINES_A_VECTOR * (reads + columns * stage.finish_reads)
+    if stage.has_bytes:
+        chain += _BYTES_TO_FLOATS * reads
+    lines = _LINES_A_VECTOR * _size_of_input(stage) * (reads + columns * stage.finish_reads)
     lines += stage.weight_bytes * stage.steps
     rolled_waits = down if is_rolled(stage, columns) else 0
     waits = 1 + max((reads + stage.steps) / _VECTORS_IN_FLIGHT, rolled_waits)

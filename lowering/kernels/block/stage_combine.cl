@@ -5,9 +5,9 @@ INLINE void ${name}_combine(CONTEXT_PARAMETERS) {
     const Place p = ${name}_pixel(item / $slices);
     const int c = ${name}_channel(item % $slices);
     if (!${name}_exists(p, c)) continue;
-    float4 sum = 0;
+    ${sum}4 sum = 0;
     _Pragma("unroll 8") for (int split = 0; split < $splits; split++)
-      sum += tiles[$scratch + (item / $slices * $splits + split) * $slices + item % $slices];
+      sum += as_${sum}4(tiles[$scratch + (item / $slices * $splits + split) * $slices + item % $slices]);
     $store(p, c, sum);
   }
 }

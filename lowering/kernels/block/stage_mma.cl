@@ -17,30 +17,36 @@ INLINE void $name(CONTEXT_PARAMETERS) {
     Place origins[$own_pixels];
     UNROLL for (int r = 0; r < $own_pixels; r++) origins[r] = ${name}_origin(first + 8 * r);
     const uint share = (uint)$first_channel / (4 * $slices);
-    global const uint4 *panel = (global const uint4 *)$weights + lane +
-        ((share * column_groups + column) * $padded_steps + split) * $columns * FRAGMENT_PITCH;
-    float sums[$rows][$columns][16] = {{{0}}};
+    global const Fragment_$numbers *panel = (global const Fragment_$numbers *)$weights + lane +
+        ((share * column_groups + column) * $padded_steps + split) * $columns * PITCH_$numbers;
+    $sum sums[$rows][$columns][16] = {{{0}}};
+    int offsets[$rows][4] = {{0}};
     _Pragma("unroll 1") for (int done = 0; done < $padded_steps; done += $batch_steps * $splits) {
-      Weights w[$batch_steps][$columns];
-      float4 v[$batch_steps][2 * $rows] = {{0}};
+      Weights_$numbers w[$batch_steps][$columns];
+      $vector v[$batch_steps][2 * $rows] = {{0}};
       UNROLL for (int i = 0; i < $batch_steps; i++) {
         UNROLL for (int j = 0; j < $columns; j++)
-          w[i][j] = load_weights(panel + ((done + i * $splits) * $columns + j) * FRAGMENT_PITCH);
+          w[i][j] = load_$numbers(panel + ((done + i * $splits) * $columns + j) * PITCH_$numbers);
         const uint step = 4 * (done + i * $splits + split) + t;
         UNROLL for (int r = 0; r < $own_pixels; r++)
           v[i][r] = ${name}_read(origins[r], step, $steps == 4 * $padded_steps || step < $steps);
       }
       UNROLL for (int i = 0; i < $batch_steps; i++)
-        UNROLL for (int r = 0; r < $rows; r++)
+        UNROLL for (int r = 0; r < $rows; r++) {
           UNROLL for (int j = 0; j < $columns; j++)
-            multiply_block(CONTEXT, sums[r][j], v[i][2 * r], v[i][2 * r + 1], w[i][j]);
+            multiply_$numbers(CONTEXT, sums[r][j], v[i][2 * r], v[i][2 * r + 1], w[i][j]);
+#if $bytes
+          if ($weights_zero) mma_words(CONTEXT, offsets[r], v[i][2 * r], v[i][2 * r + 1], $weights_zero);
+#endif
+        }
     }
     UNROLL for (int r = 0; r < $own_pixels; r++)
       UNROLL for (int j = 0; j < $columns; j++) {
         const uint pixel = first + 8 * r, slice = 4 * ($columns * column + j) + t;
         if (($pixels % (16 * $rows) == 0 || pixel < $pixels) &&
             ($slices % (4 * $columns) == 0 || slice < $slices))
-          ${name}_put(pixel, split, slice, vector_of(sums[r / 2][j], r % 2));
+          ${name}_put(pixel, split, slice,
+                      vector_of_$numbers(sums[r / 2][j], r % 2) - ($sum)offsets[r / 2][r % 2 * 2]);
       }
   }
 }

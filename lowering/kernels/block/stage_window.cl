@@ -8,18 +8,23 @@ INLINE Place do_${name}_origin(CONTEXT_PARAMETERS, uint pixel) {
 }
 #define ${name}_origin(pixel) do_${name}_origin(CONTEXT, pixel)
 
-INLINE float4 do_${name}_read(CONTEXT_PARAMETERS, Place origin, uint step, bool in_depth) {
+INLINE $vector do_${name}_read(CONTEXT_PARAMETERS, Place origin, uint step, bool in_depth) {
   const uint tap = $steps == $depth ? 0 : step / $depth;
   const Place q = at(origin.b, origin.y + tap / $window_x * $dilation_y,
                      origin.x + tap % $window_x * $dilation_x);
   const bool readable = in_depth && (!$padded || inside(q, $height, $width));
-  return readable ? $input(q, 4 * (step - tap * $depth)) : (float4)(0);
+  const $vector value = readable ? $input(q, 4 * (step - tap * $depth)) : ($vector)($padding_word);
+#if $bytes
+  return value ^ $input_flip;
+#else
+  return value;
+#endif
 }
 #define ${name}_read(origin, step, in_depth) do_${name}_read(CONTEXT, origin, step, in_depth)
 
-INLINE void do_${name}_put(CONTEXT_PARAMETERS, uint pixel, uint split, uint slice, float4 sum) {
+INLINE void do_${name}_put(CONTEXT_PARAMETERS, uint pixel, uint split, uint slice, ${sum}4 sum) {
 #if $splits > 1
-  tiles[$scratch + (pixel * $splits + split) * $slices + slice] = sum;
+  tiles[$scratch + (pixel * $splits + split) * $slices + slice] = as_float4(sum);
 #else
   const Place p = ${name}_pixel(pixel);
   if (${name}_exists(p, ${name}_channel(slice))) $store(p, ${name}_channel(slice), sum);

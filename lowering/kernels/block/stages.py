@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 from .... import dialects as d
 from ....dialects.layout import bhwc_of
 from ...selection.site import Site
+from ..bytes import byte_layer
 from ..depthwise.depthwise import has_strips
 
 # Instructions that finish one vector.
@@ -36,6 +37,10 @@ class Stage(NamedTuple):
     """Of one element."""
     subgroup_size: int
     suits_tensor_cores: bool = False
+
+    @property
+    def has_bytes(self) -> bool:
+        return self.weight_bytes == 1
 
 
 def reduced_extents(op: d.ReductionOp) -> list[int]:
@@ -73,7 +78,7 @@ def describe(site: Site) -> Stage | None:
     common = (
         _STORE + _FUSED_OP * len(others) + _READ * reads + _COSTLY_OP * slow,
         reads + 2,
-        2 if site.target.stores_half else 4,
+        site.element_bytes,
         site.target.device.subgroup_size,
     )
     if op is None:
@@ -85,7 +90,8 @@ def describe(site: Site) -> Stage | None:
         return Stage("depthwise", math.prod(window), window, op.strides.data[1], ragged, *common)
     if isinstance(op, d.FullyConnectedOp) or (isinstance(op, d.Conv2DOp) and op.groups == 1):
         window = (op.window[0], op.window[1]) if isinstance(op, d.Conv2DOp) else (1, 1)
-        suits = site.target.instruction("mma") is not None and _is_finite(op.weights)
+        fits = not byte_layer(site).has_nibbles if op.is_integer else _is_finite(op.weights)
+        suits = fits and site.target.instruction("mma") is not None
         return Stage("conv", math.prod(window) * source.slices(), window, 1, ragged, *common, suits)
     is_total = isinstance(op, d.MeanOp | d.SumOp) and d.dtype_of(op.input) == np.float32
     if is_total and isinstance(op, d.ReductionOp) and source.batch == site.bhwc.batch:

@@ -9,12 +9,14 @@ from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import GROUP_SIZES, SWITCH, Launch, Sizes, group_size_for
+from ..bytes import byte_layer
 from ..packing import exceeds_constant_memory, panels
 from .gemm import GemmKernel, gemm_of
 
 
 class ConvDirect(GemmKernel):
     name = "conv_direct"
+    TAKES_INTEGERS = True
     SIZES: ClassVar = {
         "rows": (1, 2, 4, 8),
         "slices": (1, 2, 3, 4, 8),
@@ -31,8 +33,8 @@ class ConvDirect(GemmKernel):
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         gemm = gemm_of(site)
-        if sizes["constant"] and site.has_runtime_weights:
-            return "runtime weights can't be in constant memory"
+        if site.has_runtime_weights and (sizes["constant"] or site.multiplies_integers):
+            return "runtime weights can't be integers, or in constant memory"
         padded = round_up(gemm.depth, 4) * round_up(gemm.outputs, 4 * sizes["slices"])
         constants = sizes["constant"] * gemm.phases * gemm.taps * padded
         return exceeds_constant_memory(site, constants) or gemm.misaligned(4, 4)
@@ -49,9 +51,16 @@ class ConvDirect(GemmKernel):
         code.define(TILE_ROWS=rows, TILE_SLICES=slices, CHANNEL_TILES=tiles, THREADS=threads)
         code.define(
             SUM_LOOP='_Pragma("unroll 1")' if site.target.vendor.rolls_sums else "",
-            input=code.clean_reader(gemm.input, 4),
-            weights=code.weights(gemm.weights, pack, 4, space),
-            store=code.store(site, 4),
+            BYTES=site.multiplies_integers,
         )
+        if site.multiplies_integers:
+            layer = byte_layer(site)
+            layer.emit(code, 4)
+            _, weights = layer.weights(code, panels(layer.words(), 1, 4 * slices), 4, space)
+            code.define(input=layer.reader(code), weights=weights)
+        else:
+            code.define(input=code.clean_reader(gemm.input, 4))
+            code.define(weights=code.weights(gemm.weights, pack, 4, space))
+        code.define(store=code.store(site, 4))
         groups = (ceil_div(gemm.rows, rows * threads) * tiles, 1, gemm.phases)
         return Launch(cl_file("kernels/conv/conv_direct"), groups, threads)

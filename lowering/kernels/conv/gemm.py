@@ -56,6 +56,10 @@ class Gemm:
         spacing = self.strides if self.kind == "TRANSPOSED" else (1, 1)
         return math.prod(map(ceil_div, self.window, spacing))
 
+    @property
+    def is_padded(self) -> bool:
+        return self.kind == "TRANSPOSED" or any(self.pads)
+
     def misaligned(self, input_lanes: int, output_lanes: int) -> str | None:
         straddles = self.depth % input_lanes or self.outputs % output_lanes
         if self.kind == "FORWARD" and self.phases > 1 and straddles:
@@ -72,7 +76,7 @@ class Gemm:
         )
         code.define(PHASES=self.phases, TAPS=self.taps, DEPTH=self.depth, OUTPUTS=self.outputs)
         code.define(SOURCE_MATRIX=self.source_matrix)
-        code.define(PADDED=self.kind == "TRANSPOSED" or any(self.pads))
+        code.define(PADDED=self.is_padded)
         code.include(cl_file("kernels/conv/gemm"))
 
 

@@ -2,13 +2,11 @@
 
 from typing import ClassVar
 
-import numpy as np
-
 from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
 from ...codegen.accessors import BufferAccessor
-from ...codegen.ctext import cl_file, vector
+from ...codegen.ctext import STORED_TYPES, cl_file, vector
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes, lanes_for
@@ -27,7 +25,7 @@ def _pitch(depthwise: Site) -> int:
 
 
 def _line_bytes(depthwise: Site) -> int:
-    return 4 * depthwise.bhwc.width * _pitch(depthwise)
+    return d.dtype_of(depthwise.root).itemsize * depthwise.bhwc.width * _pitch(depthwise)
 
 
 def is_separable(depthwise: Site, pointwise: Site) -> bool:
@@ -39,7 +37,7 @@ def is_separable(depthwise: Site, pointwise: Site) -> bool:
         and not any(op.pads.data)
         and op.input is between
         and between.has_one_use()
-        and d.dtype_of(between) == np.float32
+        and d.dtype_of(between).name in ("float32", "int8", "uint8")
         and not (depthwise.has_runtime_weights or pointwise.has_runtime_weights)
         and _line_bytes(depthwise) <= depthwise.target.device.local_bytes
     )
@@ -50,6 +48,7 @@ class SeparableCpu(Kernel):
 
     name = "separable_cpu"
     IS_OUTLINED = True
+    TAKES_INTEGERS = True
     SIZES: ClassVar = {**ConvCpu.SIZES, "band": range(1, 33)}
 
     def takes(self, site: Site) -> bool:
@@ -75,17 +74,19 @@ class SeparableCpu(Kernel):
         depthwise = site.stages[0]
         lanes = _lanes(depthwise)
         vectors = sizes["band"] * depthwise.bhwc.width * _pitch(depthwise) // lanes
-        return [local_array(vector("float", lanes), "band", vectors)]
+        element = STORED_TYPES[d.dtype_of(depthwise.root).name]
+        return [local_array(vector(element, lanes), "band", vectors)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         (depthwise, pointwise), band = site.stages, sizes["band"]
         bhwc, lanes, pitch = depthwise.bhwc, _lanes(depthwise), _pitch(depthwise)
+        dtype = d.dtype_of(depthwise.root)
         code.add_context("local float4 *", "tiles")
         # Its pixels are whole vectors, so that ragged channels need no stores of their own.
         code.tiles[depthwise.op.results[0]] = BufferAccessor(
-            "(local float *)tiles",
+            f"(local {STORED_TYPES[dtype.name]} *)tiles",
             bhwc._replace(channels=pitch),
-            np.dtype(np.float32),
+            dtype,
             offset=0,
             pitch=pitch,
             space="local",

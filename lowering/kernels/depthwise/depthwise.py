@@ -1,17 +1,22 @@
 """Depthwise convolution with a multiplier of 1."""
 
+import math
 from typing import ClassVar
+
+import numpy as np
 
 from .... import dialects as d
 from ....dialects.layout import bhwc_of, ceil_div
+from ....dialects.linear import EXACT_IN_FLOATS, largest_step
 from ....dialects.tensors import Array
 from ...codegen.ctext import cl_file, instantiate, vector
-from ...codegen.prelude import Prelude
+from ...codegen.prelude import Packer, Prelude
 from ...codegen.readers.windows import convolution_sizes
 from ...selection.site import Site
 from ..base import GROUP_SIZES, Kernel, Launch, Sizes, group_size_for, groups_for, lanes_for
 from ..packing import padded
 
+_WHOLE_FLOAT = 3 * 2**22
 WIDEST_WINDOW = 32
 """A row of the window is unrolled."""
 _LONGEST_REACH = 32
@@ -21,9 +26,37 @@ _WIDEST_STRIP = 8
 
 
 def has_strips(op: d.GraphOp | None) -> bool:
-    return (
-        isinstance(op, d.DepthwiseConv2DOp) and op.multiplier == 1 and op.window[1] <= WIDEST_WINDOW
-    )
+    if not isinstance(op, d.DepthwiseConv2DOp):
+        return False
+    return op.multiplier == 1 and op.window[1] <= WIDEST_WINDOW and _sums_in_floats(op)
+
+
+def _sums_in_floats(op: d.DepthwiseConv2DOp) -> bool:
+    """Integers do too, where a float holds every partial sum."""
+    if not op.is_integer:
+        return True
+    steps = map(largest_step, (op.input, op.weights), op.zero_points.data)
+    return math.prod(steps) * math.prod(op.window) <= EXACT_IN_FLOATS
+
+
+def _integers_as_floats(site: Site, pack: Packer, lanes: int, code: Prelude) -> dict[str, str]:
+    """The reader, the weights and the store of a layer of integers."""
+    op = site.anchor
+    assert isinstance(op, d.DepthwiseConv2DOp)
+    input_zero, weights_zero = op.zero_points.data
+    floats = vector("float", lanes)
+    # Added to the bits of a float whose last place is 1, an integer is that float's excess.
+    bits = f"as_{floats}({code.reader(op.input, lanes)}(p, c) + as_int({_WHOLE_FLOAT}.0f))"
+    read = code.function("centred", floats, [f"return {bits} - {_WHOLE_FLOAT + input_zero}.0f;"])
+    if (known := d.constant_value(op.weights)) is not None:
+        weights = code.indexed(code.constant_row(pack(known - np.float32(weights_zero))), lanes)
+    else:
+        stored = code.indexed(code.packed(op.weights, pack, False, "global"), lanes)
+        weights = code.fresh_name("centred")
+        code.include(f"#define {weights}(i) ({stored}(i) - {weights_zero}.0f)\n")
+    finish = f"{code.store(site, lanes)}(p, c, convert_{vector('int', lanes)}(value));"
+    store = code.function("whole", "void", [finish], floats)
+    return {"input": read, "weights": weights, "store": store}
 
 
 def _reach(op: d.DepthwiseConv2DOp, columns: int) -> int:
@@ -49,6 +82,14 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool 
     name, floatn, is_real = code.fresh_name("strip"), vector("float", lanes), lanes == 4
     unrolls = op.window[0] * op.window[1] <= site.target.vendor.unrolled_taps and not rolls
     reach = _reach(op, columns)
+    if op.is_integer:
+        operands = _integers_as_floats(site, pack, lanes, code)
+    else:
+        operands = {
+            "input": code.reader(op.input, lanes),
+            "weights": code.weights(op.weights, pack, lanes),
+            "store": code.store(site, lanes),
+        }
     text = instantiate(
         "kernels/depthwise/depthwise_strip",
         name=name,
@@ -62,9 +103,7 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool 
         real="real" if is_real else floatn,
         to_real="to_real" * is_real,
         from_real="from_real" * is_real,
-        input=code.reader(op.input, lanes),
-        weights=code.weights(op.weights, pack, lanes),
-        store=code.store(site, lanes),
+        **operands,
         **convolution_sizes(op),
     )
     code.include(text)
@@ -100,6 +139,7 @@ def emit_span(site: Site, sizes: Sizes, span: int, code: Prelude) -> None:
 
 class Depthwise(Kernel):
     name = "depthwise"
+    TAKES_INTEGERS = True
     SIZES: ClassVar = {"lanes": (4, 8, 16), "columns": range(1, 9), "threads": GROUP_SIZES}
 
     def takes(self, site: Site) -> bool:

@@ -12,6 +12,7 @@ from ..base import GROUP_SIZES, Kernel, Launch, Sizes, group_size_for, groups_fo
 
 class Map(Kernel):
     name = "map"
+    TAKES_INTEGERS = True
     SIZES: ClassVar = {"lanes": (1, 4, 8, 16), "span": (1, 4, 16, 64, 256), "threads": GROUP_SIZES}
 
     def takes(self, site: Site) -> bool:

@@ -2,11 +2,14 @@
 // the LANES threads that execute an instruction together, takes UNIT_ROWS by UNIT_COLUMNS of that.
 // SPLITS units, and PARTS work groups, share each sum.
 // The depth is cut into steps of PIECES pieces, and a piece is 16 bytes of one row of an operand.
-#pragma symbols Operand
+#pragma symbols Operand Total Total2 Total4
+typedef TOTAL Total;
+typedef TOTAL Total2 __attribute__((ext_vector_type(2)));
+typedef TOTAL Total4 __attribute__((ext_vector_type(4)));
 #define THREADS (LANES * ROW_UNITS * COLUMN_UNITS * SPLITS)
 #define GROUP_ROWS (UNIT_ROWS * ROW_UNITS)
 #define GROUP_COLUMNS (UNIT_COLUMNS * COLUMN_UNITS)
-#define PIECE_VALUES (HALF_OPERANDS ? 8 : 4)
+#define PIECE_VALUES (BYTES ? 16 : HALF_OPERANDS ? 8 : 4)
 #define STEP_VECTORS (PIECES * PIECE_VALUES / 4)
 #define TAP_VECTORS ((DEPTH + 3) / 4)
 #define STEPS_OF(taps) (((taps) * TAP_VECTORS + STEP_VECTORS - 1) / STEP_VECTORS)

@@ -13,6 +13,7 @@ from ...codegen.prelude import MAX_RUNTIME_WEIGHTS
 from ...codegen.tables import LOWEST_PEAK
 from ...instructions import Instruction, Tile
 from ...selection.site import Site
+from ..bytes import ByteLayer, byte_layer
 from ..conv.gemm import Gemm, any_gemm, forward_gemm
 from ..project.projection import Projection, is_projection, projection_of
 
@@ -35,14 +36,36 @@ class Operands:
         return len(self.stored.layers) if self.stored else 1
 
     @cached_property
+    def bytes(self) -> ByteLayer | None:
+        return byte_layer(self.site) if self.site.multiplies_integers else None
+
+    @cached_property
+    def type(self) -> str:
+        """Of the values that the instruction multiplies."""
+        if self.bytes:
+            return "char"
+        return "half" if self.are_halves else "float"
+
+    @cached_property
+    def total_type(self) -> str:
+        return "int" if self.bytes else "float"
+
+    @cached_property
     def piece_values(self) -> int:
-        return 8 if self.are_halves else 4
+        return {"char": 16, "half": 8, "float": 4}[self.type]
+
+    @cached_property
+    def has_offsets(self) -> bool:
+        """Whether the weights have a zero point, which takes a further column of tiles."""
+        return self.bytes is not None and self.bytes.weights_zero != 0
 
     @cached_property
     def weight_bits(self) -> int:
         """Of each, in the device's memory."""
         if self.stored:
             return self.stored.format.bits
+        if self.bytes:
+            return 4 if self.bytes.has_nibbles else 8
         return 16 if self.are_halves or self.site.target.halves_layers else 32
 
     @cached_property
@@ -52,7 +75,7 @@ class Operands:
     @cached_property
     def splits_floats(self) -> bool:
         """Whether it takes three products of TF32, as floats do on a matrix unit."""
-        return not self.are_halves and self.instruction.lanes > 1
+        return self.type == "float" and self.instruction.lanes > 1
 
     @cached_property
     def sums_halves(self) -> bool:
@@ -76,7 +99,10 @@ class Operands:
     @cached_property
     def may_copy_inputs(self) -> bool:
         """As far as is known before tensors have their storage."""
-        is_stored_so = self.are_halves == self.site.target.stores_half
+        if self.bytes:
+            is_stored_so = not self.bytes.input_shift
+        else:
+            is_stored_so = self.are_halves == self.site.target.stores_half
         return self.has_async_copies and is_stored_so and self.gemm.depth % self.piece_values == 0
 
     def steps(self, pieces: int) -> int:
@@ -123,5 +149,8 @@ def operands_of(site: Site, instruction: Instruction) -> Operands | None:
         return Operands(site, gemm, instruction, tile, are_halves, "stored", stored)
     if (gemm := site.derived(any_gemm)) is None:
         return None
+    if site.multiplies_integers:
+        is_packed = isinstance(site.anchor, d.WeightedOp) and not site.has_runtime_weights
+        return Operands(site, gemm, instruction, tile, False, "repacked") if is_packed else None
     weights = "tensor" if _reads_tensor(site, gemm, instruction) else "repacked"
     return Operands(site, gemm, instruction, tile, are_halves, weights)

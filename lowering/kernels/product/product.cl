@@ -2,6 +2,13 @@
 #define RING_INPUTS (OPERAND(memory) + RING_AT(stage, step))
 #define BESIDE (OPERAND(memory) + SIDE_AT(stage, step))
 
+#if HAS_OFFSETS
+// What the weights' zero point adds to each sum of a row.
+#define ADD_OFFSETS(i, left) multiply(CONTEXT, offsets[i], left, WEIGHTS_OF(WEIGHTS_ZERO), true)
+#else
+#define ADD_OFFSETS(i, left)
+#endif
+
 // Multiplies the unit's share of a stage. Its first product starts the sums anew, unless it `adds`.
 #define MULTIPLY(inputs, weights, adds)                                                      \
   FOR_STEPS UNROLL for (uint k = 0; k < PIECES / SPLITS; k += TILE_PIECES) {                 \
@@ -13,6 +20,7 @@
       const Inputs left = load_inputs(CONTEXT, inputs, TILE_ROW(unit, i), piece);            \
       UNROLL for (int j = 0; j < ACROSS; j++)                                                \
         multiply(CONTEXT, sums[i][j], left, right[j], (adds) || step || k);                  \
+      ADD_OFFSETS(i, left);                                                                  \
     }                                                                                        \
   }
 
@@ -50,7 +58,8 @@ KERNEL_BODY {
   prepare(CONTEXT, memory, first_column, 0);
 
   Sum sums[DOWN][ACROSS][LANE_SUMS];
-  float totals[DOWN][ACROSS][LANE_SUMS];
+  Total totals[DOWN][ACROSS][LANE_SUMS];
+  Total offsets[DOWN][LANE_SUMS] = {{0}};
 #define FOR_MY_SUMS FOR_MY_TILES UNROLL for (int s = 0; s < LANE_SUMS; s++)
   FOR_MY_SUMS sums[i][j][s] = (Sum)(0), totals[i][j][s] = 0;
   _Pragma("unroll 1") for (uint stage = 0; stage < stages; stage++) {
@@ -76,5 +85,6 @@ KERNEL_BODY {
     if (KEEPS_TOTALS) FOR_MY_SUMS totals[i][j][s] += SUM_AS_FLOAT(sums[i][j][s]);
   }
   if (!KEEPS_TOTALS) FOR_MY_SUMS totals[i][j][s] = SUM_AS_FLOAT(sums[i][j][s]);
+  if (HAS_OFFSETS) FOR_MY_SUMS totals[i][j][s] -= offsets[i][s];
   store_sums(CONTEXT, memory, totals, unit, first_row, first_column);
 }

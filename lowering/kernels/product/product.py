@@ -14,6 +14,7 @@ from ...instructions import FMA, Instruction, amd, intel, nvidia
 from ...selection.cost import Work
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes, groups_for
+from ..bytes import use_dots, word_of
 from .operands import Operands, operands_of
 from .search import modest_tiling, tilings
 from .tiling import Tiling
@@ -28,8 +29,9 @@ def _emit_instruction(tiling: Tiling, code: Prelude) -> None:
     tile = of.tile
     role = of.instruction.role
     if of.instruction.feature:
-        operand = "half" if of.are_halves else "float"
-        code.use(role, tile.spelling(tiling.rows, operand) if tile.spelling else None)
+        code.use(role, tile.spelling(tiling.rows, of.type) if tile.spelling else None)
+    elif of.bytes:
+        use_dots(code, 4)
     code.include(cl_file(f"instructions/tiles/{role}"))
     if of.splits_floats:
         code.include(cl_file("kernels/split_floats"))
@@ -39,11 +41,14 @@ def _emit_instruction(tiling: Tiling, code: Prelude) -> None:
         TILE_COLUMNS=tile.columns,
         TILE_PIECES=tile.pieces,
         RUN=tile.run,
-        RUN_TYPE=f"float{tile.run}",
+        RUN_TYPE=f"Total{tile.run}",
         INPUT_PADDING=tile.padding[0],
         WEIGHT_PADDING=tile.padding[1],
         ASYNC_PRODUCTS=tile.is_async,
         HALF_OPERANDS=of.are_halves,
+        BYTES=of.bytes is not None,
+        TOTAL=of.total_type,
+        HAS_OFFSETS=of.has_offsets,
         SPLITS_FLOATS=of.splits_floats,
         KEEPS_TOTALS=of.keeps_totals,
     )
@@ -52,19 +57,26 @@ def _emit_instruction(tiling: Tiling, code: Prelude) -> None:
 def _emit_rows(tiling: Tiling, code: Prelude) -> None:
     of = tiling.of
     source = code.buffer(of.gemm.input)
-    element = "half" if of.are_halves else "float"
     is_in_pieces = (
         source is not None
-        and source.element == element
+        and (of.bytes is not None or source.element == of.type)
         and source.is_aligned(of.piece_values)
         and of.gemm.depth % of.piece_values == 0
     )
     if source and is_in_pieces:
         code.define(INPUT_ADDRESS=f"({source.address})")
+    elif of.bytes:
+        code.define(input=of.bytes.reader(code))
     else:
         read = code.half_reader if of.are_halves else code.clean_reader
         code.define(input=read(of.gemm.input, 4))
-    code.define(COPIES_INPUTS=is_in_pieces and of.has_async_copies)
+    is_flipped = of.bytes is not None and of.bytes.input_shift != 0
+    code.define(COPIES_INPUTS=is_in_pieces and of.has_async_copies and not is_flipped)
+    if of.bytes:
+        of.bytes.define_constants(code)
+        if (zero := of.bytes.op.zero_points.data[0]) and of.gemm.is_padded:
+            piece = code.arguments.data(np.full(4, word_of(zero), np.int32))
+            code.define(PADDING_ADDRESS=f"(global const void *){piece}")
     code.define(TAPS_INNERMOST=tiling.has_taps_innermost)
     code.include(cl_file("kernels/product/rows"))
 
@@ -117,16 +129,17 @@ def _emit_in_parts(tiling: Tiling, entry: str, code: Prelude) -> Launch:
     gemm = tiling.of.gemm
     vectors = gemm.rows * site.bhwc.slices()
     lanes = 4 * tiling.of.matrices
+    sums = f"{tiling.of.total_type}{lanes}"
     partial = code.arguments.scratch(np.float32, tiling.parts * vectors * lanes)
 
     def multiply(code: Prelude) -> Launch:
-        code.define(PARTIAL=code.arguments.writes(partial), FINISHED=f"float{lanes}")
+        code.define(PARTIAL=code.arguments.writes(partial), FINISHED=sums)
         return _emit_main_loop(tiling, entry, code)
 
     code.launch_first(multiply)
     is_long = vectors > 512 * site.target.device.compute_units
     threads = min(512 if is_long else 128, site.target.largest_group)
-    code.define(PARTIAL=code.arguments.reads(partial), SUM_TYPE=f"float{lanes}")
+    code.define(PARTIAL=code.arguments.reads(partial), SUM_TYPE=sums)
     code.define(**site.bhwc.defines("DST"), ROWS=gemm.rows, OUTPUTS=gemm.outputs)
     code.define(PARTS=tiling.parts, store=code.store(site, 4))
     body = cl_file("kernels/product/combine")
@@ -142,6 +155,7 @@ class Product(Kernel, ABC):
 
     INSTRUCTION: ClassVar[Instruction]
     MOST_ANCHORS: ClassVar[int] = 2
+    TAKES_INTEGERS = True
 
     def _find_operands(self, site: Site) -> Operands | None:
         return operands_of(site, self.INSTRUCTION)
@@ -178,10 +192,10 @@ class Product(Kernel, ABC):
             return f"the device lacks the feature {self.INSTRUCTION.feature}"
         if of.stored and of.stored.norm:
             return "it can't compute a norm"
-        if not of.are_halves and (
-            "float" not in of.tile.operands or (of.splits_floats and of.unpacks)
-        ):
-            return f"{role} needs halves here, and this layer needs floats"
+        if of.type not in of.tile.operands or (of.splits_floats and of.unpacks):
+            return f"{role} can't multiply this layer's {of.type}s"
+        if of.has_offsets and of.tile.is_async:
+            return f"{role} can't take weights with a zero point"
         return None
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
@@ -196,6 +210,8 @@ class Product(Kernel, ABC):
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         tiling = self._tiling(site, sizes)
         code.computes_half = tiling.of.sums_halves
+        if tiling.of.bytes:
+            tiling.of.bytes.prepare_store(code, 4)
         if tiling.parts > 1:
             return _emit_in_parts(tiling, self.name, code)
         code.define(FINISHED=register_type(d.dtype_of(site.root), 4))

@@ -11,7 +11,7 @@
 #define MY_COLUMN (TILE_COLUMN(unit, j) + RUN_COLUMN(get_local_id(0) % LANES, run))
 
 #ifndef LATE_SCALES
-#define LATE_SCALES(m, c) (float4)(1)
+#define LATE_SCALES(m, c) (Total4)(1)
 #endif
 #if PARTS > 1
 #define finish(p, c, sums) (sums)
@@ -22,7 +22,7 @@
 
 #if STORES_DIRECTLY
 #define store(p, c, sums) write(p, c, finish(p, c, sums))
-INLINE void store_sums(CONTEXT_PARAMETERS, local uint4 *memory, float sums[DOWN][ACROSS][LANE_SUMS],
+INLINE void store_sums(CONTEXT_PARAMETERS, local uint4 *memory, Total sums[DOWN][ACROSS][LANE_SUMS],
                        uint unit, uint first_row, uint first_column) {
   STORE_TILE(GROUP_ROWS, first_row + GROUP_ROWS, GROUP_COLUMNS, first_column + GROUP_COLUMNS,
     FOR_MY_RUNS STORE_ROW(first_row + MY_ROW, first_column + MY_COLUMN,
@@ -34,9 +34,9 @@ INLINE void store_sums(CONTEXT_PARAMETERS, local uint4 *memory, float sums[DOWN]
 #define PITCH (GROUP_COLUMNS / 4 + 1)
 #define ROW_THREADS (GROUP_COLUMNS / 4 / MATRICES)
 #define ROW_STEP (THREADS / ROW_THREADS)
-INLINE void store_sums(CONTEXT_PARAMETERS, local uint4 *memory, float sums[DOWN][ACROSS][LANE_SUMS],
+INLINE void store_sums(CONTEXT_PARAMETERS, local uint4 *memory, Total sums[DOWN][ACROSS][LANE_SUMS],
                        uint unit, uint first_row, uint first_column) {
-  local float4 *tile = (local float4 *)memory;
+  local Total4 *tile = (local Total4 *)memory;
   barrier(CLK_LOCAL_MEM_FENCE);
   FOR_MY_RUNS
     ((local RUN_TYPE *)(tile + (SPLIT_OF(unit) * GROUP_ROWS + MY_ROW) * PITCH))[MY_COLUMN / RUN] =
@@ -46,7 +46,7 @@ INLINE void store_sums(CONTEXT_PARAMETERS, local uint4 *memory, float sums[DOWN]
   const uint vector = get_local_id(0) % ROW_THREADS, c = first_column / MATRICES + 4 * vector;
   const uint end = min((uint)GROUP_ROWS, ROWS - first_row);
   if (c >= OUTPUTS) return;
-  float4 scales[MATRICES];
+  Total4 scales[MATRICES];
   UNROLL for (int m = 0; m < MATRICES; m++) scales[m] = LATE_SCALES(m, c);
   // All that a batch reads is asked for before any of it is stored.
   _Pragma("unroll 1")
@@ -55,9 +55,9 @@ INLINE void store_sums(CONTEXT_PARAMETERS, local uint4 *memory, float sums[DOWN]
     Place places[BATCH];
     UNROLL for (int i = 0; i < BATCH; i++) {
       const uint row = min(first + i * ROW_STEP, end - 1);
-      float4 totals[MATRICES];
+      Total4 totals[MATRICES];
       UNROLL for (int m = 0; m < MATRICES; m++) {
-        local const float4 *from = tile + row * PITCH + m * ROW_THREADS + vector;
+        local const Total4 *from = tile + row * PITCH + m * ROW_THREADS + vector;
         totals[m] = *from;
         UNROLL for (int split = 1; split < SPLITS; split++) totals[m] += from[split * GROUP_ROWS * PITCH];
         totals[m] *= scales[m];

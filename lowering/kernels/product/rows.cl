@@ -14,7 +14,12 @@ INLINE Term term_of(CONTEXT_PARAMETERS, uint step, uint vector) {
 
 #define EXISTS(p, term) ((TAP_VECTORS % STEP_VECTORS == 0 || (term).tap < tap_count(PHASE)) && readable(p))
 
-#ifndef INPUT_ADDRESS
+#if BYTES && !defined(INPUT_ADDRESS)
+INLINE uint input_vector(CONTEXT_PARAMETERS, Place origin, Term term) {
+  const Place p = under_tap(origin, term.tap, PHASE);
+  return (EXISTS(p, term) ? input(p, term.c) : PADDING_WORD) ^ INPUT_FLIP;
+}
+#elif !defined(INPUT_ADDRESS)
 INLINE float4 input_vector(CONTEXT_PARAMETERS, Place origin, Term term) {
   const Place p = under_tap(origin, term.tap, PHASE);
   return EXISTS(p, term) ? input(p, term.c) : (float4)(0);
@@ -28,13 +33,22 @@ INLINE uint4 fetch_input(CONTEXT_PARAMETERS, local uint4 *to, Place origin, uint
 #ifdef INPUT_ADDRESS
   const Place p = under_tap(origin, term.tap, PHASE);
   const int c = term.c;
-#if COPIES_INPUTS
+#if COPIES_INPUTS && defined(PADDING_ADDRESS)
+  global const void *from = EXISTS(p, term) ? (global const void *)INPUT_ADDRESS : PADDING_ADDRESS;
+  copy_async_through_cache(to, from, true);
+  return 0;
+#elif COPIES_INPUTS
   if (TAPS > 1) copy_async_through_cache(to, INPUT_ADDRESS, EXISTS(p, term));
   else copy_async(to, INPUT_ADDRESS, EXISTS(p, term));
   return 0;
+#elif BYTES
+  return (EXISTS(p, term) ? *(global const uint4 *)INPUT_ADDRESS : (uint4)(PADDING_WORD)) ^ INPUT_FLIP;
 #else
   return EXISTS(p, term) ? *(global const uint4 *)INPUT_ADDRESS : (uint4)(0);
 #endif
+#elif BYTES
+#define INPUT_WORD(k) input_vector(CONTEXT, origin, term_of(CONTEXT, step, vector + (k)))
+  return (uint4)(INPUT_WORD(0), INPUT_WORD(1), INPUT_WORD(2), INPUT_WORD(3));
 #elif HALF_OPERANDS
   const Term next = TAP_VECTORS % 2 ? term_of(CONTEXT, step, vector + 1) : (Term){term.tap, term.c + 4};
   return (uint4)(pack_half4(input_vector(CONTEXT, origin, term)),

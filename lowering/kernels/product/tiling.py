@@ -10,6 +10,8 @@ _OTHER_REGISTERS = 40
 """Addresses, counters and the like."""
 _LONGEST_BATCH = 4
 """Vectors that a thread finishes together."""
+_MOST_RAGGED_BYTE_ROWS = 32
+"""PTX has wgmma of integers for fewer shapes than that of floats."""
 
 
 def _slots(rows: int, pieces: int, padding: int) -> int:
@@ -131,6 +133,8 @@ class Tiling(NamedTuple):
         """Of a thread, roughly."""
         of = self.of
         sums = self.lane_sums * (2 if of.keeps_totals else 1)
+        if of.has_offsets:
+            sums += self.lane_sums * of.tile.columns // self.columns
         origins = 3 * self.input_passes
         if of.tile.is_async:
             return sums + origins + _OTHER_REGISTERS
@@ -160,6 +164,8 @@ class Tiling(NamedTuple):
             return f"it has more than {_MOST_THREADS} threads"
         if self.threads * min(self.registers, 255) > of.site.target.device.registers:
             return "its tiles need more registers than a compute unit has"
+        if of.bytes and of.tile.is_async and self.rows > _MOST_RAGGED_BYTE_ROWS and self.rows % 16:
+            return f"above {_MOST_RAGGED_BYTE_ROWS} rows, bytes need a multiple of 16"
         if self.threads < self.pieces:
             return "a step has more pieces than there are threads to fetch them"
         matrix_columns = self.group_columns // of.matrices

@@ -29,15 +29,18 @@ def _column_order(tile: Tile, columns: int) -> Array:
     return sum(bits, rows // block * block)
 
 
-def _in_steps(weights: Array, tiling: Tiling) -> Array:
-    """From [phases, taps, depth, outputs] to [phases, column tiles, steps, rows, values]."""
-    values = tiling.step_values
+def _in_steps(weights: Array, tiling: Tiling, together: int = 1) -> Array:
+    """From [phases, taps, depth, outputs] to [phases, column tiles, steps, rows, values].
+
+    An element may hold several values `together`.
+    """
+    values = tiling.step_values // together
     columns = tiling.group_columns
     if tiling.has_taps_innermost:
         phases, taps, _, outputs = weights.shape
         by_step = weights.reshape(phases, taps, -1, values, outputs).swapaxes(1, 2)
         weights = by_step.reshape(phases, 1, -1, outputs)
-    tiles = panels(weights, 4, columns, values)
+    tiles = panels(weights, 4 // together, columns, values)
     steps = tiles.reshape(*tiles.shape[:2], -1, values, columns).swapaxes(3, 4)
     return steps[..., _column_order(tiling.of.tile, columns), :]
 
@@ -48,11 +51,15 @@ def _repacked(tiling: Tiling, code: Prelude) -> None:
     def pack(weights: Array) -> Array:
         return _in_steps(of.gemm.arrange(weights), tiling)
 
-    packed = code.packed(of.gemm.weights, pack, of.weight_bits == 16, "global")
+    if of.bytes:
+        packed, read = of.bytes.weights(code, _in_steps(of.bytes.words(), tiling, 4), 4)
+    else:
+        packed = code.packed(of.gemm.weights, pack, of.weight_bits == 16, "global")
+        read = code.indexed(packed, 4)
     if of.weight_bits * of.piece_values == 128:
         code.define(WEIGHTS=packed.pointer)
     else:
-        code.define(weights=code.indexed(packed, 4))
+        code.define(weights=read)
 
 
 def _tensor(tiling: Tiling, code: Prelude) -> None:

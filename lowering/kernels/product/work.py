@@ -49,6 +49,8 @@ def _multiplying(tiling: Tiling) -> tuple[float, float]:
     tile = of.tile
     down = tiling.rows // tiling.tile_rows
     across = tiling.columns // tile.columns
+    if of.has_offsets:
+        across += 1
     rounds = tiling.pieces // tile.pieces * (3 if of.splits_floats else 1)
     input_loads, weight_loads = tile.loads
     loads = down * input_loads + across * weight_loads
@@ -99,7 +101,7 @@ def work_of(tiling: Tiling) -> Work:
         memory_waits = stages / (tiling.buffers - 1)
     else:
         memory_waits = steps if of.tile.is_async else stages
-    element_bytes = 2 if site.target.stores_half else 4
+    element_bytes = site.element_bytes
     reused = min(of.gemm.taps, _REUSED_TAPS) if tiling.has_taps_innermost else 1
     input_bytes = tiling.group_rows * element_bytes / reused
     weight_bytes = tiling.group_columns * of.weight_bits / 8

@@ -516,7 +516,7 @@ func.func @main(%x: tensor<3xf32>) {
 
 func.func @main(%x: tensor<3xf32>) {
   // expected-error @+1 {{has no attribute 'axis'; it takes no keyword}}
-  %y = tflgpu.softmax %x {axis = 0} : (tensor<3xf32>) -> tensor<3xf32>
+  %y = tflgpu.tanh %x {axis = 0} : (tensor<3xf32>) -> tensor<3xf32>
   func.return
 }
 

@@ -1,0 +1,119 @@
+"""Each kernel and instruction that multiplies bytes gives exact sums."""
+
+import pytest
+from support import products
+from support.byte_graphs import FORMS, ByteGraph
+from support.graphs import kernel_names, require_feature, with_instructions
+from support.products import tiled
+
+from tflgpu import dialects as d
+from tflgpu.dialects import Choice
+
+
+def ragged(g, kernel):
+    return g.conv(g.input(2, 7, 5, 7), 21, (3, 3), pads=(1, 0, 1, 2), kernel=kernel)
+
+
+def whole_pieces(g, kernel):
+    return g.conv(g.stored(g.input(1, 5, 6, 128)), 40, (3, 2), pads=products.SAME, kernel=kernel)
+
+
+KERNELS = {
+    "conv_direct": (Choice.of("conv_direct", rows=2, slices=3, threads=16), None),
+    "conv_cpu": (Choice.of("conv_cpu", lanes=4, rows=3, vectors=2), None),
+    "fma": (tiled("fma", 1, 8, 4, 2, 2, 4), None),
+    "mma": (tiled("mma", 16, 32, 2, 1, 1, 4, 1, 3), "ptx"),
+    "wgmma": (tiled("wgmma", 24, 64, 1, 1, 2, 8, 1, 3), "hopper"),
+}
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def check_sums(name, layer, form):
+    kernel, feature = KERNELS[name]
+    g = ByteGraph(form)
+    layer(g, kernel)
+    g.returning(*g.sums).check(**with_instructions(feature) if feature else {})
+
+
+@pytest.mark.parametrize(
+    ("name", "layer", "form"),
+    [
+        ("conv_direct", ragged, "lopsided"),
+        slow("conv_direct", products.grouped, "nibbles"),
+        ("conv_cpu", products.transposed, "unsigned"),
+        slow("fma", ragged, "unsigned"),
+        slow("fma", products.transposed, "nibbles"),
+        ("mma", whole_pieces, "signed"),
+        slow("mma", whole_pieces, "lopsided"),
+        slow("wgmma", whole_pieces, "signed"),
+    ],
+)
+def test_sums(name, layer, form):
+    check_sums(name, layer, form)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("layer", [ragged, whole_pieces, products.transposed])
+@pytest.mark.parametrize("name", ["fma", "mma", "wgmma"])
+def test_sums_on_the_hardware(name, layer, form):
+    require_feature(KERNELS[name][1] or "ptx")
+    if name == "wgmma" and form in ("unsigned", "lopsided"):
+        pytest.skip("it takes no weights with a zero point")
+    check_sums(name, layer, form)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("form", "feature"), [("signed", "vnni"), ("unsigned", "avx2"), ("nibbles", None)]
+)
+def test_each_dot_product_of_a_cpu(form, feature):
+    if feature:
+        require_feature(feature)
+    g = ByteGraph(form)
+    g.returning(ragged(g, Choice("conv_cpu")))
+    program = g.check(target="cpu", vnni=feature == "vnni", avx2=feature == "avx2")
+    assert {"vnni", "avx2"} & set(program.needs) == {feature} - {None}
+
+
+@pytest.mark.slow
+def test_work_groups_that_share_each_sum():
+    g = ByteGraph("signed")
+    g.returning(whole_pieces(g, tiled("fma", 1, 4, 4, 4, 1, 4, 2, 2, 3)))
+    assert kernel_names(g.check()).count("product_fma") == 2
+
+
+def inverted_residual(form):
+    g = ByteGraph(form)
+    x = g.input(1, 7, 9, 40)
+    wide = g.depthwise(g.conv(x, 38, (3, 3), pads=products.SAME), pads=products.SAME)
+    g.returning(g(d.MaximumOp, g.conv(wide, 40), x))
+    return g.as_block(height=4, width=5, slices=6, threads=96)
+
+
+@pytest.mark.parametrize("form", ["unsigned", slow("nibbles")])
+def test_block(form):
+    inverted_residual(form).check(target="generic")
+
+
+@pytest.mark.parametrize("form", ["signed", "unsigned"])
+def test_block_on_the_hardware(form):
+    require_feature("ptx")
+    (kernel,) = inverted_residual(form).check(target="nvidia").kernels
+    assert "multiply_bytes(CONTEXT, sums" in kernel.source
+
+
+@pytest.mark.slow
+def test_separable():
+    g = ByteGraph("signed")
+    g.returning(g.conv(g.depthwise(g.input(2, 5, 7, 11), pads=(1, 2, 1, 0)), 9))
+    assert kernel_names(g.check(target="cpu")) == ["separable_cpu"]
+
+
+@pytest.mark.slow
+def test_one_layer_whose_sums_are_split():
+    g = ByteGraph("unsigned")
+    kernel = Choice.of("block", height=1, width=2, slices=3, threads=64)
+    g.returning(g.dense(g.input(3, 203), 18, kernel=kernel)).check(target="generic")
