@@ -16,6 +16,9 @@ from tflgpu.api import LanguageModel, load_module
 from tflgpu.dialects import main_function
 from tflgpu.dialects.interface import input_ports
 from tflgpu.dialects.opencl import find_program
+from tflgpu.frontend import import_tflite
+from tflgpu.frontend.tflite.bundle import model_of
+from tflgpu.frontend.tflite.model import ModelParts
 from tflgpu.lowering import CompilePass
 from tflgpu.passes.carry_state import carry_state
 from tflgpu.runtime.programs.program import from_ir
@@ -90,3 +93,17 @@ def test_fixed_scales_and_shared_integer_caches_give_the_logits_of_litert(monkey
         theirs = LanguageModel(bytes(replace(tiny, capacity=ours.capacity)))
         expected = theirs.feed(TOKENS[:12])
     assert np.linalg.norm(ours.feed(TOKENS[:12]) - expected) < 0.02 * np.linalg.norm(expected)
+
+
+def test_such_a_model_keeps_its_weights_packed_and_converts_no_whole_cache():
+    file = model_of(bytes(StaticModel(layers=3, prefills=(), width=256, hidden=256, capacity=64)))
+    module = import_tflite(ModelParts(file, has_float_layers=True))
+    names = [port.signature_name for port in input_ports(main_function(module))]
+    carry_state(main_function(module), {name: name for name in names if name.startswith("kv_")})
+    CompilePass(target="nvidia", precision="f16", ptx=True).apply(Context(), module)
+    program = from_ir(find_program(module))
+    assert sum(len(blob.data) for blob in program.data) < len(file)
+    whole_caches = [each for each in program.dispatches if each.shape[2:] in ((64, 16), (16, 64))]
+    assert [each.covers[-1] for each in whole_caches] == ["update_slice"] * 2
+    assert sum("attention" in each.covers for each in program.dispatches) == 3
+    assert sum(join.count for join in program.joins) == len(program.dispatches)
