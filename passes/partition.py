@@ -78,15 +78,15 @@ class PartitionPass(ModulePass):
     """The work that pays for a part. The largest part of a subgraph needs none."""
     for_file: bool = False
     """Keep the file in the module, so that `-t tflite` writes it with the parts as they then are.
-    Ops with state stay as they are."""
+    Ops with state and detection's last op stay as they are."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         source = next((each for each in op.ops if isinstance(each, ModelOp)), None)
         if source is None or len(op.body.ops) > 1:
             raise CompileError("error: partition must be the first pass, on a .tflite model")
         model = read_model(source.file.data)
-        plan = partition(model, source.input_shapes, self.min_flops, takes_state=not self.for_file)
-        if not plan.parts:
+        plan = partition(model, source.input_shapes, self.min_flops, for_file=self.for_file)
+        if not (plan.parts or self.for_file):
             raise CompileError(f"error: {plan}")
         for operator in plan.on_cpu:
             remark(source, str(operator))

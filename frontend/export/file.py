@@ -40,7 +40,7 @@ def write_tflite(module: ModuleOp, stream: BinaryIO) -> None:
     if program := find_program(module):
         problem = "can't be written as TFLite: it is compiled, and no longer holds the graph"
         raise CompileError(d.diagnostic(program, problem))
-    file, functions, tables = model_file(module), entry_functions(module), SharedTables()
+    file, functions, tables = model_file(module), _functions(module), SharedTables()
     members = _members(file.archive)
     source = next((op for op in module.ops if isinstance(op, ModelOp)), None)
     if source is None:
@@ -62,6 +62,14 @@ def write_tflite(module: ModuleOp, stream: BinaryIO) -> None:
         with zipfile.ZipFile(stream, "w") as archive:
             for member, data in members:
                 archive.writestr(member, data)
+
+
+def _functions(module: ModuleOp) -> list[FuncOp]:
+    """A partitioned model may have no part at all."""
+    is_untouched = any(isinstance(op, ModelOp) for op in module.ops) and not any(
+        isinstance(op, PartOp) for op in module.ops
+    )
+    return [] if is_untouched else entry_functions(module)
 
 
 def _subgraph(function: FuncOp, file: ModelFile, tables: SharedTables) -> Fields:
@@ -86,7 +94,7 @@ def _write_parts(
     module: ModuleOp, model: Model, file: ModelFile, tables: SharedTables
 ) -> list[Fields]:
     """Fill the tables with the model's subgraphs, with the parts in them. Gives the signatures."""
-    functions = {signature_of(function): function for function in entry_functions(module)}
+    functions = {signature_of(function): function for function in _functions(module)}
     tables.subgraphs += [{} for _ in model.subgraphs]
     for index in range(len(model.subgraphs)):
         parts: list[WrittenPart] = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from ..tflite.model import DTYPES, Model, Operator
-from ..tflite.overrides import overwritten_by
+from ..tflite.overrides import DETECTION, overwritten_by
 from .grouping import delegate_nodes
 from .identity import Identity, identity_of, reached_from
 from .parts import Part, cut_out
@@ -53,21 +53,22 @@ def partition(
     input_shapes: Sequence[Sequence[int]] | None = None,
     min_flops: int = MIN_FLOPS,
     may_be_resized: bool = False,
-    takes_state: bool = True,
+    for_file: bool = False,
 ) -> Plan:
     """Of the first subgraph, which gets `input_shapes`, and those of the signatures.
 
     A part needs `min_flops` of work, unless it is the largest in its subgraph. With
-    `may_be_resized`, the parts will be imported again for whichever shapes the app chooses.
+    `may_be_resized`, the parts will be imported again for whichever shapes the app chooses. With
+    `for_file`, they will be written back into the model.
     """
     entries = sorted({0, *(signature.subgraph for signature in model.signatures.values())})
     splits = [
         _Split(model, index, None if index else input_shapes, min_flops, may_be_resized)
         for index in entries
     ]
-    if not takes_state:
+    if for_file:
         for split in splits:
-            split.leave_state()
+            split.leave_what_would_change()
     while True:
         parts = [part for split in splits for part in split.settled()]
         if not _keep_variables_together(splits):
@@ -228,11 +229,14 @@ class _Split:
     def users_of_variables(self) -> Iterator[int]:
         return filter(self.uses_variables, range(len(self.operators)))
 
-    def leave_state(self) -> None:
+    def leave_what_would_change(self) -> None:
+        """In a file, other ops would hold state in another way, or order equal scores otherwise."""
         for position, operator in enumerate(self.operators):
             has_own = any(self.subgraph.tensors[x].is_variable for x in read_by(operator))
             if has_own or operator.name == "CALL_ONCE" or self.uses_variables(position):
                 self.on_cpu.setdefault(position, "it keeps state from call to call")
+            elif operator.name == DETECTION:
+                self.on_cpu.setdefault(position, "it suppresses boxes")
 
     def cpu_operators(self) -> Iterator[CpuOperator]:
         for position, reason in sorted(self.on_cpu.items()):

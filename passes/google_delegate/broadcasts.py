@@ -6,7 +6,7 @@ from ... import dialects as d
 from ...dialects.tensors import Shape, broadcast_shapes, spec_of
 from ...frontend.builder import Builder
 from ..rewriting import producer
-from .rebuilding import MAX_RANK, Rebuild, again, at_rank, rank_of
+from .rebuilding import MAX_RANK, Rebuild, again, at_rank, is_real, rank_of
 
 
 def _is_scalar_constant(x: SSAValue) -> bool:
@@ -20,7 +20,7 @@ def _fits_any_rank(x: SSAValue, result: Shape) -> bool:
     size = spec_of(x).size
     is_by_channel = len(result) > 1 and d.shape_of(x)[-1:] == (size,)
     is_matrix = len(result) == rank_of(x) == 3 and d.shape_of(x)[0] == 1
-    return size == 1 or ((is_by_channel or is_matrix) and d.dtype_of(x).kind == "f")
+    return size == 1 or ((is_by_channel or is_matrix) and is_real(x))
 
 
 def _only_repeats_ones(tile: d.TileOp) -> bool:
@@ -31,6 +31,7 @@ class BroadcastInItsUser(Rebuild):
     """Arithmetic repeats one operand for nothing, if the other has the result's shape."""
 
     OPS = (d.BinaryOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.BinaryOp, out: Builder) -> SSAValue | None:
         if d.shape_of(op.lhs) != d.shape_of(op.rhs) or any(map(d.is_constant, op.operands)):
@@ -46,6 +47,7 @@ class BroadcastInItsUser(Rebuild):
 
 class BroadcastToTile(Rebuild):
     OPS = (d.BroadcastOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.BroadcastOp, out: Builder) -> SSAValue:
         return tiled(out, op.input, d.shape_of(op.result))
@@ -55,6 +57,7 @@ class AlignRanks(Rebuild):
     """Operands get one rank. Beside a constant it is 4, since constants have yet another layout."""
 
     OPS = (d.BinaryOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.BinaryOp, out: Builder) -> SSAValue | None:
         if isinstance(op, d.PreluOp):
@@ -72,6 +75,7 @@ class WidenOneOperand(Rebuild):
     """The runtime takes the result's shape from an operand that is no constant."""
 
     OPS = (d.BinaryOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.BinaryOp, out: Builder) -> SSAValue | None:
         shape = d.shape_of(op.result)
@@ -87,6 +91,7 @@ class WidenSelect(Rebuild):
     """Its operands must have the result's shape, at rank 4. A choice may be a scalar constant."""
 
     OPS = (d.SelectOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.SelectOp, out: Builder) -> SSAValue | None:
         shape = d.shape_of(op.result)

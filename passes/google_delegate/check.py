@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
@@ -49,7 +50,7 @@ class CheckForDelegatePass(ModulePass):
     name = "check-for-delegate"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if not remarks_wanted():
+        if not remarks_wanted() or not any(isinstance(each, FuncOp) for each in op.ops):
             return
         model = _written(op)
         for index, function in enumerate(entry_functions(op)):

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.tensors import spec_of
 from ...frontend.builder import Builder
-from .rebuilding import Rebuild, again, with_size
+from .rebuilding import MAX_RANK, Rebuild, again, is_real, rank_of, with_size
 
 _COMMUTATIVE = (d.AddOp, d.MulOp, d.MaximumOp, d.MinimumOp, d.EqualOp, d.NotEqualOp)
 
@@ -69,14 +69,20 @@ class IntegerRunningSum(Rebuild):
 
 
 class PadToConcat(Rebuild):
-    """The runtime prints a pad's fill into its kernel, as a finite float with six decimals."""
+    """The runtime prints a pad's fill into its kernel, as a finite float with six decimals.
+
+    It also repeats a batch of one in place of padding it.
+    """
 
     OPS = (d.PadOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.PadOp, out: Builder) -> SSAValue | None:
         fill = op.fill.value
         survives = math.isfinite(fill) and math.isclose(round(fill, 6), fill, rel_tol=1e-6)
-        if (survives and d.dtype_of(op.input).kind == "f") or op.mode.data != "constant":
+        is_image = rank_of(op.input) == MAX_RANK
+        widens_batch = is_image and d.shape_of(op.input)[0] == 1 < d.shape_of(op.result)[0]
+        if op.mode.data != "constant" or (survives and is_real(op.input) and not widens_batch):
             return None
         x = op.input
         for axis, amounts in enumerate(zip(op.before.data, op.after.data, strict=True)):

@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import RewritePattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ... import dialects as d
+from ...dialects.layout import ceil_div
 from ...dialects.tensors import spec_of
 from ...frontend.builder import Builder
 from ...frontend.ops.padding import window_pads
@@ -93,6 +94,7 @@ class ClearUnusedChannels(Rebuild):
     """A layer or a sum multiplies them by zero, which leaves a NaN. A pad clears them."""
 
     OPS = (d.Conv2DOp, d.TransposeConv2DOp, d.FullyConnectedOp, d.MatMulOp, d.ReductionOp)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.GraphOp, out: Builder) -> SSAValue | None:
         x, *others = op.operands
@@ -110,6 +112,7 @@ class FillChannelsForArgMax(Rebuild):
     """The runtime lets the unused channels compete. Copies of the last one never come first."""
 
     OPS = (d.ArgMaxOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.ArgMaxOp, out: Builder) -> SSAValue | None:
         (axis,) = op.axes.data
@@ -125,6 +128,7 @@ class CropTransposedConvolution(Rebuild):
     """The runtime works out SAME padding from the input's size, and LiteRT from the output's."""
 
     OPS = (d.TransposeConv2DOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.TransposeConv2DOp, out: Builder) -> SSAValue | None:
         pads = op.pads.data
@@ -132,28 +136,85 @@ class CropTransposedConvolution(Rebuild):
         if not any(op.output_padding.data) and (not any(pads) or pads == assumed):
             return None
         batch, *size, channels = d.shape_of(op.result)
-        whole = d.TransposeConv2DOp(op.input, op.weights, strides=op.strides.data)
-        whole.dynamic_range = op.dynamic_range
         kept = [range(pads[i], pads[i] + size[i]) for i in range(2)]
-        missing = [max(0, kept[i].stop - d.shape_of(whole.result)[i + 1]) for i in range(2)]
-        y = out.pad(out.add(whole), [0] * 4, [0, *missing, 0])
-        y = out.slice(y, [range(batch), *kept, range(channels)])
-        return out.add(d.AddOp(y, op.bias)) if op.bias else y
+        # Where the result goes past the last window, pixels of zeros add windows that reach it.
+        strides = op.strides.data
+        beyond = [op.output_padding.data[i] - pads[i + 2] for i in range(2)]
+        added = [ceil_div(max(beyond[i], 0), strides[i]) for i in range(2)]
+        x = out.pad(op.input, (0, 0, 0, 0), (0, *added, 0))
+        whole = d.TransposeConv2DOp(x, op.weights, op.bias, strides=strides)
+        whole.dynamic_range = op.dynamic_range
+        return out.slice(out.add(whole), [range(batch), *kept, range(channels)])
+
+
+def _passes_for_dense(op: d.Conv2DOp) -> bool:
+    """The runtime takes any 1x1 convolution with signed integer weights for a dense layer."""
+    return op.window == (1, 1) and (op.is_dynamic_range or d.dtype_of(op.weights) == np.int8)
+
+
+class WidenWindowForGroups(Rebuild):
+    """A dense layer has no groups. A second tap, of zeros, keeps the op a convolution."""
+
+    OPS = (d.Conv2DOp,)
+    KEEPS_BITS = True
+
+    def rebuilt(self, op: d.Conv2DOp, out: Builder) -> SSAValue | None:
+        if op.groups == 1 or not _passes_for_dense(op):
+            return None
+        if (weights := d.constant_value(op.weights)) is None:
+            return None
+        wider = out.constant(np.concatenate([weights, 0 * weights], 2), d.element_of(op.weights))
+        top, left, bottom, right = op.pads.data
+        pads = top, left, bottom, right + 1
+        layer = d.Conv2DOp(op.input, wider, op.bias, strides=op.strides.data, pads=pads)
+        layer.dynamic_range = op.dynamic_range
+        return out.add(layer)
+
+
+class SubsampleApart(Rebuild):
+    """A dense layer has no stride."""
+
+    OPS = (d.Conv2DOp,)
+    KEEPS_BITS = True
+
+    def rebuilt(self, op: d.Conv2DOp, out: Builder) -> SSAValue | None:
+        if op.strides.data == (1, 1) or not _passes_for_dense(op):
+            return None
+
+        def subsampled(x: SSAValue) -> SSAValue:
+            steps = zip(d.shape_of(x), (1, *op.strides.data, 1), strict=True)
+            return out.slice(x, [range(0, size, step) for size, step in steps])
+
+        def convolved(x: SSAValue) -> SSAValue:
+            layer = d.Conv2DOp(x, op.weights, op.bias, pads=op.pads.data)
+            layer.dynamic_range = op.dynamic_range
+            return out.add(layer)
+
+        # LiteRT rounds a dynamic-range layer's input by the extremes of all its pixels.
+        if op.is_dynamic_range or any(op.pads.data):
+            return subsampled(convolved(op.input))
+        return convolved(subsampled(op.input))
 
 
 class SeparateEqualOperands(Rebuild):
     """Of the runtime's ops, only a sum and a product may read one tensor twice."""
 
     OPS = (d.GraphOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.GraphOp, out: Builder) -> SSAValue | None:
-        varying = [x for x in op.operands if not d.is_constant(x)]
-        if len(set(varying)) == len(varying) or isinstance(op, d.AddOp | d.MulOp):
+        def as_written(x: SSAValue) -> SSAValue:
+            """A product's own options may take in a transpose."""
+            if isinstance(op, d.MatMulOp) and isinstance(x.owner, d.TransposeOp):
+                return x.owner.input
+            return x
+
+        read = [as_written(x) for x in op.operands]
+        repeats = [x in read[:place] and not d.is_constant(x) for place, x in enumerate(read)]
+        if not any(repeats) or isinstance(op, d.AddOp | d.MulOp):
             return None
-        operands: list[SSAValue] = []
-        for x in op.operands:
-            operands.append(unchanged(out, x) if x in varying and x in operands else x)
-        return again(out, op, *operands)[0]
+        pairs = zip(op.operands, repeats, strict=True)
+        return again(out, op, *(unchanged(out, x) if repeat else x for x, repeat in pairs))[0]
 
 
 def _separate_outputs(end: ReturnOp) -> None:
@@ -184,6 +245,8 @@ class AvoidDelegateFaultsPass(PatternPass):
     def patterns(self) -> list[RewritePattern]:
         return [
             CropTransposedConvolution(),
+            WidenWindowForGroups(),
+            SubsampleApart(),
             KeepPadFromWindow(),
             KeepPadFromAdd(),
             KeepScaleFromGroups(),

@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ... import dialects as d
 from ...frontend.builder import Builder
+from ..rewriting import is_exact
 from .rebuilding import Rebuild, again, at_rank, rank_of
 
 
@@ -14,6 +15,7 @@ class DenseOnRows(Rebuild):
     """The runtime takes a vector for a batch, and wants the data at run time."""
 
     OPS = (d.FullyConnectedOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.FullyConnectedOp, out: Builder) -> SSAValue | None:
         shape = d.shape_of(op.result)
@@ -21,7 +23,7 @@ class DenseOnRows(Rebuild):
             return out.reshape(
                 again(out, op, at_rank(out, op.input, 2), *op.operands[1:])[0], shape
             )
-        if d.is_constant(op.weights):
+        if d.is_constant(op.weights) or is_exact(op):
             return None
         y = out.add(d.MatMulOp(op.input, out.transpose(op.weights, [1, 0])))
         return out.add(d.AddOp(y, op.bias)) if op.bias else y
@@ -57,6 +59,7 @@ class RepeatChannelsForDepthwise(Rebuild):
     """The runtime lays out the weights wrongly for a depth multiplier on several channels."""
 
     OPS = (d.DepthwiseConv2DOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.DepthwiseConv2DOp, out: Builder) -> SSAValue | None:
         channels = d.shape_of(op.input)[3]
@@ -70,6 +73,7 @@ class PadAheadOfPool(Rebuild):
     """Zeros that count, as `merge-padding` leaves them, are a pad of their own in a file."""
 
     OPS = (d.MaxPool2DOp, d.AveragePool2DOp)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.MaxPool2DOp | d.AveragePool2DOp, out: Builder) -> SSAValue | None:
         if not any(op.zero_pads.data):

@@ -14,6 +14,7 @@ from ... import dialects as d
 from ...dialects.delegate import ModelOp
 from ...dialects.model_file import model_file, set_model_file
 from ...frontend.importing.file_notes import SPARSE
+from ...frontend.tflite.overrides import DETECTION
 from ..batch_loops import BatchLoopsPass
 from ..control_flow import Rule, RulesPass
 from ..convert_to_tflgpu import ConvertToTflgpuPass
@@ -112,6 +113,12 @@ class LegalizeForDelegatePass(Pipeline):
             AvoidDelegateFaultsPass(),
             CheckForDelegatePass(),
         )
+
+    @staticmethod
+    def needs_the_file(module: ModuleOp) -> bool:
+        """Whether the model has ops that are better copied from its file than written anew."""
+        has_state = any(isinstance(op, d.ReadStateOp) for op in module.walk())
+        return has_state or DETECTION in model_file(module).uses
 
     def usual_place(self) -> str:
         return ExpandForDelegatePass.name

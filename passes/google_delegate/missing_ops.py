@@ -19,6 +19,7 @@ from .rebuilding import (
     Rebuild,
     again,
     at_rank,
+    is_real,
     rank_of,
     with_size,
 )
@@ -45,6 +46,7 @@ class FoldEveryConstant(Rebuild):
     """The runtime refuses an op on constants alone, however large its result."""
 
     OPS = (d.GraphOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.GraphOp, out: Builder) -> Sequence[SSAValue] | None:
         if not op.operands or not all(map(d.is_constant, op.operands)):
@@ -53,7 +55,7 @@ class FoldEveryConstant(Rebuild):
         if is_rounded or math.prod(d.shape_of(op.result)) > _LARGEST_FOLDED:
             return None
         arrays = [np.asarray(d.constant_value(x)) for x in op.operands]
-        return [out.constant(array) for array in evaluate(op, arrays)]
+        return list(map(out.constant, evaluate(op, arrays), map(d.element_of, op.results)))
 
 
 class ArgMinToArgMax(Rebuild):
@@ -73,6 +75,7 @@ class ArgMinToArgMax(Rebuild):
 
 class BackwardSliceToGather(Rebuild):
     OPS = (d.SliceOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.SliceOp, out: Builder) -> SSAValue | None:
         if min(op.steps.data, default=1) > 0:
@@ -92,10 +95,11 @@ class MirrorPadToGather(Rebuild):
     """The runtime only reflects, and only floats."""
 
     OPS = (d.PadOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.PadOp, out: Builder) -> SSAValue | None:
         mode = op.mode.data
-        if mode == "constant" or (mode == "reflect" and d.dtype_of(op.input).kind == "f"):
+        if mode == "constant" or (mode == "reflect" and is_real(op.input)):
             return None
         x = op.input
         for axis, amounts in enumerate(zip(op.before.data, op.after.data, strict=True)):
@@ -110,6 +114,7 @@ class FlattenIndices(Rebuild):
     """A gather takes one list of 32-bit indices, which is the same for the whole batch."""
 
     OPS = (d.GatherOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.GatherOp, out: Builder) -> SSAValue | None:
         x = op.input
@@ -137,6 +142,7 @@ class GatherZerosFromPad(Rebuild):
     """A known index that is out of range gives zeros, which TFLite's op can't."""
 
     OPS = (d.GatherOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.GatherOp, out: Builder) -> SSAValue | None:
         axis = op.axis.data
@@ -234,6 +240,7 @@ class UpdateAtKnownPlace(Rebuild):
     """The runtime's update takes no constant starts."""
 
     OPS = (d.UpdateSliceOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.UpdateSliceOp, out: Builder) -> SSAValue | None:
         if (starts := d.constant_value(op.starts)) is None:

@@ -14,6 +14,7 @@ from ... import dialects as d
 from ...dialects.ranking import TopKOp
 from ...dialects.tensors import Shape
 from ...frontend.builder import Builder
+from ..rewriting import is_exact
 from .rebuilding import MAX_RANK, Rebuild, again, at_rank, rank_of, with_ones_ahead, with_size
 
 
@@ -40,6 +41,7 @@ class MergeElementwiseAxes(Rebuild):
     """Neighbouring axes become one if the same operands repeat along them."""
 
     OPS = (d.ElementwiseOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.ElementwiseOp, out: Builder) -> SSAValue | None:
         if not _is_too_high(op):
@@ -61,6 +63,7 @@ class SplitTranspose(Rebuild):
     """Axes that move together become one. If too many are left, each step puts one in its place."""
 
     OPS = (d.TransposeOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.TransposeOp, out: Builder) -> SSAValue | None:
         if not _is_too_high(op):
@@ -88,6 +91,7 @@ class ResizeAxisByAxis(Rebuild):
     """A slice, a pad or a tile treats each axis apart from the others."""
 
     OPS = (d.SliceOp, d.PadOp, d.TileOp)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.SliceOp | d.PadOp | d.TileOp, out: Builder) -> SSAValue | None:
         if not _is_too_high(op):
@@ -117,6 +121,7 @@ class ResizeAxisByAxis(Rebuild):
 
 class MergeAroundAxis(Rebuild):
     OPS = (d.ConcatOp, d.CumSumOp, d.GatherOp)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.ConcatOp | d.CumSumOp | d.GatherOp, out: Builder) -> SSAValue | None:
         if not _is_too_high(op) or (isinstance(op, d.GatherOp) and op.batch_dims.data):
@@ -137,12 +142,15 @@ class MergeReducedAxes(Rebuild):
     """Neighbouring axes become one if both are reduced, or neither. What is left goes in turn."""
 
     OPS = (d.ReductionOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.ReductionOp, out: Builder) -> SSAValue | None:
         if not _is_too_high(op):
             return None
         shape = d.shape_of(op.input)
         runs = _runs(range(len(shape)), lambda axis: axis in op.axes.data)
+        if len(runs) > MAX_RANK and is_exact(op):
+            return None  # It would round more than once.
         x = out.reshape(op.input, _merged(shape, runs))
         reduced = [place for place, run in enumerate(runs) if run[0] in op.axes.data]
         if len(runs) <= MAX_RANK:
@@ -158,6 +166,7 @@ class MergeRows(Rebuild):
     """These ops work along the last axis."""
 
     OPS = (d.FullyConnectedOp, d.SoftmaxOp, TopKOp)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.GraphOp, out: Builder) -> Sequence[SSAValue] | None:
         if not _is_too_high(op):
@@ -172,6 +181,7 @@ class StackMatrices(Rebuild):
     """The runtime neither broadcasts a product's batch nor takes more than two axes for it."""
 
     OPS = (d.MatMulOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.MatMulOp, out: Builder) -> SSAValue | None:
         shape = d.shape_of(op.result)
@@ -190,6 +200,7 @@ class KeepOffTheBatch(Rebuild):
     """The runtime's softmax and running sum can't go along the first axis."""
 
     OPS = (d.SoftmaxOp, d.CumSumOp)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.SoftmaxOp | d.CumSumOp, out: Builder) -> SSAValue | None:
         shape = d.shape_of(op.input)
@@ -204,6 +215,7 @@ class KeepOffTheBatch(Rebuild):
 
 class PadAtRank4(Rebuild):
     OPS = (d.PadOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.PadOp, out: Builder) -> SSAValue | None:
         if rank_of(op.input) >= MAX_RANK:
@@ -217,6 +229,7 @@ class PadAtRank4(Rebuild):
 
 class StridedSliceAtRank4(Rebuild):
     OPS = (d.SliceOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.SliceOp, out: Builder) -> SSAValue | None:
         if rank_of(op.input) >= MAX_RANK or set(op.steps.data) <= {1}:
@@ -230,6 +243,7 @@ class StridedSliceAtRank4(Rebuild):
 
 class UpdateAtRank4(Rebuild):
     OPS = (d.UpdateSliceOp,)
+    KEEPS_BITS = True
 
     def rebuilt(self, op: d.UpdateSliceOp, out: Builder) -> SSAValue | None:
         missing = MAX_RANK - rank_of(op.input)

@@ -26,7 +26,8 @@ _TABLE = {
     """BATCH_MATMUL CUMSUM HARD_SWISH MEAN MIRROR_PAD PRELU SOFTMAX
     Resampler MaxPoolingWithArgmax2D MaxUnpooling2D""": _Support(_FLOATS),
     """AVERAGE_POOL_2D CEIL ELU EXP FLOOR LEAKY_RELU LOG LOGISTIC MAX_POOL_2D POW QUANTIZE RELU
-    RELU6 RELU_N1_TO_1 ROUND RSQRT SQRT SQUARE SQUARED_DIFFERENCE TANH""": _Support(_FLOATS, 2),
+    RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SQRT SQUARE SQUARED_DIFFERENCE
+    TANH""": _Support(_FLOATS, 2),
     "GELU RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR TRANSPOSE_CONV": _Support(_FLOATS, 3),
     "DEQUANTIZE": _Support(_FLOATS, 3),
     "CONV_2D DEPTHWISE_CONV_2D": _Support(_FLOATS, 6),
@@ -60,11 +61,17 @@ def complaints(model: Model, index: int) -> Iterator[tuple[Operator, str]]:
 
 
 def _doubt(operator: Operator, subgraph: Subgraph) -> str | None:
+    if operator.name == "LEAKY_RELU" and operator.options:
+        is_safe = 0 <= operator.options["alpha"] <= 1
+        return None if is_safe else "the delegate takes only a slope from 0 to 1"
     if operator.name == "POW":
         base, exponent = (subgraph.tensors[index] for index in operator.inputs)
         is_one_number = exponent.data is not None and math.prod(exponent.shape) == 1
         is_safe = is_one_number or base.data is not None
         return None if is_safe else "the delegate gives NaN for a negative base"
+    if operator.name == "RESHAPE":
+        first, second = (subgraph.tensors[each[0]] for each in (operator.inputs, operator.outputs))
+        return None if first.grid == second.grid else "the delegate can't read stored integers"
     if operator.name != "CAST":
         return None
     source = DTYPES.get(subgraph.tensors[operator.inputs[0]].type)
@@ -90,6 +97,10 @@ def _refusal(operator: Operator, version: int, subgraph: Subgraph) -> str | None
         return f"the delegate does not take {inputs[0].type.lower()} there"
     if version > support.newest_version:
         return f"it needs version {version}, and the delegate stops at {support.newest_version}"
+    if operator.name == "SOFTMAX" and operator.options and operator.options["beta"] != 1:
+        return "its beta is not 1"
+    if operator.name == "PRELU" and inputs[1].data is None:
+        return "its slopes are not constant"
     if operator.name.endswith("CONV_2D") and inputs[0].data is not None:
         return "its image is a constant"
     if operator.name != "DEQUANTIZE" and all(tensor.data is not None for tensor in inputs):

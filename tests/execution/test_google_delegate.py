@@ -105,6 +105,13 @@ def test_the_parts_between_them_are_rewritten_and_old_weights_go(tmp_path):
     assert_same(run_litert(again, graph.values), run_litert(model, graph.values))
 
 
+def test_a_recurrent_op_is_copied_even_if_nothing_else_is_left(tmp_path):
+    model, inputs = hybrid_models.recurrent()
+    again = legalized(model, tmp_path)
+    assert operators(again) == ["RNN"]
+    assert_same(run_litert(again, inputs), run_litert(model, inputs))
+
+
 def test_their_signatures_and_variables_stay(tmp_path):
     interpreter = Interpreter(model_content=legalized(hybrid_models.counter(True), tmp_path))
     for _ in range(2):

@@ -154,12 +154,16 @@ def _load(
         module = parse_mlir(bytes(data), name, allow_unregistered=True, companions=companions)
         check_fixed_shapes(module, shapes)
         return module
+    is_for_delegate = passes[:1] == [LegalizeForDelegatePass()]
+    may_split = is_for_delegate and signature is None and not is_text(data, name)
     try:
-        return parse_module(data, name, shapes, signature, arguments.all_signatures, companions)
+        module = parse_module(data, name, shapes, signature, arguments.all_signatures, companions)
+        if not (may_split and LegalizeForDelegatePass.needs_the_file(module)):
+            return module
     except UnsupportedModelError:
-        if passes[:1] != [LegalizeForDelegatePass()] or signature is not None:
+        if not may_split:
             raise
-        return ModuleOp([ModelOp.of(data, shapes)])  # The pass takes what it can.
+    return ModuleOp([ModelOp.of(data, shapes)])
 
 
 def _process(

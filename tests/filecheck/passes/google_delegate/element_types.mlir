@@ -71,11 +71,23 @@ func.func @pad_to_concat(%x: tensor<1x2x2x1xf32>) -> tensor<1x3x3x1xf32> {
 
 // -----
 
-// PadToConcat.
+// PadToConcat, for a batch of one.
 // CHECK-LABEL: @pad_to_concat_2(
+// CHECK: tflgpu.concat {{.*}} -> tensor<3x1x3x1xf32>
+// CHECK-NOT: tflgpu
+func.func @pad_to_concat_2(%x: tensor<1x1x3x1xf32>) -> tensor<3x1x3x1xf32> {
+  %0 = tflgpu.pad %x before [0, 0, 0, 0] after [2, 0, 0, 0]
+      : (tensor<1x1x3x1xf32>) -> tensor<3x1x3x1xf32>
+  func.return %0 : tensor<3x1x3x1xf32>
+}
+
+// -----
+
+// PadToConcat.
+// CHECK-LABEL: @pad_to_concat_3(
 // CHECK: tflgpu.concat {{.*}} -> tensor<1x1x2x4xi32>
 // CHECK-NOT: tflgpu
-func.func @pad_to_concat_2(%x: tensor<1x1x2x3xi32>) -> tensor<1x1x2x4xi32> {
+func.func @pad_to_concat_3(%x: tensor<1x1x2x3xi32>) -> tensor<1x1x2x4xi32> {
   %0 = tflgpu.pad %x before [0, 0, 0, 1] after [0, 0, 0, 0]
       : (tensor<1x1x2x3xi32>) -> tensor<1x1x2x4xi32>
   func.return %0 : tensor<1x1x2x4xi32>

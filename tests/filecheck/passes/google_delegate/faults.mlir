@@ -143,12 +143,99 @@ func.func @clear_unused_channels_2(%x: tensor<1x4x4x3xf32>, %y: tensor<1x4x4x3xf
 
 // -----
 
-// SeparateEqualOperands.
+// WidenWindowForGroups.
+// CHECK-LABEL: @widen_window_for_groups(
+// CHECK: tflgpu.round {{.*}} -> tensor<1x4x4x4xf32>
+// CHECK: tflgpu.requantize {{.*}} -> tensor<1x4x4x4x!tflgpu.quant
+// CHECK: tflgpu.conv2d {{.*}} -> tensor<1x4x4x2x!tflgpu.quant
+// CHECK: tflgpu.requantize {{.*}} -> tensor<1x4x4x2xf32>
+// CHECK-NOT: tflgpu
+func.func @widen_window_for_groups(%x: tensor<1x4x4x4xf32>) -> tensor<1x4x4x2xf32> {
+  %0 = tflgpu.round %x : (tensor<1x4x4x4xf32>) -> tensor<1x4x4x4xf32>
+  %1 = tflgpu.requantize %0 : (tensor<1x4x4x4xf32>) -> tensor<1x4x4x4x!tflgpu.quant<i8, 0.125>>
+  %2 = tflgpu.constant dense<[[[[1, 0]]], [[[1, -1]]]]> : tensor<2x1x1x2x!tflgpu.quant<i8, 1.0>>
+  %3 = tflgpu.conv2d %1, %2
+      : (tensor<1x4x4x4x!tflgpu.quant<i8, 0.125>>, tensor<2x1x1x2x!tflgpu.quant<i8, 1.0>>) -> tensor<1x4x4x2x!tflgpu.quant<i8, 0.25>>
+  %4 = tflgpu.requantize %3 : (tensor<1x4x4x2x!tflgpu.quant<i8, 0.25>>) -> tensor<1x4x4x2xf32>
+  func.return %4 : tensor<1x4x4x2xf32>
+}
+
+// -----
+
+// SeparateEqualOperands, behind a transpose.
 // CHECK-LABEL: @separate_equal_operands(
+// CHECK: tflgpu.transpose {{.*}} -> tensor<1x2x3x3xf32>
+// CHECK: tflgpu.sub {{.*}} -> tensor<1x2x3x3xf32>
+// CHECK: tflgpu.matmul {{.*}} -> tensor<1x2x3x3xf32>
+// CHECK-NOT: tflgpu
+func.func @separate_equal_operands(%x: tensor<1x2x3x3xf32>) -> tensor<1x2x3x3xf32> {
+  %0 = tflgpu.transpose %x permutation [0, 1, 3, 2] : (tensor<1x2x3x3xf32>) -> tensor<1x2x3x3xf32>
+  %1 = tflgpu.matmul %x, %0 : (tensor<1x2x3x3xf32>, tensor<1x2x3x3xf32>) -> tensor<1x2x3x3xf32>
+  func.return %1 : tensor<1x2x3x3xf32>
+}
+
+// -----
+
+// CropTransposedConvolution, past the last window.
+// CHECK-LABEL: @crop_transposed_convolution_2(
+// CHECK: tflgpu.pad {{.*}} -> tensor<1x3x3x1xf32>
+// CHECK: tflgpu.transpose_conv2d {{.*}} -> tensor<1x6x6x1xf32>
+// CHECK: tflgpu.slice {{.*}} -> tensor<1x5x5x1xf32>
+// CHECK-NOT: tflgpu
+func.func @crop_transposed_convolution_2(%x: tensor<1x2x2x1xf32>) -> tensor<1x5x5x1xf32> {
+  %0 = tflgpu.constant dense<[[[[-2.0], [-1.0]], [[0.0], [1.0]]]]> : tensor<1x2x2x1xf32>
+  %1 = tflgpu.constant dense<-2.0> : tensor<1xf32>
+  %2 = tflgpu.transpose_conv2d %x, %0, %1 strides [2, 2] output_padding [1, 1]
+      : (tensor<1x2x2x1xf32>, tensor<1x2x2x1xf32>, tensor<1xf32>) -> tensor<1x5x5x1xf32>
+  func.return %2 : tensor<1x5x5x1xf32>
+}
+
+// -----
+
+// SubsampleApart.
+// CHECK-LABEL: @subsample_apart(
+// CHECK: tflgpu.round {{.*}} -> tensor<1x4x4x2xf32>
+// CHECK: tflgpu.requantize {{.*}} -> tensor<1x4x4x2x!tflgpu.quant
+// CHECK: tflgpu.slice {{.*}} -> tensor<1x2x2x2x!tflgpu.quant
+// CHECK: tflgpu.conv2d {{.*}} -> tensor<1x2x2x2x!tflgpu.quant
+// CHECK: tflgpu.requantize {{.*}} -> tensor<1x2x2x2xf32>
+// CHECK-NOT: tflgpu
+func.func @subsample_apart(%x: tensor<1x4x4x2xf32>) -> tensor<1x2x2x2xf32> {
+  %0 = tflgpu.round %x : (tensor<1x4x4x2xf32>) -> tensor<1x4x4x2xf32>
+  %1 = tflgpu.requantize %0 : (tensor<1x4x4x2xf32>) -> tensor<1x4x4x2x!tflgpu.quant<i8, 0.125>>
+  %2 = tflgpu.constant dense<[[[[1, 0]]], [[[1, -1]]]]> : tensor<2x1x1x2x!tflgpu.quant<i8, 1.0>>
+  %3 = tflgpu.conv2d %1, %2 strides [2, 2]
+      : (tensor<1x4x4x2x!tflgpu.quant<i8, 0.125>>, tensor<2x1x1x2x!tflgpu.quant<i8, 1.0>>) -> tensor<1x2x2x2x!tflgpu.quant<i8, 0.25>>
+  %4 = tflgpu.requantize %3 : (tensor<1x2x2x2x!tflgpu.quant<i8, 0.25>>) -> tensor<1x2x2x2xf32>
+  func.return %4 : tensor<1x2x2x2xf32>
+}
+
+// -----
+
+// SubsampleApart, after a dynamic-range layer.
+// CHECK-LABEL: @subsample_apart_2(
+// CHECK: tflgpu.quantized_constant bits 8 block 8
+// CHECK: tflgpu.sign {{.*}} -> tensor<1x4x4x4xf32>
+// CHECK: tflgpu.conv2d {{.*}} -> tensor<1x4x4x2xf32>
+// CHECK: tflgpu.slice {{.*}} -> tensor<1x2x2x2xf32>
+// CHECK-NOT: tflgpu
+func.func @subsample_apart_2(%x: tensor<1x4x4x4xf32>) -> tensor<1x2x2x2xf32> {
+  %0 = tflgpu.quantized_constant bits 8 block 8 scales "0x0000003F" value "0x0102030405060708"
+      : () -> tensor<2x1x1x4xf32>
+  %1 = tflgpu.sign %x : (tensor<1x4x4x4xf32>) -> tensor<1x4x4x4xf32>
+  %2 = tflgpu.conv2d %1, %0 strides [2, 2] dynamic_range symmetric
+      : (tensor<1x4x4x4xf32>, tensor<2x1x1x4xf32>) -> tensor<1x2x2x2xf32>
+  func.return %2 : tensor<1x2x2x2xf32>
+}
+
+// -----
+
+// SeparateEqualOperands.
+// CHECK-LABEL: @separate_equal_operands_2(
 // CHECK: tflgpu.sub {{.*}} -> tensor<2x4xf32>
 // CHECK: tflgpu.concat {{.*}} -> tensor<2x8xf32>
 // CHECK-NOT: tflgpu
-func.func @separate_equal_operands(%x: tensor<2x4xf32>) -> tensor<2x8xf32> {
+func.func @separate_equal_operands_2(%x: tensor<2x4xf32>) -> tensor<2x8xf32> {
   %0 = tflgpu.concat %x, %x axis 1 : (tensor<2x4xf32>, tensor<2x4xf32>) -> tensor<2x8xf32>
   func.return %0 : tensor<2x8xf32>
 }

@@ -144,6 +144,34 @@ func.func @merge_reduced_axes_2(%x: tensor<96xf32>) -> tensor<6xf32> {
 
 // -----
 
+// MergeElementwiseAxes, on quantised tensors.
+// CHECK-LABEL: @merge_elementwise_axes_3(
+// CHECK: tflgpu.round {{.*}} -> tensor<96xf32>
+// CHECK: tflgpu.requantize {{.*}} -> tensor<96x!tflgpu.quant
+// CHECK: tflgpu.round {{.*}} -> tensor<24xf32>
+// CHECK: tflgpu.requantize {{.*}} -> tensor<24x!tflgpu.quant
+// CHECK: tflgpu.reshape {{.*}} -> tensor<6x4x4x!tflgpu.quant
+// CHECK: tflgpu.reshape {{.*}} -> tensor<6x1x4x!tflgpu.quant
+// CHECK: tflgpu.add {{.*}} -> tensor<6x4x4x!tflgpu.quant
+// CHECK: tflgpu.reshape {{.*}} -> tensor<96x!tflgpu.quant
+// CHECK: tflgpu.requantize {{.*}} -> tensor<96xf32>
+// CHECK-NOT: tflgpu
+func.func @merge_elementwise_axes_3(%x: tensor<96xf32>, %y: tensor<24xf32>) -> tensor<96xf32> {
+  %0 = tflgpu.reshape %x : (tensor<96xf32>) -> tensor<2x3x2x2x4xf32>
+  %1 = tflgpu.round %0 : (tensor<2x3x2x2x4xf32>) -> tensor<2x3x2x2x4xf32>
+  %2 = tflgpu.requantize %1 : (tensor<2x3x2x2x4xf32>) -> tensor<2x3x2x2x4x!tflgpu.quant<i8, 0.125>>
+  %3 = tflgpu.reshape %y : (tensor<24xf32>) -> tensor<2x3x1x1x4xf32>
+  %4 = tflgpu.round %3 : (tensor<2x3x1x1x4xf32>) -> tensor<2x3x1x1x4xf32>
+  %5 = tflgpu.requantize %4 : (tensor<2x3x1x1x4xf32>) -> tensor<2x3x1x1x4x!tflgpu.quant<i8, 0.125>>
+  %6 = tflgpu.add %2, %5
+      : (tensor<2x3x2x2x4x!tflgpu.quant<i8, 0.125>>, tensor<2x3x1x1x4x!tflgpu.quant<i8, 0.125>>) -> tensor<2x3x2x2x4x!tflgpu.quant<i8, 0.25>>
+  %7 = tflgpu.requantize %6 : (tensor<2x3x2x2x4x!tflgpu.quant<i8, 0.25>>) -> tensor<2x3x2x2x4xf32>
+  %8 = tflgpu.reshape %7 : (tensor<2x3x2x2x4xf32>) -> tensor<96xf32>
+  func.return %8 : tensor<96xf32>
+}
+
+// -----
+
 // MergeRows.
 // CHECK-LABEL: @merge_rows(
 // CHECK: tflgpu.reshape {{.*}} -> tensor<1x12x2x4xf32>
