@@ -21,6 +21,8 @@ _FETCHED_WEIGHTS = 32768
 """Fewer arrive too soon to be worth an instruction in the inner loop."""
 _CYCLES_TO_PLACE = 12
 """The divisions that find a row's pixel, and the guards on it."""
+_ROWS_TO_SHARE_BYTES = 4
+"""With fewer to each vector of weights, the second-level cache can't feed products of bytes."""
 
 
 class Tiling(NamedTuple):
@@ -145,6 +147,8 @@ class ConvCpu(GemmKernel):
             return panel_count * Tiling.best(gemm, *tile).panel_cycles()
 
         tiles = [(r, v) for r in self.SIZES["rows"] for v in self.SIZES["vectors"]]
+        if site.multiplies_integers and gemm.rows >= _ROWS_TO_SHARE_BYTES:
+            tiles = [tile for tile in tiles if tile[0] >= _ROWS_TO_SHARE_BYTES]
         registers = 32 if site.target.device.lanes == 16 else 16
         rows, vectors = min((t for t in tiles if _registers(site, *t) <= registers), key=cycles)
         return {"lanes": lanes, "rows": rows, "vectors": vectors}
