@@ -85,7 +85,7 @@ def compiler_for(
         # The module may ask for less than the device has, but not for more.
         for name in carried.keys() & options.keys():
             options[name] = min(carried[name], options[name])
-    options |= asked | {"target": target, "precision": precision}
+    options |= device.speed | asked | {"target": target, "precision": precision}
     if max_threads:
         options["max_threads"] = max_threads
     return CompilePass(**options)

@@ -1,4 +1,4 @@
-"""Fits the rates in lowering/selection/cost.py to the GPU at hand.
+"""Fits the factors in lowering/selection/cost.py to the GPU at hand.
 
     python bench/fit_rates.py measure samples.jsonl --seconds 120 MODEL...
     python bench/fit_rates.py fit samples.jsonl
@@ -15,6 +15,7 @@ import os
 import random
 import time
 from itertools import islice
+from operator import mul
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +28,15 @@ from tflgpu.api.stages import configure, lower
 from tflgpu.dialects import Choice, KernelAttr, main_function
 from tflgpu.dialects.tensors import Array
 from tflgpu.lowering.kernels import KERNELS
-from tflgpu.lowering.selection.cost import H100_RATES, Work
+from tflgpu.lowering.selection.cost import FACTORS, Work
 from tflgpu.lowering.selection.rules import ranked
 from tflgpu.lowering.selection.site import Site, chosen_kernel, launched_sites
-from tflgpu.lowering.vendors import TARGETS
 from tflgpu.runtime.drivers.devices import select_device
 from tflgpu.runtime.execution.executable import Executable
 
 ROUNDS_FOR_EACH_FUSION = 2
 FOLDS = 5
+GRACE_SECONDS = 5
 VARIANTS = ("nvidia", "nvidia,hopper=false", "nvidia,hopper=false,ptx=false")
 """Without its better instructions, a device also gives samples of the others."""
 
@@ -43,9 +44,9 @@ VARIANTS = ("nvidia", "nvidia,hopper=false", "nvidia,hopper=false,ptx=false")
 def plausible_choices(site: Site) -> list[list[Choice]]:
     """For each modelled kernel that is in the running, its best sizes."""
     present = chosen_kernel(site.op)
-    if present is None or present.kernel not in H100_RATES:
+    if present is None or present.kernel not in FACTORS:
         return []
-    lists = [options for name in H100_RATES if (options := list(islice(ranked(site, [name]), 200)))]
+    lists = [options for name in FACTORS if (options := list(islice(ranked(site, [name]), 200)))]
     best = min((options[0][0] for options in lists), default=0)
     return [[choice for _, choice in options] for options in lists if options[0][0] < 2 * best]
 
@@ -67,11 +68,11 @@ def site_times(executable: Executable) -> list[float]:
 def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: Any) -> None:
     os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[seed]])
     rng, device = random.Random(seed + deadline), select_device()
+    of_blocks = FACTORS["block"]
     while time.time() < deadline:
         path, precision = rng.choice(models), rng.choice(["f32", "f16"])
-        # Other rates give other blocks, and other schedules within them.
-        rates = Work(*(rate * rng.lognormvariate(0, 0.4) for rate in H100_RATES["block"]))
-        TARGETS["nvidia"] = TARGETS["nvidia"].changed(rates=H100_RATES | {"block": rates})
+        # Other factors give other blocks, and other schedules within them.
+        FACTORS["block"] = Work(*(factor * rng.lognormvariate(0, 0.4) for factor in of_blocks))
         module, compiler = load_module(path), compiler_for(device, rng.choice(VARIANTS), precision)
         configure(module, compiler)
         sites = launched_sites(main_function(module), compiler.resolve(module))
@@ -94,12 +95,13 @@ def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: A
 def describe(site: Site, microseconds: float) -> dict[str, Any]:
     choice = chosen_kernel(site.op)
     assert choice is not None
+    work = KERNELS[choice.kernel].work(site, dict(choice.sizes))
     return {
         "kernel": choice.kernel,
         "sizes": dict(choice.sizes),
         "precision": site.target.precision,
         "ops": [[op.name, *map(str, (*op.operand_types, op.result.type))] for op in site.members],
-        "work": KERNELS[choice.kernel].work(site, dict(choice.sizes)),
+        "work": work and list(map(mul, work, site.target.device.unit_times)),
         "microseconds": microseconds,
     }
 
@@ -158,18 +160,24 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     if args.action == "measure":
         context = multiprocessing.get_context("spawn")
-        common, gpu = (args.models, args.samples, time.time() + args.seconds), context.Lock()
+        deadline = time.time() + args.seconds
+        common = (args.models, args.samples, deadline)
+        gpu = context.Lock()
         cores = range(len(os.sched_getaffinity(0)))
         workers = [context.Process(target=measure, args=(*common, core, gpu)) for core in cores]
         for worker in workers:
             worker.start()
         for worker in workers:
-            worker.join()
+            worker.join(max(deadline + GRACE_SECONDS - time.time(), 0))
+        # Those that are still compiling have no sample to give, but must not stop while they time.
+        with gpu:
+            for worker in workers:
+                worker.terminate()
     rows = [json.loads(line) for line in args.samples.read_text().splitlines()]
-    for name in H100_RATES:
+    for name in FACTORS:
         if own := [row for row in rows if row["kernel"] == name]:
             rates = fit(own)
-            print(f'"{name}": {damped(rates, H100_RATES[name])},  # {len(own)} samples')
+            print(f'"{name}": {damped(rates, FACTORS[name])},  # {len(own)} samples')
             print(f"# error on the fitted layers: {summary(errors(own, rates))}")
             print(f"# error on other layers: {summary(unseen_errors(own))}")
 

@@ -1,16 +1,15 @@
 """The facts of a device. They are plain data, so compiling needs no device."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from .selection.cost import H100_RATES, Work
+from .selection.speed import Speed
 
 _PART_OF = {"hopper": "ptx", "shuffles": "subgroups"}
 """Features that are turned off with another."""
 
 
 @dataclass(frozen=True)
-class Device:
+class Device(Speed):
     """The defaults are those of a cautious, typical GPU. `vendors/options.py` describes those that
     a driver reports."""
 
@@ -41,18 +40,12 @@ class Device:
     """OpenCL lets a device turn halves below 0.00006 into zeros, and Adreno does."""
     pointers: int = 128
     """The most that one kernel may take as arguments. OpenCL promises 1024 bytes of them."""
-    subgroup_size: int = 32
-    """Threads that execute an instruction together."""
     registers: int = 65536
     """Of a compute unit, which its resident work groups share."""
     thread_registers: int = 128
     """The most that one thread may have before it spills."""
     unit_local_bytes: int = 227 * 1024
     """Of a compute unit."""
-    launch_microseconds: float = 0.0
-    """The host's time for one launch, which `fuse-blocks` weighs; zero forms no blocks."""
-    rates: Mapping[str, Work] = field(default_factory=lambda: H100_RATES, hash=False)
-    """For the kernels with a cost model. A device with no measurements borrows the only ones."""
 
     def has(self, feature: str) -> bool:
         return getattr(self, feature) and getattr(self, _PART_OF.get(feature, feature))

@@ -33,7 +33,8 @@ class Target:
         return f"Target({self.vendor}, {self.device}, {self.precision!r})"
 
     def settings(self) -> dict[str, Any]:
-        return {**vars(self.vendor), **vars(self.device), "precision": self.precision}
+        facts = {name: getattr(self.device, name) for name in _FACTS}
+        return {**vars(self.vendor), **facts, "precision": self.precision}
 
     def changed(self, **settings: Any) -> "Target":
         return Target(**self.settings() | settings)
@@ -47,6 +48,14 @@ class Target:
         known = self.vendor.instructions + khronos.instructions(self.device.subgroup_size)
         fitting = (each for each in known if each.role == role)
         return next((each for each in fitting if self.device.has(each.feature)), None)
+
+    @property
+    def follows_cost_model(self) -> bool:
+        return self.vendor.follows_cost_model(self.device)
+
+    @property
+    def uses_images(self) -> bool:
+        return self.vendor.prefers_images and self.device.images and not self.follows_cost_model
 
     @property
     def joins(self) -> bool:

@@ -1,10 +1,12 @@
 """A vendor's preferences: what to choose, where a device leaves a choice."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..dialects import Choice
 from .instructions import Instruction
+from .selection.speed import Speed
 
 PHONE_THREADS = 128
 """Phones report groups that only the lightest kernels reach: a Mali-T860 fails at 256."""
@@ -49,6 +51,9 @@ class Vendor:
     """The largest work group to choose unasked, even on a device that reports more."""
     joint_threads: int = 0
     """The group of a joint kernel, where one for each compute unit is known to run at once."""
+    follows_cost_model: Callable[[Speed], bool] = lambda _: False
+    """Whether, on such a device, the cost model picks layers' kernels and fuses them into blocks.
+    Tensors then lie in buffers."""
     block_rivals: tuple[str, ...] = ("product_fma", "product_mma", "product_wgmma")
     """The kernels that a block must beat, to take in a large layer."""
     winograd: tuple[WinogradRule, ...] = ()

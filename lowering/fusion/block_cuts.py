@@ -52,10 +52,10 @@ def best_blocks(sites: list[Site]) -> list[list[Site]]:
         for site in sites
     ]
     shares = (0,) if target.joins else _LAUNCH_WEIGHTS
-    cuts = [_Cut(share * target.device.launch_microseconds) for share in shares]
+    cuts = [_Cut(share * target.device.launch_us) for share in shares]
     for end in range(len(sites)):
         prices = prices_of(chain_ending_at(sites, last_users, end), cuts[-1].costs, target)
         for cut in cuts:
             cut.extend(prices)
-    best = min(cuts, key=lambda cut: cut.finish_time(target.device.launch_microseconds))
+    best = min(cuts, key=lambda cut: cut.finish_time(target.device.launch_us))
     return [sites[stages] for stages, _ in best.blocks()]

@@ -104,7 +104,7 @@ class Kernel(ABC):
             return "it can't compute a norm as it reads"
         if self.threads(sizes) > (most := target.device.max_threads):
             return f"{self.threads(sizes)} threads are more than a work group's {most}"
-        if sizes.get("lanes", 4) > 4 and target.vendor.prefers_images and target.device.images:
+        if sizes.get("lanes", 4) > 4 and target.uses_images:
             return "images are read four lanes at a time"
         may_be_wide = target.device.wide_vectors or (self.IS_OUTLINED and target.has_wide_functions)
         if not may_be_wide and has_wide_vectors(site, sizes):

@@ -38,8 +38,7 @@ def _is_narrow(op: d.ReadStateOp) -> bool:
 def _can_write_image(site: Site) -> bool:
     choice, target, (shape, dtype) = checked_choice(site), site.target, spec_of(site.root)
     return (
-        target.vendor.prefers_images
-        and target.device.images
+        target.uses_images
         and (len(shape), dtype, len(site.op.results)) == (4, np.float32, 1)
         and max(image_size(site.bhwc)) <= target.device.image_size
         and KERNELS[choice.kernel].store_lanes(site, dict(choice.sizes)) == 4

@@ -1,4 +1,4 @@
-"""A model of a kernel's run time on a GPU: counted work, times the target's rates."""
+"""A model of a kernel's run time on a GPU: counted work, times the device's rates."""
 
 from functools import cache
 from operator import add, mul
@@ -76,54 +76,55 @@ def _repeats(load: Load) -> Work:
     )
 
 
-H100_RATES = {
+FACTORS = {
     "block": Work(
-        launches=1420,
-        code=0.06,
-        barriers=18,
-        memory_waits=51.3,
-        misses=70.4,
-        chain=0.781,
-        issues=0.174,
-        accesses=0.106,
-        bytes=0.00925,
-        results=0.0157,
+        launches=8.875,
+        code=0.03,
+        barriers=9,
+        memory_waits=0.3206,
+        misses=0.44,
+        chain=0.3905,
+        issues=1.387,
+        accesses=0.2153,
+        bytes=0.7492,
+        results=1.272,
     ),
     "product_fma": Work(
-        launches=1270,
-        code=1.15,
-        barriers=188,
-        memory_waits=3,
-        misses=0,
-        chain=0.307,
-        issues=0.0696,
-        accesses=0.281,
-        bytes=0.00265,
-        results=0.013,
+        launches=8.062,
+        code=0.342,
+        barriers=73.5,
+        memory_waits=0.6687,
+        misses=0.06313,
+        chain=0.3125,
+        issues=0.4972,
+        accesses=0.7617,
+        bytes=0.0644,
+        results=0.7646,
     ),
     "product_mma": Work(
-        launches=1070,
-        code=1.91,
-        barriers=110,
-        memory_waits=6,
-        misses=48.8,
-        chain=0.186,
-        issues=0.003,
-        accesses=0.476,
-        bytes=0.0043,
-        results=0.024,
+        launches=6.875,
+        code=1.5,
+        barriers=22.75,
+        memory_waits=1.306,
+        misses=0.75,
+        chain=0.1,
+        issues=0.3188,
+        accesses=0.4062,
+        bytes=0.81,
+        results=1.92,
     ),
     "product_wgmma": Work(
-        launches=1390,
-        code=0.429,
-        barriers=30.9,
-        memory_waits=281,
-        misses=60,
-        chain=0.507,
-        issues=0.0953,
-        accesses=0.257,
-        bytes=0.00428,
-        results=0.0193,
+        launches=8.688,
+        code=0.2145,
+        barriers=15.45,
+        memory_waits=1.756,
+        misses=0.375,
+        chain=0.2535,
+        issues=0.7594,
+        accesses=0.522,
+        bytes=0.3467,
+        results=1.563,
     ),
 }
-"""By kernel, as bench/fit_rates.py fitted them on an H100."""
+"""By kernel: how many of a device's `unit_times` each kind of work takes. bench/fit_rates.py fits
+them."""

@@ -3,7 +3,16 @@
 from ..selection.rules import Prefer
 from ..target import Target
 from ..vendor import PHONE_THREADS
-from .common import THIN_TCONVS, Tile, by_load, constants_kernel, is_convolution, winograd_from
+from .common import (
+    BY_COST,
+    THIN_TCONVS,
+    Tile,
+    by_load,
+    constants_kernel,
+    if_local_memory_is_fast,
+    is_convolution,
+    winograd_from,
+)
 from .generic import FEW_PIXELS
 
 _WAVE = 128
@@ -19,6 +28,7 @@ TARGET = Target(
     keywords=("adreno", "qualcomm"),
     rules=(
         *THIN_TCONVS,
+        BY_COST,
         FEW_PIXELS,
         constants_kernel(most_bytes=2560),
         Prefer("conv_direct", _TILES, when=is_convolution),
@@ -31,4 +41,5 @@ TARGET = Target(
     half=True,
     compute_units=2,
     image_size=8192,
+    follows_cost_model=if_local_memory_is_fast,
 )

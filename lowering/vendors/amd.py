@@ -1,26 +1,12 @@
-"""AMD Radeon and Samsung Xclipse, with the delegate's choices: weights in constant memory."""
+"""AMD Radeon and Samsung Xclipse."""
 
-from ..selection.rules import Prefer
 from ..target import Target
-from .common import Tile, by_load, is_convolution, winograd_from
-from .generic import FEW_PIXELS
-
-_TILES = (
-    Tile(from_load=0, rows=1, slices=1),
-    Tile(from_load=512, rows=1, slices=2),
-    Tile(from_load=1024, rows=2, slices=2),
-    Tile(from_load=4096, rows=2, slices=4),
-    Tile(from_load=16384, rows=4, slices=4),
-)
+from .common import BY_COST, on_any_device, winograd_from
 
 TARGET = Target(
     "amd",
     keywords=("amd", "advanced", "radeon", "xclipse", "gfx"),
-    rules=(
-        FEW_PIXELS,
-        Prefer("conv_direct", by_load(*_TILES, constant=1), when=is_convolution),
-        Prefer("conv_direct", by_load(*_TILES), when=is_convolution),
-    ),
+    rules=(BY_COST,),
     winograd=winograd_from(inputs=64, outputs=32, tiles=32),
     # Its compiler starts all reads of an unrolled loop at once, and spills registers to hold them.
     unrolled_taps=9,
@@ -28,4 +14,13 @@ TARGET = Target(
     half=True,
     local_bytes=32768,
     image_size=16384,
+    follows_cost_model=on_any_device,
+    # A Radeon RX 5500 XT's, from the results that come with clpeak.
+    launch_us=13,
+    float_gflops=440,
+    half_gflops=890,
+    memory_gbps=16,
+    # Guesses from its clock.
+    instruction_ps=2700,
+    local_gbps=240,
 )

@@ -1,16 +1,8 @@
-"""Apple GPUs from the A11 and M1 on, with the delegate's choices: weights in global memory."""
+"""Apple GPUs from the A11 and M1 on."""
 
 from ..selection.rules import Prefer, runtime_weights
 from ..target import Target
-from .common import Tile, all_tconvs, by_load, is_convolution, winograd_from
-from .generic import FEW_PIXELS
-
-_TILES = by_load(
-    Tile(from_load=0, rows=1, slices=1),
-    Tile(from_load=512, rows=1, slices=2),
-    Tile(from_load=2048, rows=2, slices=2),
-    Tile(from_load=8192, rows=2, slices=4),
-)
+from .common import BY_COST, all_tconvs, on_any_device, winograd_from
 
 TARGET = Target(
     "apple",
@@ -18,11 +10,16 @@ TARGET = Target(
     rules=(
         Prefer("tconv_generic", when=runtime_weights),
         *all_tconvs(staged=0),
-        FEW_PIXELS,
-        Prefer("conv_direct", _TILES, when=is_convolution),
+        BY_COST,
     ),
     winograd=winograd_from(inputs=64, outputs=64, tiles=32),
     threads=32,
     local_bytes=32768,
     image_size=16384,
+    follows_cost_model=on_any_device,
+    # An M1's, from the results that come with clpeak.
+    float_gflops=150,
+    memory_gbps=7,
+    # A guess from its clock.
+    local_gbps=64,
 )

@@ -8,8 +8,9 @@ from ...dialects.layers import ProjectOp
 from ...dialects.layout import ceil_div, round_up
 from ...dialects.transformer import AttendingOp
 from ..kernels.conv.gemm import gemm_of
-from ..selection.rules import Prefer, Rule, constant_weights, runtime_weights
+from ..selection.rules import Prefer, Quickest, Rule, constant_weights, runtime_weights
 from ..selection.site import Site
+from ..selection.speed import Speed
 from ..vendor import WinogradRule
 
 THIN_TCONVS: tuple[Rule, ...] = (Prefer("tconv_thin"), Prefer("tconv_3x3_thin"))
@@ -97,3 +98,18 @@ def has_many_tokens(site: Site) -> bool:
 def is_prompt_product(site: Site) -> bool:
     """Of stored weights, with many tokens."""
     return isinstance(site.anchor, ProjectOp) and has_many_tokens(site)
+
+
+def on_any_device(_: Speed) -> bool:
+    return True
+
+
+def if_local_memory_is_fast(speed: Speed) -> bool:
+    """For phones, where the delegate's choices stand unless the probe clearly favours others."""
+    return speed.has_fast_local_memory
+
+
+BY_COST = Quickest(
+    ["block", "product_fma"],
+    when=lambda site: site.target.follows_cost_model and is_convolution(site),
+)

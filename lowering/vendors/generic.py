@@ -5,7 +5,7 @@ from ..kernels.conv.gemm import find_gemm
 from ..selection.rules import Prefer, Quickest, constant_weights
 from ..selection.site import Site
 from ..target import Target
-from .common import constants_kernel, has_many_tokens, is_prompt_product
+from .common import BY_COST, has_many_tokens, is_prompt_product, on_any_device
 
 _FEW_ROWS = 4
 """Up to here, a thread for each output vector leaves most of a GPU idle."""
@@ -48,9 +48,9 @@ TARGET = Target(
     rules=(
         Prefer("tconv_thin"),
         Prefer("tconv_3x3_thin", when=constant_weights),
-        FEW_PIXELS,
-        constants_kernel(most_bytes=1024),
+        BY_COST,
     ),
     images=False,
     max_threads=64,
+    follows_cost_model=on_any_device,
 )

@@ -1,21 +1,26 @@
-"""Intel GPUs. As in the delegate, convolutions stage their weights in local memory."""
+"""Intel GPUs, whose compute unit here is a sub-slice."""
 
-from ..selection.rules import Quickest
 from ..target import Target
-from .common import all_tconvs, is_convolution, winograd_from
-from .generic import FEW_PIXELS
+from .common import BY_COST, all_tconvs, on_any_device, winograd_from
 
 TARGET = Target(
     "intel",
     keywords=("intel",),
     rules=(
         *all_tconvs(staged=1),
-        FEW_PIXELS,
-        Quickest(["product_fma"], when=is_convolution),
+        BY_COST,
     ),
     winograd=winograd_from(inputs=64, outputs=64, tiles=32),
     half=True,
-    compute_units=24,
+    compute_units=3,
     local_bytes=65536,
     image_size=16384,
+    follows_cost_model=on_any_device,
+    # A UHD Graphics 620's, from the results that come with clpeak, for eight execution units.
+    launch_us=35,
+    float_gflops=145,
+    half_gflops=245,
+    memory_gbps=10,
+    # A guess from its clock.
+    local_gbps=74,
 )

@@ -4,7 +4,7 @@ from ..selection.rules import Prefer
 from ..selection.site import Site
 from ..target import Target
 from ..vendor import PHONE_THREADS
-from .common import Tile, by_load, is_convolution, winograd_from
+from .common import BY_COST, Tile, by_load, if_local_memory_is_fast, is_convolution, winograd_from
 from .generic import FEW_PIXELS
 
 _TILES = by_load(
@@ -25,6 +25,7 @@ TARGET = Target(
     keywords=("mali", "arm", "immortalis"),
     rules=(
         Prefer("tconv_generic", _transposed_tile),
+        BY_COST,
         FEW_PIXELS,
         Prefer("conv_direct", _TILES, when=is_convolution),
     ),
@@ -35,4 +36,5 @@ TARGET = Target(
     half=True,
     compute_units=4,
     image_size=8192,
+    follows_cost_model=if_local_memory_is_fast,
 )

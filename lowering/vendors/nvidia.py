@@ -1,4 +1,4 @@
-"""NVIDIA GPUs. Tile sizes come from the kernels' cost models, which were fitted on an H100."""
+"""NVIDIA GPUs. Only they join launches across work groups."""
 
 from ... import dialects as d
 from ..instructions import nvidia
@@ -6,7 +6,7 @@ from ..selection.rules import Prefer, Quickest
 from ..selection.site import Site
 from ..target import Target
 from ..vendor import WinogradRule
-from .common import all_tconvs, has_many_tokens, is_convolution, is_prompt_product
+from .common import all_tconvs, has_many_tokens, is_convolution, is_prompt_product, on_any_device
 
 _PRODUCTS = ("product_wgmma", "product_mma", "product_fma")
 _REPAYS_TILING = 50_000_000
@@ -50,7 +50,16 @@ TARGET = Target(
     instructions=nvidia.INSTRUCTIONS,
     winograd=_WINOGRAD,
     threads=128,
-    launch_microseconds=10.0,
+    follows_cost_model=on_any_device,
+    # An H200's, by the probe.
+    launch_us=16,
+    instruction_ps=2000,
+    latency_ns=160,
+    float_gflops=510,
+    half_gflops=510,
+    memory_gbps=81,
+    local_gbps=260,
+    image_gbps=64,
     compute_units=20,
     max_threads=1024,
     local_bytes=49152,

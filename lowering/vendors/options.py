@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 from ...dialects.target import TargetAttr
 from ...errors import CompileError
 from ...plugins import load_plugins
+from ..selection.speed import Speed
 from ..target import PRECISIONS, Target
 from . import TARGETS
 
@@ -66,6 +67,22 @@ class TargetedPass(ModulePass, ABC):
     """The same for AVX-512's products of bytes."""
     emulate: bool | None = None
     """Whether to spell the vendor's instructions in plain C, so that any device can test them."""
+    launch_us: int | None = None
+    """The time of a launch, in a full queue. The probe measures this and the following."""
+    instruction_ps: int | None = None
+    """The time of an instruction that waits for the one before."""
+    latency_ns: int | None = None
+    """The same for a read of global memory."""
+    float_gflops: int | None = None
+    """One compute unit's arithmetic in floats."""
+    half_gflops: int | None = None
+    """The same in halves."""
+    memory_gbps: int | None = None
+    """One compute unit's share of the reads of 16 MB of global memory."""
+    local_gbps: int | None = None
+    """One compute unit's reads of local memory."""
+    image_gbps: int | None = None
+    """One compute unit's reads of a cached image."""
 
     def options(self) -> dict[str, Any]:
         """The shared options that were given."""
@@ -156,6 +173,8 @@ def _described(options: dict[str, Any]) -> Target:
     device = target.device
     if device.lanes not in (4, 8, 16) or min(device.compute_units, device.max_threads) < 1:
         raise CompileError("lanes must be 4, 8 or 16, and compute-units and max-threads positive")
+    if slow := next((f.name for f in fields(Speed) if getattr(device, f.name) < 1), None):
+        raise CompileError(f"a target's {slow} must be positive")
     return target
 
 

@@ -3,7 +3,7 @@
 from ..selection.rules import Prefer
 from ..target import Target
 from ..vendor import PHONE_THREADS
-from .common import all_tconvs, is_convolution, winograd_from
+from .common import BY_COST, all_tconvs, if_local_memory_is_fast, is_convolution, winograd_from
 from .generic import FEW_PIXELS
 
 _TILE = {"rows": 4, "columns": 8, "row_units": 8, "column_units": 4, "pieces": 1}
@@ -13,6 +13,7 @@ TARGET = Target(
     keywords=("powervr", "imagination"),
     rules=(
         *all_tconvs(staged=1),
+        BY_COST,
         FEW_PIXELS,
         Prefer("product_fma", _TILE, when=is_convolution),
     ),
@@ -25,4 +26,5 @@ TARGET = Target(
     compute_units=1,
     local_bytes=4096,
     image_size=4096,
+    follows_cost_model=if_local_memory_is_fast,
 )

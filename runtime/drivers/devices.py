@@ -18,7 +18,7 @@ import pyopencl as cl
 from ...errors import DeviceError
 from ..compiling import pocl_header
 from ..compiling.build_worker import name_unknown_cpu, subgroup_language
-from . import pocl, self_test
+from . import pocl, probe, self_test
 from .enqueue import start_drivers
 from .ranking import merit
 
@@ -29,6 +29,7 @@ _NO_DRIVER = (
 _SLOW_HALVES = (6, 1)
 """The compute capability of a GTX 1080, which does 2 half operations a clock, and 128 in floats."""
 _SHUFFLES = {"cl_khr_subgroup_shuffle", "cl_intel_subgroups"}
+_INTEL_UNITS_A_SUBSLICE = 8
 _lock = threading.RLock()
 _devices: list["Device"] = []
 _owner_process = 0
@@ -142,7 +143,7 @@ class Device:
             "half": has_half and (capability, minor) != _SLOW_HALVES,
             "ptx": capability >= 8,
             "wide_vectors": not self.hides_avx512,
-            "compute_units": handle.max_compute_units,
+            "compute_units": self._compute_units(),
             "max_threads": min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
             "local_bytes": handle.local_mem_size,
             "constant_bytes": handle.max_constant_buffer_size,
@@ -155,6 +156,22 @@ class Device:
             "avx2": "avx2" in self._x86_features,
             "vnni": "avx512_vnni" in self._x86_features,
         }
+
+    def _compute_units(self) -> int:
+        """Those that a work group runs on. Intel's GPUs count their execution units instead."""
+        count = self.handle.max_compute_units
+        is_intel_gpu = self.is_gpu and "cl_intel_subgroups" in self.handle.extensions
+        return max(count // _INTEL_UNITS_A_SUBSLICE, 1) if is_intel_gpu else count
+
+    @cached_property
+    def speed(self) -> dict[str, int]:
+        """More options, which a GPU's first use measures. The cost model knows only GPUs."""
+        if not self.is_gpu or self.obstacle:
+            return {}
+        features = self.features
+        return probe.figures_of(
+            self.identity, self.address, features["half"], features["compute_units"]
+        )
 
     @property
     def lanes(self) -> int:

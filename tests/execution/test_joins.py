@@ -35,7 +35,7 @@ def joined(g, groups, target="amd", precision="f32", threads=64):
     compiler = compiler_for(select_device(), target, precision)
     # On some CPUs, kernels of sixteen lanes stay alone.
     lanes = compiler.lanes and min(compiler.lanes, 8)
-    replace(compiler, constant_bytes=0, lanes=lanes).apply(Context(), module)
+    replace(compiler, constant_bytes=0, lanes=lanes, max_threads=threads).apply(Context(), module)
     JoinLaunchesPass(groups, threads).apply(Context(), module)
     return from_ir(find_program(load_module(str(module).encode())))
 

@@ -19,9 +19,12 @@ typedef TOTAL Total4 __attribute__((ext_vector_type(4)));
 #if INPUT_PADDING
 #define INPUT_SLOT(row, piece) ((row) * PIECES + (row) / INPUT_PADDING + (piece))
 #define WEIGHT_SLOT(row, piece) ((row) * PIECES + (row) / WEIGHT_PADDING + (piece))
+#define PIECE_OF(i) ((i) % PIECES)
 #else
 #define INPUT_SLOT(row, piece) ((row) * 8 + ((piece) ^ (row) % 8))
 #define WEIGHT_SLOT INPUT_SLOT
+// The piece that lies in slot `i`. Copies are quickest when they write their slots in order.
+#define PIECE_OF(i) (((i) ^ (i) / 8) % 8)
 #endif
 
 // The threads share out `count` items. In each `pass`, a thread has the item `i`.

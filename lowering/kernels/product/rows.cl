@@ -28,7 +28,7 @@ INLINE float4 input_vector(CONTEXT_PARAMETERS, Place origin, Term term) {
 
 // Gives the thread's piece of a row; or, if it COPIES_INPUTS, starts that on its way to `to`.
 INLINE uint4 fetch_input(CONTEXT_PARAMETERS, local uint4 *to, Place origin, uint step) {
-  const uint vector = get_local_id(0) % PIECES * (PIECE_VALUES / 4);
+  const uint vector = PIECE_OF(get_local_id(0)) * (PIECE_VALUES / 4);
   const Term term = term_of(CONTEXT, step, vector);
 #ifdef INPUT_ADDRESS
   const Place p = under_tap(origin, term.tap, PHASE);

@@ -3,12 +3,10 @@
 // needs it is prepared in one of two stages beside the ring, while the stage before is multiplied.
 #pragma symbols Held fetch place prepare
 #define WEIGHT_ITEMS (GROUP_COLUMNS * ITEMS_A_ROW)
-#ifndef WEIGHT_ROW
-#define WEIGHT_ROW(i) ((i) / ITEMS_A_ROW)
-#define WEIGHT_ITEM(i) ((i) % ITEMS_A_ROW)
+#define MY_INPUT_SLOT(i) (INPUT_PADDING ? INPUT_SLOT((i) / PIECES, (i) % PIECES) : (i))
+#ifndef MY_WEIGHT_SLOT
+#define MY_WEIGHT_SLOT(i) (INPUT_SLOTS + (WEIGHT_PADDING ? WEIGHT_SLOT((i) / PIECES, (i) % PIECES) : (i)))
 #endif
-#define MY_INPUT_SLOT(i) INPUT_SLOT((i) / PIECES, get_local_id(0) % PIECES)
-#define MY_WEIGHT_SLOT(i) (INPUT_SLOTS + WEIGHT_SLOT(WEIGHT_ROW(i), WEIGHT_ITEM(i)))
 #define UNPACKS_BESIDE (UNPACKS && COPIES_WEIGHTS)
 
 #define RING_AT(stage, step) (((uint)(stage) % BUFFERS * STEPS + (step)) * RING_SLOTS)

@@ -42,7 +42,12 @@ def _in_steps(weights: Array, tiling: Tiling, together: int = 1) -> Array:
         weights = by_step.reshape(phases, 1, -1, outputs)
     tiles = panels(weights, 4 // together, columns, values)
     steps = tiles.reshape(*tiles.shape[:2], -1, values, columns).swapaxes(3, 4)
-    return steps[..., _column_order(tiling.of.tile, columns), :]
+    steps = steps[..., _column_order(tiling.of.tile, columns), :]
+    if any(tiling.of.tile.padding):
+        return steps
+    # Each row permutes its pieces, as `PIECE_OF` in layout.cl says.
+    rows, slots = np.ogrid[:columns, : tiling.pieces]
+    return steps.reshape(*steps.shape[:-1], tiling.pieces, -1)[..., rows, slots ^ rows % 8, :]
 
 
 def _repacked(tiling: Tiling, code: Prelude) -> None:

@@ -10,7 +10,7 @@ INLINE uint output_in(uint row, uint first_column) {
 }
 #define weight_address(first_column, i, step)                                                  \
   chunk_address(CONTEXT, matrix_in((i) / ITEMS_A_ROW), output_in((i) / ITEMS_A_ROW, first_column), \
-                (step) * ITEMS_A_ROW + (i) % ITEMS_A_ROW)
+                (step) * ITEMS_A_ROW + (UNPACKS ? (i) % ITEMS_A_ROW : PIECE_OF(i)))
 #define load_weight(first_column, i, step) load_words(weight_address(first_column, i, step))
 
 #if SCALES_LATE

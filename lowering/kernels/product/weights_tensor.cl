@@ -4,6 +4,7 @@
 #define ITEMS_A_ROW PIECES
 #define WEIGHT_ROW(i) ((i) % GROUP_COLUMNS)
 #define WEIGHT_ITEM(i) ((i) / GROUP_COLUMNS)
+#define MY_WEIGHT_SLOT(i) (INPUT_SLOTS + WEIGHT_SLOT(WEIGHT_ROW(i), WEIGHT_ITEM(i)))
 
 INLINE float4 four_weights(CONTEXT_PARAMETERS, uint k, uint column) {
   const Place p = destination(0, PHASE), matrix = WEIGHT_MATRIX;

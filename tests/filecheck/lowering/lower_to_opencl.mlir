@@ -31,9 +31,9 @@
 // SOURCE: // ---- "map" ----
 // SOURCE: // ---- "map" ----
 // SOURCE: tanh
-// SOURCE: // ---- "conv_direct" ----
+// SOURCE: // ---- "product_fma" ----
 // SOURCE: #define DST_H 16
-// SOURCE: ENTRY(PARAMETERS) {
+// SOURCE: void product_fma(global const float *restrict in0,
 // SOURCE-NOT: // ----
 
 !x = tensor<1x16x16x4xf32>

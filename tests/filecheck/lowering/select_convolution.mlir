@@ -2,10 +2,14 @@
 // RUN: gpu-opt --select-kernels=target=adreno %s | filecheck %s --check-prefixes=ADRENO,ALL
 // RUN: gpu-opt --select-kernels=target=mali %s | filecheck %s --check-prefixes=MALI,ALL
 // RUN: gpu-opt --select-kernels=target=powervr %s | filecheck %s --check-prefixes=LOCAL,ALL
-// RUN: gpu-opt --select-kernels=target=intel %s | filecheck %s --check-prefixes=LOCAL,ALL
-// RUN: gpu-opt --select-kernels=target=apple %s | filecheck %s --check-prefixes=APPLE,ALL
-// RUN: gpu-opt --select-kernels=target=amd %s | filecheck %s --check-prefixes=AMD,ALL
-// RUN: gpu-opt --select-kernels=target=generic %s | filecheck %s --check-prefixes=GENERIC,ALL
+// RUN: gpu-opt --select-kernels=target=intel %s | filecheck %s --check-prefixes=COST,ALL
+// RUN: gpu-opt --select-kernels=target=apple %s | filecheck %s --check-prefixes=COST,ALL
+// RUN: gpu-opt --select-kernels=target=amd %s | filecheck %s --check-prefixes=COST,ALL
+// RUN: gpu-opt --select-kernels=target=generic %s | filecheck %s --check-prefixes=COST,ALL
+
+// A phone leaves the delegate's choice only if the probe finds its local memory far the fastest.
+// RUN: gpu-opt --select-kernels=target=adreno,local-gbps=64,image-gbps=64 %s | filecheck %s --check-prefixes=ADRENO,ALL
+// RUN: gpu-opt --select-kernels=target=adreno,local-gbps=260,image-gbps=64 %s | filecheck %s --check-prefixes=COST,ALL
 
 // A device without local memory gets a kernel that needs none, and tensor cores need PTX.
 // RUN: gpu-opt --select-kernels=target=intel,local-bytes=0 %s | filecheck %s --check-prefix=NOLOCAL
@@ -26,9 +30,6 @@ func.func @main(%small: !small, %large: !large, %row: tensor<1x256xf32>, %runtim
 
   // ADRENO: %small, %few {{.*}}<conv_direct, rows = {{\d+}}, slices = 2, constant = 1, threads = 128>
   // MALI: %small, %few {{.*}}<conv_direct, rows = 1, slices = 1, constant = 0, threads = 64>
-  // APPLE: %small, %few {{.*}}<conv_direct, rows = 1, slices = 1, constant = 0, threads = 32>
-  // AMD: %small, %few {{.*}}<conv_direct, rows = 1, slices = 1, constant = 1, threads = 64>
-  // GENERIC: %small, %few {{.*}}<conv_direct, {{.*}}constant = 1,
   // LOCAL: %small, %few {{.*}}<product_fma,
   // NOLOCAL: %small, %few {{.*}}<conv_direct,
   %0 = tflgpu.conv2d %small, %few : (!small, tensor<8x1x1x8xf32>) -> !small
@@ -36,9 +37,7 @@ func.func @main(%small: !small, %large: !large, %row: tensor<1x256xf32>, %runtim
   // These weights fit nobody's constant memory.
   // ADRENO: %large, %many {{.*}}<conv_direct, rows = 4, slices = 2, constant = 0,
   // MALI: %large, %many {{.*}}<conv_direct, rows = 4, slices = 2, constant = 0,
-  // APPLE: %large, %many {{.*}}<conv_direct, rows = 2, slices = 4, constant = 0,
-  // AMD: %large, %many {{.*}}<conv_direct, rows = 4, slices = 4, constant = 0,
-  // GENERIC: %large, %many {{.*}}<conv_direct, {{.*}}constant = 0,
+  // COST: %large, %many {{.*}}<product_fma,
   // LOCAL: %large, %many {{.*}}<product_fma,
   // NOLOCAL: %large, %many {{.*}}<conv_direct,
   // PTX: %large, %many {{.*}}mma
@@ -46,8 +45,6 @@ func.func @main(%small: !small, %large: !large, %row: tensor<1x256xf32>, %runtim
 
   // Runtime weights are repacked into the arena, which is no constant memory.
   // ADRENO: %small, %runtime {{.*}}constant = 0,
-  // AMD: %small, %runtime {{.*}}constant = 0,
-  // GENERIC: %small, %runtime {{.*}}constant = 0,
   %2 = tflgpu.conv2d %small, %runtime : (!small, tensor<8x1x1x8xf32>) -> !small
 
   // One row gives a GPU too few threads, unless its sums are split.
