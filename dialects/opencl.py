@@ -38,6 +38,7 @@ from .base import KeywordOp
 from .constant import ElidingPrinter
 from .control import MOST_STEPS, RegionsOp
 from .kernel import KernelRecord, LocalArray, Parameter
+from .scaled_data import header_of
 from .tensors import require, spec_of
 from .traits import RunsOnHost
 
@@ -293,12 +294,20 @@ class ImageOp(KeywordOp):
 
 @irdl_op_definition
 class DataOp(KeywordOp):
-    """Constant bytes, packed as their kernel wants them."""
+    """Constant bytes, packed as their kernel wants them.
+
+    Those of the form `scaled` are small integers with scales, and become floats as they are loaded.
+    """
 
     name = "opencl.data"
 
     bytes = prop_def(Bytes)
+    form = prop_def(Word, default_value=Word("plain"))
     result = result_def(MemoryType)
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.form.data == "scaled"
 
     def print_keywords(self, printer: Printer) -> None:
         if isinstance(printer, ElidingPrinter):
@@ -308,6 +317,9 @@ class DataOp(KeywordOp):
 
     def verify_(self) -> None:
         require(self.bytes.data, "holds no data")
+        require(self.form.data in ("plain", "scaled"), "form must be plain or scaled")
+        if self.is_scaled:
+            header_of(self.bytes.data)
 
 
 @irdl_op_definition
@@ -456,7 +468,7 @@ def size_of(memory: SSAValue) -> int:
     if isinstance(op, ImageOp):
         return (8 if op.channel.data == "half" else 16) * math.prod(op.size.data)
     if isinstance(op, DataOp):
-        return len(op.bytes.data)
+        return header_of(op.bytes.data).device_bytes if op.is_scaled else len(op.bytes.data)
     return op.size.data if isinstance(op, BufferOp | ViewOp | TemporaryOp | StateOp) else 0
 
 

@@ -18,6 +18,21 @@ from .traits import Constant
 _NO_BYTES = Bytes(b"")
 
 
+def unpack_bits(packed: Array, bits: int) -> Array:
+    """The signed fields of each byte, low bits first."""
+    signed = packed.view(np.int8)
+    if bits == 8:
+        return signed
+    fields = [signed << (8 - bits - low) >> (8 - bits) for low in range(0, 8, bits)]
+    return np.stack(fields, axis=1).reshape(-1)
+
+
+def pack_bits(integers: Array, bits: int) -> Array:
+    fields = integers.reshape(-1).view(np.uint8) & np.uint8(2**bits - 1)
+    fields = np.pad(fields, (0, -len(fields) % (8 // bits))).reshape(-1, 8 // bits)
+    return np.bitwise_or.reduce(fields << np.arange(0, 8, bits, dtype=np.uint8), axis=1)
+
+
 @irdl_op_definition
 class QuantizedConstantOp(GraphOp, Constant):
     """An f32 constant, stored as signed integers of `bits` bits each, low bits first.
@@ -75,11 +90,8 @@ class QuantizedConstantOp(GraphOp, Constant):
     @property
     def integers(self) -> Array:
         """Unpacked, in the result's shape."""
-        spec, bits, signed = spec_of(self.result), self.bits.data, self.packed.view(np.int8)
-        if bits < 8:
-            fields = [signed << (8 - bits - low) >> (8 - bits) for low in range(0, 8, bits)]
-            signed = np.stack(fields, axis=1).reshape(-1)[: spec.size]
-        return signed.reshape(spec.shape)
+        spec = spec_of(self.result)
+        return unpack_bits(self.packed, self.bits.data)[: spec.size].reshape(spec.shape)
 
     @property
     def array(self) -> Array:

@@ -8,9 +8,9 @@ import numpy as np
 from ... import dialects as d
 from ...dialects.attributes import Bytes
 from ...dialects.model_file import ModelFile
+from ...dialects.quantized import pack_bits
 from ...dialects.tensors import Array, DType, Shape
 from ..importing.file_notes import SPARSE
-from ..importing.packed import pack_bits
 from ..importing.quantization import STORED_TYPES
 from ..schema.packing import Fields
 from ..tflite.model import Quantization

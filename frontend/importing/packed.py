@@ -7,7 +7,7 @@ import numpy as np
 
 from ... import dialects as d
 from ...dialects.attributes import Bytes
-from ...dialects.tensors import Array
+from ...dialects.quantized import pack_bits
 from ..tflite.model import PACKED_BITS, Tensor
 from ..tflite.weights import block_parameters, check_quantization, checked_data, stored_array
 
@@ -50,9 +50,3 @@ def packed_rows(tensor: Tensor, are_columns: bool) -> d.QuantizedConstantOp | No
         data = pack_bits(stored_array(rows).T, PACKED_BITS.get(tensor.type, 8))
         rows = replace(rows, shape=rows.shape[::-1], data=data)
     return packed_constant(rows)
-
-
-def pack_bits(integers: Array, bits: int) -> Array:
-    fields = integers.reshape(-1).view(np.uint8) & np.uint8(2**bits - 1)
-    fields = np.pad(fields, (0, -len(fields) % (8 // bits))).reshape(-1, 8 // bits)
-    return np.bitwise_or.reduce(fields << np.arange(0, 8, bits, dtype=np.uint8), axis=1)

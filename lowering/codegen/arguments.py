@@ -11,11 +11,15 @@ from ...dialects import constant_value, dtype_of, is_constant
 from ...dialects.attributes import Bytes
 from ...dialects.kernel import Parameter
 from ...dialects.layout import bhwc_of, round_up
+from ...dialects.scaled_data import ScaledData
 from ...dialects.target import Allocation, Storage
 from ...dialects.tensors import Array
 from .accessors import Accessor, BufferAccessor, ImageAccessor
 from .ctext import STORED_TYPES
 from .watches import FLAGS, Watch
+
+Data = Bytes | ScaledData
+"""A constant buffer's content."""
 
 _WIDEST_VECTOR = 128
 
@@ -40,10 +44,10 @@ class Pool:
 @dataclass(frozen=True)
 class Argument:
     parameter: Parameter
-    memory: Allocation | Pool | Bytes
+    memory: Allocation | Pool | Data
 
 
-def _argument(type_: str, name: str, memory: Allocation | Pool | Bytes) -> Argument:
+def _argument(type_: str, name: str, memory: Allocation | Pool | Data) -> Argument:
     return Argument(Parameter(type_, name), memory)
 
 
@@ -55,7 +59,7 @@ class Arguments:
     ) -> None:
         """`result` is the site's first. `numbers` are free for scratch allocations."""
         self.storage, self._result, self._numbers = storage, result, numbers
-        self._read: dict[Allocation | Bytes | str, Argument] = {}
+        self._read: dict[Allocation | Data | str, Argument] = {}
         self._written: dict[Allocation, Argument] = {}
         self._shared: set[Allocation] = set()
         self._constants: dict[SSAValue, BufferAccessor] = {}
@@ -122,7 +126,7 @@ class Arguments:
         assert isinstance(pool, Pool)
         return f"(({space} const {STORED_TYPES[array.dtype.name]} *)({name} + {pool.add(array)}))"
 
-    def shared_data(self, data: Bytes) -> str:
+    def shared_data(self, data: Data) -> str:
         """A pointer to bytes in a buffer of their own, which all kernels that use them share."""
         name = f"in{len(self._read)}"
         argument = _argument("global const uchar *restrict", name, data)

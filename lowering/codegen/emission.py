@@ -14,7 +14,7 @@ from ...submodules import import_submodules
 from ..kernels import KERNELS
 from ..kernels.base import has_wide_vectors
 from ..selection.site import Site
-from .arguments import Arguments, Pool
+from .arguments import Arguments, Data, Pool
 from .ctext import register_type
 from .kernel_text import Launch
 from .prelude import Prelude
@@ -35,7 +35,7 @@ class Emitted:
     """For any launch but a site's last, only the name of its kernel function."""
     is_last: bool
     kernel: KernelRecord
-    arguments: list[Allocation | Bytes]
+    arguments: list[Allocation | Data]
     writes: int
     scalars: tuple[int, ...]
     """Its offsets."""

@@ -21,6 +21,7 @@ from ...dialects.fused import members, outer_operands
 from ...dialects.interface import input_ports, output_ports
 from ...dialects.kernel import KernelRecord
 from ...dialects.layout import bhwc_of, round_up
+from ...dialects.scaled_data import ScaledData
 from ...dialects.signatures import entry_functions, signature_of
 from ...dialects.target import Allocation
 from ...dialects.tensors import spec_of
@@ -32,6 +33,7 @@ from ..selection.site import launched_sites
 from ..target import Target
 from ..vendors.options import TargetedPass
 from .accessors import image_size
+from .arguments import Data
 from .ctext import STORED_TYPES
 from .emission import Emitted, emit, settle_offsets
 from .watches import FLAGS, Watch
@@ -52,7 +54,7 @@ def _made(
 
 
 class _Builder:
-    def __init__(self, function: FuncOp, data: dict[Bytes, opencl.DataOp]) -> None:
+    def __init__(self, function: FuncOp, data: dict[Data, opencl.DataOp]) -> None:
         """`data` is shared between the module's programs."""
         self.function, self.data, self.storage = function, data, assigned_storage(function)
         self.ops: list[Operation] = []
@@ -119,13 +121,16 @@ class _Builder:
         op = launch.site.op
         tensors = [v for v in (*outer_operands(op), *op.results) if v in self.storage]
         moved = sum(spec_of(v).size * self.storage[v].allocation.dtype.itemsize for v in tensors)
-        return moved + sum(len(a.data) for a in launch.arguments if isinstance(a, Bytes))
+        return moved + sum(len(a.data) for a in launch.arguments if isinstance(a, Data))
 
-    def argument(self, given: Allocation | Bytes) -> SSAValue:
+    def argument(self, given: Allocation | Data) -> SSAValue:
         if isinstance(given, Allocation):
             return self.memory[given]
         if given not in self.data:
-            self.data[given] = self.add(opencl.DataOp, (), _MEMORY, bytes=given)
+            form = Word("scaled" if isinstance(given, ScaledData) else "plain")
+            self.data[given] = self.add(
+                opencl.DataOp, (), _MEMORY, bytes=Bytes(given.data), form=form
+            )
         return self.data[given].result
 
     def kernel(self, launch: Emitted, arguments: Sequence[SSAValue]) -> SSAValue:
@@ -298,7 +303,7 @@ class EmitOpenCLPass(TargetedPass):
     name = "emit-opencl"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        functions, data = entry_functions(op), dict[Bytes, opencl.DataOp]()
+        functions, data = entry_functions(op), dict[Data, opencl.DataOp]()
         target = self.resolve(op)
         for function in functions:
             Rewriter.replace_op(function, _Builder(function, data).program(target))

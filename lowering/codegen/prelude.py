@@ -10,12 +10,13 @@ from xdsl.ir import SSAValue
 
 from ... import dialects as d
 from ...dialects.layout import Bhwc, bhwc_of, ceil_div
+from ...dialects.scaled_data import scaled_data
 from ...dialects.tensors import Array, DType, spec_of
 from ...errors import CompileError
 from ..selection.site import Site
 from .accessors import BufferAccessor
 from .arguments import Arguments
-from .ctext import cl_file
+from .ctext import STORED_TYPES, cl_file
 from .kernel_text import Launch
 from .storing import Storing
 
@@ -41,11 +42,30 @@ class Prelude(Storing):
 
     def packed(self, weights: SSAValue, pack: Packer, half: bool, space: str) -> BufferAccessor:
         """The weights in a kernel's layout, as one long row."""
-        dtype, array = np.dtype(np.float16 if half else np.float32), d.constant_value(weights)
-        if array is not None:
+        dtype = np.dtype(np.float16 if half else np.float32)
+        if space == "global" and (scaled := self._scaled(weights, pack, dtype)):
+            return scaled
+        if (array := d.constant_value(weights)) is not None:
             with np.errstate(over="ignore"):
                 return self.constant_row(pack(array.astype(dtype, copy=False)), space)
         pointer, size = self._repacked(weights, pack, dtype)
+        return BufferAccessor(pointer, Bhwc(1, 1, 1, size), dtype, 0, size)
+
+    def _scaled(self, weights: SSAValue, pack: Packer, dtype: DType) -> BufferAccessor | None:
+        """Quantised weights keep their bits in the program, and are floats only on the device."""
+        table = d.quantized_constant(weights)
+        if not table or table.block_zero_points is not None:
+            return None
+        if not np.isfinite(table.block_scales).all():
+            return None
+        integers = pack(table.integers)
+        numbers = np.arange(1, table.blocks + 1, dtype=np.min_scalar_type(table.blocks))
+        blocks = pack(numbers.repeat(table.block.data).reshape(d.shape_of(weights)))
+        data = scaled_data(integers, table.bits.data, blocks, table.block_scales, dtype)
+        size = integers.size
+        if len(data.data) >= size * dtype.itemsize:
+            return None
+        pointer = f"((global const {STORED_TYPES[dtype.name]} *){self.arguments.shared_data(data)})"
         return BufferAccessor(pointer, Bhwc(1, 1, 1, size), dtype, 0, size)
 
     def constant_row(self, array: Array, space: str = "global") -> BufferAccessor:

@@ -79,12 +79,41 @@ static model_status allocate_memory(model_instance *m, const struct memory *memo
   return memory->kind == BUFFER ? clear_memory(m, made) : MODEL_OK;
 }
 
+static model_status damaged(model_instance *m, const struct weights *weights) {
+  return FAIL(m, MODEL_ERROR_WEIGHTS, "%s is damaged: copy it again", weights->name);
+}
+
+/* Such weights are those of one layer, so the host can hold them whole. */
+static model_status read_scaled(model_instance *m, size_t index, struct weights *weights) {
+  const struct memory *memory = &m->tables->memories[index];
+  struct scaled_header header;
+  const unsigned char *bytes;
+  unsigned char *floats;
+  TRY(read_weights(m, weights, memory->position, sizeof header, (unsigned char *)&header, &bytes));
+  uint32_t checksum = checksum_of(&m->crc, 0, bytes, sizeof header);
+  memmove(&header, bytes, sizeof header);
+  uint64_t start = memory->position + sizeof header, size = scaled_bytes(&header, memory->bytes);
+  if (size == 0 || start + size > WEIGHTS_BYTES) return damaged(m, weights);
+  TRY_NEW(m, floats, memory->bytes + size);
+  model_status status = read_weights(m, weights, start, (size_t)size, floats + memory->bytes, &bytes);
+  if (status == MODEL_OK && checksum_of(&m->crc, checksum, bytes, (size_t)size) != memory->checksum)
+    status = damaged(m, weights);
+  if (status == MODEL_OK) {
+    widen(&header, bytes, floats);
+    status = from_opencl(m, m->cl.EnqueueWriteBuffer(m->queue, m->memories[index].handle, true, 0,
+                                                     (size_t)memory->bytes, floats, 0, NULL, NULL));
+  }
+  free(floats);
+  return status;
+}
+
 /* Data goes to the device through `piece`. A state's start stays on the host, for each reset. */
 static model_status read_memory(model_instance *m, size_t index, struct weights *weights,
                                 unsigned char *piece) {
   const struct memory *memory = &m->tables->memories[index];
   unsigned char *initial = NULL;
   uint32_t checksum = 0;
+  if (memory->is_scaled) return read_scaled(m, index, weights);
   if (memory->kind == STATE) TRY_NEW(m, initial, memory->bytes);
   m->memories[index].initial = initial;
   for (uint64_t start = 0; start < memory->bytes; start += PIECE_BYTES) {
@@ -98,8 +127,7 @@ static model_status read_memory(model_instance *m, size_t index, struct weights 
       TRY_CL(m, m->cl.EnqueueWriteBuffer(m->queue, m->memories[index].handle, true, (size_t)start,
                                          size, bytes, 0, NULL, NULL));
   }
-  if (checksum == memory->checksum) return MODEL_OK;
-  return FAIL(m, MODEL_ERROR_WEIGHTS, "%s is damaged: copy it again", weights->name);
+  return checksum == memory->checksum ? MODEL_OK : damaged(m, weights);
 }
 
 static model_status reset_state(model_instance *m) {

@@ -51,6 +51,8 @@
 
 #include "weights.c"
 
+#include "scaled.c"
+
 #include "memory.c"
 
 #include "flags.c"

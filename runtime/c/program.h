@@ -18,6 +18,7 @@ struct memory {
   size_t width, height;
   uint64_t position; /* Of its contents in model.bin. 0 for none. */
   uint32_t checksum;
+  bool is_scaled; /* See scaled.c. */
 };
 
 struct dispatch {

@@ -215,6 +215,7 @@ def _memories(table: MemoryTable, weights: WeightsFile) -> Iterator[str]:
             width=width,
             height=height,
             position=stored.position,
+            is_scaled=memory.is_scaled,
             checksum=stored.checksum and f"{stored.checksum:#010x}u",
         )
 

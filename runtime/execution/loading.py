@@ -9,12 +9,13 @@ import pyopencl as cl
 
 from ...dialects.layout import round_up
 from ...dialects.opencl import ALIGNMENT
+from ...dialects.scaled_data import as_floats
 from ...errors import CompileError, DeviceError
 from ..drivers import enqueue
 from ..drivers.devices import Device
 from ..programs.blobs import Blob
 from ..programs.needs import amounts_of, is_half_image
-from ..programs.program import Dispatch, Program
+from ..programs.program import Dispatch, Memory, Program
 from .state import State
 
 
@@ -104,11 +105,13 @@ def realigned(program: Program, alignment: int) -> Program:
     return replace(program, memories=tuple(memories), joins=())
 
 
-def constant_buffer(device: Device, blob: Blob) -> cl.Buffer:
-    if device not in blob.buffers:
+def constant_buffer(device: Device, memory: Memory, blob: Blob) -> cl.Buffer:
+    key = device, memory.is_scaled
+    if key not in blob.buffers:
+        content = as_floats(blob.data) if memory.is_scaled else blob.data
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-        blob.buffers[device] = cl.Buffer(device.context, flags, hostbuf=blob.data)
-    return blob.buffers[device]
+        blob.buffers[key] = cl.Buffer(device.context, flags, hostbuf=content)
+    return blob.buffers[key]
 
 
 def allocate(program: Program, device: Device, state: State) -> list[Any]:
@@ -117,7 +120,7 @@ def allocate(program: Program, device: Device, state: State) -> list[Any]:
     flags = cl.mem_flags.READ_WRITE
     for memory in program.memories:
         if memory.kind == "data":
-            objects.append(constant_buffer(device, program.data[memory.data]))
+            objects.append(constant_buffer(device, memory, program.data[memory.data]))
         elif memory.kind == "state":
             objects.append(state.buffer(device, memory, program.data[memory.data]))
         elif memory.kind == "view":

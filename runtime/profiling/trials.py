@@ -36,7 +36,7 @@ def _tensor_memories(program: Program, dispatch: Dispatch) -> list[int]:
 def _memory_for(base: Executable, variant: Program, index: int) -> Any:
     memory = variant.memories[index]
     if memory.kind == "data":
-        return constant_buffer(base.device, variant.data[memory.data])
+        return constant_buffer(base.device, memory, variant.data[memory.data])
     if _is_shared(variant, index):
         return base.memories[index]
     return cl.Buffer(base.device.context, cl.mem_flags.READ_WRITE, memory.size)

@@ -40,7 +40,7 @@ class Blob:
     def __init__(self, data: bytes | memoryview, digest: str) -> None:
         self.data, self.digest = data, digest
         self.buffers: dict[object, Any] = {}
-        """By device."""
+        """By device, and by whether it was read as scaled data."""
 
     @classmethod
     def find(cls, digest: str) -> Blob | None:

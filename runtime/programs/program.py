@@ -31,6 +31,8 @@ class Memory:
     """Which of the program's data it holds, or a state starts as."""
     id: str = ""
     """Of a state."""
+    is_scaled: bool = False
+    """Whether its data is stored as in dialects/scaled_data.py."""
 
 
 @dataclass(frozen=True)
@@ -201,7 +203,8 @@ def _memory(op: object, index: dict[SSAValue, int], data: list[Blob]) -> Memory 
             return Memory("image", opencl.size_of(op.result), image=op.size.data)
         case opencl.DataOp():
             data.append(Blob.of(op.bytes.data))
-            return Memory("data", len(op.bytes.data), data=len(data) - 1)
+            size = opencl.size_of(op.result)
+            return Memory("data", size, data=len(data) - 1, is_scaled=op.is_scaled)
         case opencl.StateOp():
             data.append(Blob.of(op.initial.data))
             return Memory("state", op.size.data, data=len(data) - 1, id=op.id.data)

@@ -69,10 +69,10 @@ def uploads(monkeypatch):
     """The sizes of the constants that have been put on the device."""
     sizes, constant_buffer = [], loading.constant_buffer
 
-    def record(device, blob):
-        if device not in blob.buffers:
+    def record(device, memory, blob):
+        if not blob.buffers:
             sizes.append(len(blob.data))
-        return constant_buffer(device, blob)
+        return constant_buffer(device, memory, blob)
 
     monkeypatch.setattr(loading, "constant_buffer", record)
     return sizes
