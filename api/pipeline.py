@@ -41,6 +41,7 @@ from ..runtime.programs.blobs import Blob, let_go_of
 from ..runtime.programs.program import Program
 from ..runtime.programs.program_cache import load_program, store_program
 from .fingerprint import fingerprint
+from .matrix_trial import proven_features
 from .model import CompiledModel
 from .repair import repair
 from .resizing import layouts_of
@@ -78,7 +79,7 @@ def compiler_for(
     asked = named_options(target) if target else {}
     target = asked.get("target") or carried.get("target") or target_of(device)
     precision = precision or asked.get("precision") or carried.get("precision", "f32")
-    options: dict[str, Any] = dict(device.features)
+    options: dict[str, Any] = device.features | proven_features(device, target, precision, asked)
     if target in TARGETS and TARGETS[target].vendor.follows_device_lanes:
         options["lanes"] = device.lanes
     if target == carried.get("target"):

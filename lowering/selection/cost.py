@@ -128,3 +128,7 @@ FACTORS = {
 }
 """By kernel: how many of a device's `unit_times` each kind of work takes. bench/fit_rates.py fits
 them."""
+
+# With no such GPU to fit them on, these borrow the factors of the product that is most like them.
+for _name in ("product_wmma11", "product_wmma12", "product_dpas8", "product_dpas16"):
+    FACTORS[_name] = FACTORS["product_mma"]

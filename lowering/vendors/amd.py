@@ -1,12 +1,17 @@
 """AMD Radeon and Samsung Xclipse."""
 
+from ..instructions import amd
 from ..target import Target
-from .common import BY_COST, on_any_device, winograd_from
+from .common import BY_COST, on_any_device, on_matrix_unit, winograd_from
+
+_ON_WMMA = ("product_wmma11", "product_wmma12")
 
 TARGET = Target(
     "amd",
     keywords=("amd", "advanced", "radeon", "xclipse", "gfx"),
-    rules=(BY_COST,),
+    rules=(on_matrix_unit("wmma", _ON_WMMA), BY_COST),
+    instructions=amd.INSTRUCTIONS,
+    block_rivals=("product_fma", *_ON_WMMA),
     winograd=winograd_from(inputs=64, outputs=32, tiles=32),
     # Its compiler starts all reads of an unrolled loop at once, and spills registers to hold them.
     unrolled_taps=9,

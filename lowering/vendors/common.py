@@ -1,12 +1,13 @@
 """The parts of the delegate's selection that several vendors share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ... import dialects as d
 from ...dialects.layers import ProjectOp
 from ...dialects.layout import ceil_div, round_up
 from ...dialects.transformer import AttendingOp
+from ..instructions import Role
 from ..kernels.conv.gemm import gemm_of
 from ..selection.rules import Prefer, Quickest, Rule, constant_weights, runtime_weights
 from ..selection.site import Site
@@ -98,6 +99,20 @@ def has_many_tokens(site: Site) -> bool:
 def is_prompt_product(site: Site) -> bool:
     """Of stored weights, with many tokens."""
     return isinstance(site.anchor, ProjectOp) and has_many_tokens(site)
+
+
+def is_product_of_many_rows(site: Site) -> bool:
+    return isinstance(site.anchor, d.MatMulOp) or is_prompt_product(site)
+
+
+def on_matrix_unit(role: Role, products: Sequence[str]) -> Rule:
+    """Where the device has that instruction, its products are weighed beside the plain kernels."""
+
+    def may_use(site: Site) -> bool:
+        is_product = is_convolution(site) or is_product_of_many_rows(site)
+        return is_product and site.target.instruction(role) is not None
+
+    return Quickest(["block", "product_fma", *products], when=may_use)
 
 
 def on_any_device(_: Speed) -> bool:

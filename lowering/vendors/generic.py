@@ -5,7 +5,7 @@ from ..kernels.conv.gemm import find_gemm
 from ..selection.rules import Prefer, Quickest, constant_weights
 from ..selection.site import Site
 from ..target import Target
-from .common import BY_COST, has_many_tokens, is_prompt_product, on_any_device
+from .common import BY_COST, has_many_tokens, is_product_of_many_rows, on_any_device
 
 _FEW_ROWS = 4
 """Up to here, a thread for each output vector leaves most of a GPU idle."""
@@ -21,16 +21,12 @@ def _has_long_sums_and_few_outputs(site: Site) -> bool:
     return gemm is not None and site.bhwc.rows <= _FEW_ROWS and gemm.taps * gemm.depth >= _LONG_SUM
 
 
-def _is_product_of_many_rows(site: Site) -> bool:
-    return isinstance(site.anchor, d.MatMulOp) or is_prompt_product(site)
-
-
 FEW_PIXELS = Quickest(["block"], when=_has_long_sums_and_few_outputs)
 
 FALLBACKS = (
     Quickest(["block"], when=lambda site: bool(site.stages)),
     Prefer("block", when=lambda site: bool(site.stages)),
-    Quickest(["product_fma"], when=_is_product_of_many_rows),
+    Quickest(["product_fma"], when=is_product_of_many_rows),
     Prefer("tconv_generic"),
     Prefer("conv_direct"),
     Prefer("depthwise"),

@@ -1,15 +1,21 @@
 """Intel GPUs, whose compute unit here is a sub-slice."""
 
+from ..instructions import intel
 from ..target import Target
-from .common import BY_COST, all_tconvs, on_any_device, winograd_from
+from .common import BY_COST, all_tconvs, on_any_device, on_matrix_unit, winograd_from
+
+_ON_DPAS = ("product_dpas8", "product_dpas16")
 
 TARGET = Target(
     "intel",
     keywords=("intel",),
     rules=(
         *all_tconvs(staged=1),
+        on_matrix_unit("dpas", _ON_DPAS),
         BY_COST,
     ),
+    instructions=intel.INSTRUCTIONS,
+    block_rivals=("product_fma", *_ON_DPAS),
     winograd=winograd_from(inputs=64, outputs=64, tiles=32),
     half=True,
     compute_units=3,

@@ -100,6 +100,24 @@ static const char *subgroup_language(const model_instance *m) {
 #define HOST_HAS(feature) false
 #endif
 
+/* The size of sub-group in which the device has Intel's matrix instruction, or 0. */
+static size_t dpas_lanes(const model_instance *m) {
+  enum { SUB_GROUP_SIZES_INTEL = 0x4108 };
+  if (!device_says(m, CL_DEVICE_EXTENSIONS, "cl_intel_subgroup_matrix_multiply_accumulate"))
+    return 0;
+  size_t bytes = 0, smallest = 0;
+  size_t *sizes = device_bytes(m, m->device.id, SUB_GROUP_SIZES_INTEL, &bytes);
+  for (size_t i = 0; sizes && i < bytes / sizeof *sizes; i++)
+    if (i == 0 || sizes[i] < smallest) smallest = sizes[i];
+  free(sizes);
+  return smallest;
+}
+
+/* AMD's own drivers name a device by its chip, as in gfx1100. */
+static bool is_chip(const model_instance *m, const char *family) {
+  return strncmp(m->device.own_name, family, strlen(family)) == 0;
+}
+
 /* How much the device has of what a need names; 1 or 0 for a feature. */
 static uint64_t amount_of(const model_instance *m, const char *need) {
 #define NUMBER(property) device_number(m, m->device.id, CL_DEVICE_##property)
@@ -123,6 +141,10 @@ static uint64_t amount_of(const model_instance *m, const char *need) {
       {"subgroups", subgroup_language(m) != NULL},
       {"shuffles", device_says(m, CL_DEVICE_EXTENSIONS, "cl_intel_subgroups") ||
                        device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_subgroup_shuffle")},
+      {"wmma11", is_chip(m, "gfx11")},
+      {"wmma12", is_chip(m, "gfx120")},
+      {"dpas8", dpas_lanes(m) == 8},
+      {"dpas16", dpas_lanes(m) == 16},
       {"compute_units", NUMBER(MAX_COMPUTE_UNITS)},
       {"max_threads", smaller(NUMBER(MAX_WORK_GROUP_SIZE), NUMBER(MAX_WORK_ITEM_SIZES))},
       {"local_bytes", NUMBER(LOCAL_MEM_SIZE)},

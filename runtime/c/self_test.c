@@ -104,3 +104,33 @@ static model_status test_device(model_instance *m) {
   m->cl.ReleaseProgram(program);
   return status;
 }
+
+/* The kernel of runtime/drivers/matrix_units.cl, whose threads each check their own sums. */
+static model_status test_matrix_unit(model_instance *m, const char *feature) {
+  const struct test test = {"matrix_product", 1, 32, NULL};
+  char text[sizeof MATRIX_TEST_SOURCE + 32];
+  snprintf(text, sizeof text, "#define %s\n%s", feature, MATRIX_TEST_SOURCE);
+  const struct kernel source = {.entry = test.entry, .source = text};
+  float values[TEST_FLOATS];
+  for (int i = 0; i < TEST_FLOATS; i++) values[i] = (float)test_input(i);
+  cl_program program;
+  bool is_right = build_kernel(m, &source, &program) == MODEL_OK;
+  if (is_right) {
+    is_right = run_test(m, program, &test, values) == 0;
+    m->cl.ReleaseProgram(program);
+  }
+  for (size_t i = 0; i < test.threads; i++) is_right &= values[i] == 1;
+  if (is_right) return MODEL_OK;
+  return FAIL(m, MODEL_ERROR_NEEDS,
+              "%s failed the test of %s, which this program was compiled for. Update its driver, "
+              "or compile the model with %s=false",
+              m->device.name, feature, feature);
+}
+
+static model_status test_matrix_units(model_instance *m) {
+  static const char *const features[] = {"wmma11", "wmma12", "dpas8", "dpas16"};
+  for (size_t i = 0; i < m->tables->need_count; i++)
+    for (size_t j = 0; j < LENGTH(features); j++)
+      if (strcmp(m->tables->needs[i].name, features[j]) == 0) TRY(test_matrix_unit(m, features[j]));
+  return MODEL_OK;
+}

@@ -30,6 +30,7 @@ static model_status load_tables(model_instance *m, const struct tables *tables,
                                 struct weights *weights) {
   m->tables = tables;
   TRY(check_needs(m));
+  TRY(test_matrix_units(m));
   TRY(load_memories(m, weights));
   TRY_NEW(m, m->built, tables->kernel_count);
   TRY_NEW(m, m->runners, tables->program_count);

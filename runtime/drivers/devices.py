@@ -20,6 +20,7 @@ from ..compiling import pocl_header
 from ..compiling.build_worker import name_unknown_cpu, subgroup_language
 from . import pocl, probe, self_test
 from .enqueue import start_drivers
+from .matrix_units import claimed_features
 from .ranking import merit
 
 _NO_DRIVER = (
@@ -151,7 +152,7 @@ class Device:
             "read_images": handle.max_read_image_args,
             "subgroups": subgroup_language(handle) is not None,
             "shuffles": not _SHUFFLES.isdisjoint(handle.extensions.split()),
-            **dict.fromkeys(("wmma11", "wmma12", "dpas8", "dpas16"), False),
+            **claimed_features(handle),
             "hopper": (capability, minor) == (9, 0),
             "avx2": "avx2" in self._x86_features,
             "vnni": "avx512_vnni" in self._x86_features,

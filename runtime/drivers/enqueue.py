@@ -62,6 +62,14 @@ def start_drivers() -> None:
     _library.clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
 
 
+def device_sizes(device: cl.Device, query: int) -> list[int]:
+    """A list of sizes, by a vendor's query that pyopencl does not know. Empty if it fails."""
+    sizes = (c_size_t * 16)()
+    room = c_size_t(ctypes.sizeof(sizes))
+    _library.clGetDeviceInfo(c_void_p(device.int_ptr), query, room, sizes, None)
+    return [size for size in sizes if size]
+
+
 def perform(calls: Sequence[Call]) -> None:
     for function, arguments in calls:
         if status := function(*arguments):

@@ -11,7 +11,7 @@ from ...dialects.layout import round_up
 from ...dialects.opencl import ALIGNMENT
 from ...dialects.scaled_data import as_floats
 from ...errors import CompileError, DeviceError
-from ..drivers import enqueue
+from ..drivers import enqueue, matrix_units
 from ..drivers.devices import Device
 from ..programs.blobs import Blob
 from ..programs.needs import amounts_of, is_half_image
@@ -54,6 +54,12 @@ def check_needs(program: Program, device: Device) -> None:
             f"{device} lacks what this program was compiled for: {', '.join(missing)}. "
             "Compile the model for this device"
         )
+    for need in set(program.needs).intersection(matrix_units.FEATURES):
+        if not matrix_units.gives_known_answer(device.queue, device.identity, need):
+            raise DeviceError(
+                f"{device} failed the test of {need}, which this program was compiled for. "
+                f"Update its driver, or compile the model with {need}=false"
+            )
     sizes = [memory.size for memory in program.memories if memory.kind != "view"]
     handle = device.handle
     if sum(sizes) > handle.global_mem_size or max(sizes, default=0) > handle.max_mem_alloc_size:

@@ -24,7 +24,7 @@ from tflgpu.dialects.tensors import Spec
 from tflgpu.lowering import JoinLaunchesPass
 from tflgpu.lowering.vendors import TARGETS
 from tflgpu.runtime import c as runtime
-from tflgpu.runtime.c_export import export_c
+from tflgpu.runtime.c_export import export_c, tables
 
 pytestmark = c.needs_cc
 
@@ -231,6 +231,25 @@ def test_a_need_that_the_device_lacks(tmp_path):
     status, message = Exported(module, tmp_path).failure()
     assert status == c.NEEDS
     assert re.search(r"compiled for: telepathy, local_bytes 999999999 \(it has \d+\)\. ", message)
+
+
+@pytest.mark.slow
+def test_a_matrix_instruction_needs_its_chip_and_a_known_answer(tmp_path, phone, monkeypatch):
+    find_program(module := small_module()).needs = Texts(("wmma11",))
+    exported = Exported(module, tmp_path)
+    status, message = exported.failure(**phone, CHIP="gfx1201")
+    assert status == c.NEEDS and "compiled for: wmma11." in message
+    status, message = exported.failure(**phone, CHIP="gfx1100")
+    assert status == c.NEEDS and "failed the test of wmma11" in message
+
+    # No device here has the instruction, so another kernel gives the threads' verdicts.
+    monkeypatch.setattr(tables, "_MATRIX_TEST", test := tmp_path / "verdicts.cl")
+    for right_threads, expected in ((31, c.NEEDS), (32, c.OK)):
+        test.write_text(
+            "kernel void matrix_product(global float *x, global float *y) {"
+            f" y[get_local_id(0)] = get_local_id(0) < {right_threads}; }}"
+        )
+        assert Exported(module, tmp_path).failure(**phone, CHIP="gfx1100")[0] == expected
 
 
 def test_a_kernel_that_does_not_build(tmp_path):

@@ -1,6 +1,7 @@
 /* An OpenCL library with a Pixel's interface, in front of the real one in REAL_OPENCL.
    ALIGNMENT, COMPUTE_UNITS and GROUP_LIMIT in the environment change what the device is like.
-   GPU_VENDOR makes it a GPU of that vendor, and MISCOMPILE spoils a sum of the self-test. */
+   GPU_VENDOR makes it a GPU of that vendor, CHIP renames it,
+   and MISCOMPILE spoils a sum of the self-test. */
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -12,9 +13,10 @@ void enableOpenCL(void) { real = dlopen(getenv("REAL_OPENCL"), RTLD_NOW); }
 
 static int device_info(void *device, uint32_t name, size_t room, void *value, size_t *size) {
   int (*ask)(void *, uint32_t, size_t, void *, size_t *) = dlsym(real, "clGetDeviceInfo");
-  if (name == 0x102C && getenv("GPU_VENDOR")) {
-    if (size) *size = strlen(getenv("GPU_VENDOR")) + 1;
-    if (value) strcpy(value, getenv("GPU_VENDOR"));
+  const char *text = name == 0x102C ? getenv("GPU_VENDOR") : name == 0x102B ? getenv("CHIP") : NULL;
+  if (text) {
+    if (size) *size = strlen(text) + 1;
+    if (value) strcpy(value, text);
     return 0;
   }
   int error = ask(device, name, room, value, size);

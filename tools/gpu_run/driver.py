@@ -91,7 +91,8 @@ def print_devices() -> None:
     best = select_device()
     for index, device in enumerate(list_devices()):
         print(f"{index}: {device}, target {target_of(device)}{', the default' * (device is best)}")
-        options = compiler_for(device, None, "f32").options()
+        # Only a precision in halves puts matrix instructions to their trial.
+        options = compiler_for(device, None, "f16").options() | {"precision": "f32"}
         listed = ",".join(f"{name}={value}" for name, value in options.items())
         print(f"   gpu-opt --compile={listed.replace('_', '-').lower()}")
 

@@ -76,6 +76,9 @@ KERNEL_BODY {
 #if !ASYNC_PRODUCTS
     MULTIPLY_STAGE
 #endif
+#ifdef SETTLE
+    FOR_MY_SUMS SETTLE(sums[i][j][s]);
+#endif
     if (ahead < stages) place(CONTEXT, memory, &held, first_column, ahead);
     COMMIT_COPIES;
     AWAIT_COPIES(BUFFERS - 2);

@@ -21,7 +21,7 @@
 !large = tensor<1x128x128x128xf32>
 !wide = tensor<1x1x1x140000xf32>
 
-// NOPTX-NOT: mma
+// NOPTX-NOT: product_{{(wg)?}}mma
 func.func @main(%small: !small, %large: !large, %row: tensor<1x256xf32>, %runtime: tensor<8x1x1x8xf32>,
                 %wide: !wide, %pairs: tensor<140000x1x1x2xf32>) -> !small {
   %few = tflgpu.constant dense<0.5> : tensor<8x1x1x8xf32>
