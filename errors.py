@@ -50,5 +50,9 @@ class PrecisionError(TflgpuError, OverflowError):
     """A tensor overflowed half precision, and the call could not be made again in floats."""
 
 
+class TuningWarning(UserWarning):
+    """A tuning file is for another device, version or target. The message says what is used."""
+
+
 class PrecisionWarning(RuntimeWarning):
     """A tensor did not fit in half precision. The message says what was done about it."""

@@ -10,6 +10,7 @@ from ..errors import (
     PrecisionWarning,
     StateError,
     TflgpuError,
+    TuningWarning,
     UnsupportedModelError,
 )
 from ..frontend.loading import load_module
@@ -39,6 +40,7 @@ __all__ = [
     "SignatureRunner",
     "StateError",
     "TflgpuError",
+    "TuningWarning",
     "UnsupportedModelError",
     "compile_model",
     "gpu_delegate",

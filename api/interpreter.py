@@ -138,7 +138,7 @@ def _compile_returning(
 class Interpreter:
     """Runs a .tflite model on an OpenCL device. `allocate_tensors` compiles it.
 
-    The last four options are those of `compile_model`. LiteRT's other `experimental_` options,
+    The last five options are those of `compile_model`. LiteRT's other `experimental_` options,
     and `num_threads`, steer its CPU kernels; they are accepted and change nothing.
     """
 
@@ -155,6 +155,7 @@ class Interpreter:
         target: str | None = None,
         device: int | str | None = None,
         tune: bool | float = False,
+        tuning: str | os.PathLike[str] | None = None,
         **experimental: object,
     ) -> None:
         for name in experimental:
@@ -176,7 +177,7 @@ class Interpreter:
         precision = precision or ("f16" if is_lossy else "f32")
         options = {"precision": precision, "target": target, "device": device, "tune": tune}
         self._state = State()
-        options = {**options, "state": self._state}
+        options = {**options, "tuning": tuning, "state": self._state}
         keys = {signature.subgraph: key for key, signature in model.signatures.items()}
         self._sessions = [
             Session(

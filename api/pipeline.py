@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -28,7 +29,16 @@ from ..frontend.tflite.model import ModelParts
 from ..frontend.tflite.reader import read_model
 from ..lowering import CompilePass
 from ..lowering.selection.layouts import Layout, keep_layouts
-from ..lowering.vendors import TARGETS, detect_target
+from ..lowering.selection.site import launched_sites
+from ..lowering.tuning.file import Tuning
+from ..lowering.tuning.use_tuning import (
+    Tuned,
+    attach_tuning,
+    attached_choices,
+    heeded_options,
+    warn_of_other_targets,
+)
+from ..lowering.vendors import detect_target
 from ..lowering.vendors.options import carried_options, named_options
 from ..passes.carry_state import carry_state
 from ..passes.debugging import run_passes
@@ -46,7 +56,7 @@ from .model import CompiledModel
 from .repair import repair
 from .resizing import layouts_of
 from .stages import configure, lower
-from .tuning import DEFAULT_SECONDS, tune_kernels
+from .tuning import DEFAULT_SECONDS, TuningStore, options_of, search, tuning_path, without_tuning
 
 Source = str | os.PathLike[str] | bytes | memoryview | ModelParts | ModuleOp
 T = TypeVar("T")
@@ -69,27 +79,43 @@ def compiler_for(
     precision: str | None,
     max_threads: int | None = None,
     module: ModuleOp | None = None,
+    tuning: Tuning | None = None,
 ) -> CompilePass:
     """The pipeline for a target's rules, within what the device has.
 
     `target` may have options after its name. A target or a precision that is not given is
-    the one that `module` carries, if it has one.
+    the one that `module` carries, if it has one. A tuning's results are for the device as it
+    describes that, so its description stands.
     """
+    target, _ = without_tuning(target)
     carried = carried_options(module) if module else {}
     asked = named_options(target) if target else {}
-    target = asked.get("target") or carried.get("target") or target_of(device)
+    vendor: str = asked.get("target") or carried.get("target") or target_of(device)
     precision = precision or asked.get("precision") or carried.get("precision", "f32")
-    options: dict[str, Any] = device.features | proven_features(device, target, precision, asked)
-    if target in TARGETS and TARGETS[target].vendor.follows_device_lanes:
-        options["lanes"] = device.lanes
-    if target == carried.get("target"):
+    options = heeded_options(tuning.options if tuning else options_of(device), vendor)
+    options |= proven_features(device, vendor, precision, asked)
+    if vendor == carried.get("target"):
         # The module may ask for less than the device has, but not for more.
-        for name in carried.keys() & options.keys():
+        for name in (carried.keys() & options.keys()) - device.speed.keys():
             options[name] = min(carried[name], options[name])
-    options |= device.speed | asked | {"target": target, "precision": precision}
+    options |= asked | {"target": vendor, "precision": precision}
     if max_threads:
         options["max_threads"] = max_threads
     return CompilePass(**options)
+
+
+def tuned(
+    module: ModuleOp,
+    store: TuningStore,
+    seconds: float,
+    target: str | None,
+    precision: str | None,
+    max_threads: int | None,
+) -> Tuning:
+    """The store's tuning, after a search for what it lacked of this graph, which is used up."""
+    before = store.load_to_add()
+    compiler = compiler_for(store.device, target, precision, max_threads, module, before)
+    return store.add(before, search(module, compiler, before, store.device, seconds))
 
 
 def with_groups_that_fit(load: Callable[[int | None], T]) -> T:
@@ -152,9 +178,12 @@ class _Request:
     input_shapes: InputShapes | None
     signature: str | None
     seconds: float = 0
+    tuning_path: str | None = None
     carried: Mapping[str, str] = field(default_factory=dict[str, str])
     layouts: tuple[Layout, ...] = ()
     part: Part | None = None
+    tuning: Tuning | None = None
+    """Set once it has been read or made. Later changes of its file don't reach it."""
     max_threads: int | None = None
     """Set once the device has refused a program. The new one takes its place in the cache."""
     repaired: tuple[int, ...] = ()
@@ -164,24 +193,63 @@ class _Request:
         # Tuning runs kernels, so it needs the self-test's verdict first.
         return select_device(self.device) if self.seconds else device_to_compile_for(self.device)
 
-    def compile(self, module: ModuleOp, device: Device) -> Program:
-        compiler = compiler_for(device, self.target, self.precision, self.max_threads, module)
+    def _compiler(self, device: Device, module: ModuleOp) -> CompilePass:
+        return compiler_for(
+            device, self.target, self.precision, self.max_threads, module, self.tuning
+        )
+
+    def _after_tuning(self, source: ModuleOp | _ModelFile) -> "_Request":
+        """With the search done, if one is asked for."""
+        if not self.seconds:
+            return self
+        module = self._graph(source) if isinstance(source, ModuleOp) else self._module(source)
         if find_program(module):
-            return lower(module, compiler)
+            return replace(self, seconds=0)
         if self.carried:
             carry_state(main_function(module), self.carried)
+        store = TuningStore(self._device(), self.tuning_path)
+        tuning = tuned(module, store, self.seconds, self.target, self.precision, self.max_threads)
+        return replace(self, seconds=0, tuning=tuning)
+
+    def _warn_if_untuned(self, program: Program) -> None:
+        """Of a file that has results, but none for this target and precision."""
+        if not (self.tuning_path and self.tuning and self.tuning.results):
+            return
+        name = self.target or program.target
+        compiler = compiler_for(self._device(), name, program.precision, tuning=self.tuning)
+        target = attach_tuning(ModuleOp([]), self.tuning, compiler)
+        # A device may have lowered that limit while it was tuned.
+        lowered = (re.sub(r",max-threads=\d+", "", each) for each in self.tuning.targets)
+        if target not in (*self.tuning.targets, *lowered):
+            warn_of_other_targets(self.tuning_path, self.tuning, target)
+
+    def compile(self, module: ModuleOp, device: Device) -> Program:
+        compiler = self._compiler(device, module)
+        if find_program(module):
+            return lower(module, compiler)
+        if self.tuning:
+            attach_tuning(module, self.tuning, compiler)
+        if self.carried:
+            carry_state(main_function(module), self.carried)
+        measured = Tuned(attached_choices(module))
         pinned = configure(module, compiler)
         if self.repaired:
             repair(module, self.repaired)
         if self.layouts:
-            keep_layouts(main_function(module), compiler.resolve(module), self.layouts)
-        tune_kernels(module, compiler, device, self.seconds, pinned)
+            function = main_function(module)
+            target = compiler.resolve(module)
+            keep_layouts(function, target, self.layouts)
+            # A kernel that was measured to be the quickest is worth a second copy of its weights.
+            measured.overrule(s for s in launched_sites(function, target) if s.op not in pinned)
         return replace(lower(module, compiler), repaired=self.repaired)
 
-    def from_module(self, module: ModuleOp) -> Program:
+    def _graph(self, module: ModuleOp) -> ModuleOp:
         keep_signature(module := module.clone(), self.signature)
         check_fixed_shapes(module, self.input_shapes)
-        return self.compile(module, self._device())
+        return module
+
+    def from_module(self, module: ModuleOp) -> Program:
+        return self.compile(self._graph(module), self._device())
 
     def _module(self, file: _ModelFile) -> ModuleOp:
         if self.part:
@@ -218,8 +286,8 @@ class _Request:
         asked = self.target, self.precision
         extensions = fingerprint()
         version = cache.compiler_version()
-        key = cache.key(model, asked, version, extensions, device.identity, compiler)
-        is_reusable = extensions and not (self.seconds or self.max_threads or self.repaired)
+        key = cache.key(model, asked, version, extensions, device.identity, compiler, self.tuning)
+        is_reusable = extensions and not (self.max_threads or self.repaired)
         if (
             is_reusable
             and file.companions.follow_from_text
@@ -238,9 +306,9 @@ class _Request:
     def reproduce(self, source: ModuleOp | _ModelFile) -> None:
         """Compile again under watch, which raises a pass's failure with a reproducer."""
         module = source.clone() if isinstance(source, ModuleOp) else self._module(source)
-        compiler = compiler_for(
-            self._device(), self.target, self.precision, self.max_threads, module
-        )
+        compiler = self._compiler(self._device(), module)
+        if self.tuning:
+            attach_tuning(module, self.tuning, compiler)
         run_passes(module, [compiler])
 
     def _own_copy(self, source: Source | _ModelFile) -> ModuleOp | _ModelFile:
@@ -263,7 +331,11 @@ class _Request:
         def load(max_threads: int | None) -> CompiledModel:
             request = replace(self, max_threads=max_threads)
             own = self._own_copy(source)
+            if not (self.seconds or self.repaired):
+                tuning = TuningStore(self._device(), self.tuning_path).load()
+                request = replace(request, tuning=tuning)
             try:
+                request = request._after_tuning(own)
                 program = (
                     request.from_module(own)
                     if isinstance(own, ModuleOp)
@@ -273,7 +345,9 @@ class _Request:
                 request.reproduce(own)
                 raise
             can_repair = program.flags and program.repaired is not None
-            recompile = _Recompile(self, own) if can_repair else None
+            recompile = _Recompile(replace(request, max_threads=None), own) if can_repair else None
+            if not self.repaired:
+                request._warn_if_untuned(program)
             if (
                 isinstance(own, _ModelFile)
                 and isinstance(source, str | os.PathLike)
@@ -292,7 +366,7 @@ class _Recompile:
     source: ModuleOp | _ModelFile
 
     def __call__(self, sites: tuple[int, ...], state: State) -> CompiledModel:
-        return replace(self.request, seconds=0, repaired=sites).model(self.source, state)
+        return replace(self.request, repaired=sites).model(self.source, state)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A module can't be pickled, so the copy is as a stored program."""
@@ -316,16 +390,19 @@ def compile_model(
     input_shapes: InputShapes | None = None,
     signature: str | None = None,
     tune: bool | float = False,
+    tuning: str | os.PathLike[str] | None = None,
 ) -> CompiledModel:
     """Compile a .tflite model or MLIR of any stage, given as a path, as bytes or as a module.
 
-    `tune` times each kernel's candidates on the device, for a minute or for that many seconds.
+    `tune` times other kernels, blocks and storage on the device, for a minute or for that many
+    seconds. The file `tuning` is read, and `tune` adds to it; without one, the cache stands in.
     Unless given, the precision and the target are those that MLIR carries, else f32 and the
     device's own. A program that is already compiled keeps its own. A module is not changed.
     """
     if isinstance(source, bytearray | memoryview):
         source = bytes(source)  # The caller may write to it later.
-    request = _Request(precision, target, device, input_shapes, signature, _seconds(tune))
+    path = tuning_path(target, tuning)
+    request = _Request(precision, target, device, input_shapes, signature, _seconds(tune), path)
     return request.model(source, None)
 
 
@@ -340,6 +417,7 @@ def compile_signature(
     carried: Mapping[str, str] | None = None,
     state: State | None = None,
     tune: bool | float = False,
+    tuning: str | os.PathLike[str] | None = None,
     beside: Iterable[CompiledModel] = (),
     part: Part | None = None,
 ) -> CompiledModel:
@@ -354,6 +432,7 @@ def compile_signature(
     if carried and state:
         # The caller knows which part of such state counts, and rewinds an interrupted call.
         state.is_guarded = False
-    request = _Request(precision, target, device, input_shapes, signature, seconds, carried or {})
+    path = tuning_path(target, tuning)
+    request = _Request(precision, target, device, input_shapes, signature, seconds, path)
     layouts = () if seconds else layouts_of(beside)
-    return replace(request, layouts=layouts, part=part).model(source, state)
+    return replace(request, carried=carried or {}, layouts=layouts, part=part).model(source, state)

@@ -7,14 +7,9 @@ from ..lowering.selection.layouts import PACKED_BY, Layout
 from .model import CompiledModel, executable_of
 
 
-def _parsed(choice: str) -> Choice:
-    kernel, *sizes = choice.split(", ")
-    return Choice.of(kernel, **{name: int(n) for name, n in (s.split(" = ") for s in sizes)})
-
-
 def layouts_of(models: Iterable[CompiledModel]) -> tuple[Layout, ...]:
     """In an order of their own, since they are part of a cached program's key."""
     programs = (executable_of(model).program for model in models)
     dispatches = (each for program in programs for each in program.dispatches if each.tensors)
-    found = {Layout.of(each.tensors, _parsed(each.choice)) for each in dispatches}
+    found = {Layout.of(each.tensors, Choice.parse(each.choice)) for each in dispatches}
     return tuple(sorted(layout for layout in found if layout.kernel in PACKED_BY))

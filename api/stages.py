@@ -13,11 +13,14 @@ from ..passes.pipeline import run_pass
 from ..runtime.programs.program import Program, from_ir
 
 
-def configure(module: ModuleOp, compiler: CompilePass) -> set[Operation]:
-    """Leave fused groups that each have their kernel. Gives those whose kernel was pinned."""
+def configure(module: ModuleOp, compiler: CompilePass, start: int = 0) -> set[Operation]:
+    """Leave fused groups that each have their kernel. Gives those whose kernel was pinned.
+
+    The passes before the one at `start` have run already.
+    """
     passes = compiler.passes()
     pinned: set[Operation] = set()
-    for each in passes[: _start_of_lowering(passes)]:
+    for each in passes[start : _start_of_lowering(passes)]:
         if isinstance(each, SelectKernelsPass):
             pinned = {op for op in module.walk() if "kernel" in op.attributes}
         run_pass(each, Context(), module)

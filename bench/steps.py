@@ -66,7 +66,7 @@ def with_clocks(program: Program, device: Device) -> Executable:
 
 def step_times(executable: Executable) -> list[tuple[list[int], float]]:
     """The dispatches of each step or launch, and its microseconds. See `with_clocks`."""
-    queue, program = timed_queue(executable), executable.program
+    queue, program = timed_queue(executable.device), executable.program
     delay = cl.Kernel(cl.Program(queue.context, _DELAY).build(), "delay")
     scratch = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
     launches, runs = executable.launcher.launches(), list[list[float]]()

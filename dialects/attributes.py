@@ -260,6 +260,13 @@ class Choice:
     def of(kernel: str, /, **sizes: int) -> Choice:
         return Choice(kernel, tuple(sizes.items()))
 
+    @staticmethod
+    def parse(text: str) -> Choice:
+        """The reverse of `str`."""
+        kernel, *sizes = text.split(", ")
+        pairs = (size.split(" = ") for size in sizes)
+        return Choice(kernel, tuple((name, int(number)) for name, number in pairs))
+
     def __str__(self) -> str:
         return ", ".join([self.kernel, *(f"{name} = {size}" for name, size in self.sizes)])
 

@@ -19,6 +19,7 @@ from .memory.keep_floats import KeepFloatsPass
 from .memory.legalize import LegalizePass
 from .memory.plan_memory import PlanMemoryPass
 from .selection.select_kernels import SelectKernelsPass
+from .tuning.use_tuning import UseTuningPass
 from .vendors import TARGETS
 from .vendors.options import SetTargetPass
 
@@ -39,6 +40,7 @@ __all__ = [
     "SelectKernelsPass",
     "SetTargetPass",
     "SplitReductionsPass",
+    "UseTuningPass",
     "UseWinogradPass",
 ]
 

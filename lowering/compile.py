@@ -27,6 +27,7 @@ from .memory.keep_floats import KeepFloatsPass
 from .memory.legalize import LegalizePass
 from .memory.plan_memory import PlanMemoryPass
 from .selection.select_kernels import SelectKernelsPass, is_selected
+from .tuning.use_tuning import TunedPass, UseTuningPass
 from .vendors.options import SetTargetPass, TargetedPass
 
 
@@ -60,7 +61,7 @@ class LowerToOpenCLPass(TargetedPass, Pipeline):
 
 
 @dataclass(frozen=True)
-class CompilePass(TargetedPass, Pipeline):
+class CompilePass(TunedPass, Pipeline):
     """Optimize, fuse, select kernels and lower, all the way to a program that can be stored."""
 
     name = "compile"
@@ -75,6 +76,7 @@ class CompilePass(TargetedPass, Pipeline):
             SetTargetPass(**self.options()),
             DropDynamicRangePass(),
             OptimizePass(),
+            UseTuningPass(tuning=self.tuning, **self.options()),
             ExpandQuantizedPass(),
             MergeProjectionsPass(),
             FormLayersPass(),

@@ -51,10 +51,18 @@ class Target:
 
     @property
     def follows_cost_model(self) -> bool:
-        return self.vendor.follows_cost_model(self.device)
+        is_asked = self.vendor.blocks == "on" and not self.is_serial
+        return is_asked or self.vendor.follows_cost_model(self.device)
+
+    @property
+    def forms_blocks(self) -> bool:
+        can_form = self.follows_cost_model or self.vendor.fuses_separable
+        return can_form and self.vendor.blocks != "off"
 
     @property
     def uses_images(self) -> bool:
+        if self.vendor.storage != "auto":
+            return self.vendor.storage == "images" and self.device.images
         return self.vendor.prefers_images and self.device.images and not self.follows_cost_model
 
     @property

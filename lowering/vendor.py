@@ -42,6 +42,9 @@ class Vendor:
     """Words in a GPU's vendor or name that mean this target."""
     instructions: tuple[Instruction, ...] = ()
     """Its own. Each is used on the devices that have its feature."""
+    blocks: str = "auto"
+    storage: str = "auto"
+    """These two are options, by which a user or the tuner overrules the vendor."""
     prefers_images: bool = False
     flush_interval: int = 0
     """Launches between flushes of the queue; zero for none."""

@@ -47,6 +47,7 @@ PASSES: dict[str, Callable[[], type[ModulePass]]] = {
     "expand-quantized": _lazy("passes", "ExpandQuantizedPass"),
     "form-layers": _lazy("lowering", "FormLayersPass"),
     "set-target": _lazy("lowering", "SetTargetPass"),
+    "use-tuning": _lazy("lowering", "UseTuningPass"),
     "use-winograd": _lazy("lowering", "UseWinogradPass"),
     "split-reductions": _lazy("lowering", "SplitReductionsPass"),
     "fuse-elementwise": _lazy("lowering", "FuseElementwisePass"),

@@ -27,6 +27,7 @@ class GpuDelegate:
         target: str | None,
         device: int | str | None,
         tune: bool | float,
+        tuning: str | os.PathLike[str] | None,
         min_flops: int,
     ) -> None:
         self._model = read_model(file)
@@ -38,6 +39,7 @@ class GpuDelegate:
             target=target,
             device=device,
             tune=tune,
+            tuning=tuning,
         )
         self.report: Plan = partition(self._model, min_flops=min_flops, may_be_resized=True)
         """Its `parts`, and the ops that stay `on_cpu`, each with its `reason`. Print it."""
@@ -116,6 +118,7 @@ def gpu_delegate(
     device: int | str | None = None,
     tune: bool | float = False,
     *,
+    tuning: str | os.PathLike[str] | None = None,
     min_flops: int = MIN_FLOPS,
 ) -> GpuDelegate:
     """A delegate for LiteRT's `Interpreter` of the same model, given as a path or as bytes.
@@ -125,4 +128,4 @@ def gpu_delegate(
     """
     is_path = isinstance(model, str | os.PathLike)
     file = read_file(model) if is_path else memoryview(bytes(model))
-    return GpuDelegate(file, precision, target, device, tune, min_flops)
+    return GpuDelegate(file, precision, target, device, tune, tuning, min_flops)

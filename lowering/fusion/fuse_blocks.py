@@ -70,7 +70,7 @@ class FuseBlocksPass(TargetedPass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = self.resolve(op)
         for function in entry_functions(op):
-            if target.follows_cost_model or target.vendor.fuses_separable:
+            if target.forms_blocks:
                 cut = _separable_pairs if target.vendor.fuses_separable else best_blocks
                 blocks = [
                     stages

@@ -15,6 +15,7 @@ from ...passes.remarks import remarks_wanted
 from ..kernels import KERNELS
 from ..memory.views import Views
 from ..target import Target
+from ..tuning.use_tuning import Tuned
 from ..vendors.generic import FALLBACKS
 from ..vendors.options import TargetedPass
 from .passed_by import remark_on_rule_passed_by
@@ -54,7 +55,7 @@ def is_selected(function: FuncOp) -> bool:
     )
 
 
-def select_kernels(function: FuncOp, target: Target) -> None:
+def select_kernels(function: FuncOp, target: Target, tuned: Tuned) -> None:
     views = Views(function).ops
     for op in views:
         op.attributes["kernel"] = KernelAttr(VIEW)
@@ -64,9 +65,8 @@ def select_kernels(function: FuncOp, target: Target) -> None:
             op.attributes["kernel"] = KernelAttr(checked_choice(site))
             del sites[op]
     chosen_by_rules = list(sites.values())
-    patterns: list[RewritePattern] = [
-        ApplyRule(rule, target.name, sites) for rule in target.vendor.rules
-    ]
+    patterns: list[RewritePattern] = [ApplyRule(tuned, "tuned", sites)]
+    patterns += [ApplyRule(rule, target.name, sites) for rule in target.vendor.rules]
     patterns += [ApplyRule(rule, "generic", sites) for rule in FALLBACKS]
     # A plugin's kernel for an op of its own needs no rule.
     patterns += [ApplyRule(Prefer(name), "generic", sites) for name in KERNELS]
@@ -87,5 +87,6 @@ class SelectKernelsPass(TargetedPass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = self.resolve(op)
+        tuned = Tuned.taken_from(op)
         for function in entry_functions(op):
-            select_kernels(function, target)
+            select_kernels(function, target, tuned)

@@ -17,6 +17,12 @@ from . import TARGETS
 
 _KEY = "tflgpu.target"
 _OLD_PRECISION_KEY = "tflgpu.precision"
+_WORDS = {
+    "target": TARGETS,
+    "precision": PRECISIONS,
+    "blocks": ("on", "off", "auto"),
+    "storage": ("images", "buffers", "auto"),
+}
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,10 @@ class TargetedPass(ModulePass, ABC):
     """One compute unit's reads of local memory."""
     image_gbps: int | None = None
     """One compute unit's reads of a cached image."""
+    blocks: str | None = None
+    """on, off or auto (the default): whether the cost model fuses layers into blocks."""
+    storage: str | None = None
+    """images, buffers or auto (the default): where tensors between layers lie."""
 
     def options(self) -> dict[str, Any]:
         """The shared options that were given."""
@@ -159,8 +169,8 @@ def _recorded(module: ModuleOp) -> dict[str, Any]:
 
 
 def _described(options: dict[str, Any]) -> Target:
-    for name, allowed in {"target": TARGETS, "precision": PRECISIONS}.items():
-        if options[name] not in allowed:
+    for name, allowed in _WORDS.items():
+        if name in options and options[name] not in allowed:
             listed = ", ".join(allowed)
             raise CompileError(f"unknown {name} {options[name]!r}: choose from {listed}")
     typical = TARGETS[options.pop("target")]

@@ -22,7 +22,9 @@ static const char USAGE[] =
     "  --cache FOLDER    keep kernel binaries here\n"
     "  --device NAME     an index, or a part of its name\n"
     "  --library FILE    the OpenCL library\n"
-    "  --target NAME     whose kernels, of those exported; by default the device's own\n";
+    "  --target NAME     whose kernels, of those exported; by default the device's own\n"
+    "  --probe FILE      only measure the device, and describe it in a new tuning file\n"
+    "  --tune FILE       only time the exported candidates, and write this tuning file\n";
 
 enum { MOST_RUNS = 1000000, MOST_KERNEL_RUNS = 100 };
 
@@ -69,7 +71,7 @@ static void print_usage(FILE *to) {
 
 struct request {
   model_options options;
-  const char *signature, *runs;
+  const char *signature, *runs, *probe, *tune;
   char **files; /* The weights, the inputs and the outputs. */
   size_t file_count;
 };
@@ -77,11 +79,11 @@ struct request {
 /* Takes `--name value` and `--name=value` anywhere, and moves the other words to the front. */
 static struct request parse_request(char **words) {
   struct request request = {.files = words};
-  const char *const names[] = {"--signature", "--runs",   "--cache", "--device",
-                               "--library",   "--target", NULL};
+  const char *const names[] = {"--signature", "--runs",  "--cache", "--device", "--library",
+                               "--target",    "--probe", "--tune",  NULL};
   const char **values[] = {&request.signature, &request.runs, &request.options.cache_folder,
                            &request.options.device, &request.options.library,
-                           &request.options.target};
+                           &request.options.target, &request.probe, &request.tune};
   for (char *word; (word = *words++);) {
     size_t length = strcspn(word, "="), i = 0;
     while (names[i] && (strlen(names[i]) != length || strncmp(word, names[i], length) != 0)) i++;
@@ -201,12 +203,30 @@ static void time_kernels(size_t signature, size_t runs) {
   free(times);
 }
 
+static int measure(const struct request *request) {
+  const char *path = request->probe ? request->probe : request->tune;
+  if (request->probe && request->tune)
+    stop("probe first, and then tune an export that was made from that file");
+  if (request->runs || request->signature || request->file_count > 1)
+    stop("--probe and --tune take no tensors, --runs or --signature (see --help)");
+  if (request->tune && request->file_count == 0) stop("--tune needs model.bin (see --help)");
+  require(request->probe ? model_probe(&request->options, path, &instance)
+                         : model_tune(request->files[0], &request->options, path, &instance));
+  print_warning();
+  printf("device: %s\nwrote %s\n", model_device_name(instance), path);
+  model_destroy(instance);
+  return 0;
+}
+
 int main(int count, char **words) {
   if (count < 2) {
     print_usage(stderr);
     return 1;
   }
   struct request request = parse_request(words + 1);
+  /* The kernels fix their group size, so PoCL would gain nothing by compiling each twice. */
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", false);
+  if (request.probe || request.tune) return measure(&request);
   size_t index = find_signature(request.signature);
   size_t runs = request.runs ? parse_runs(request.runs) : 0;
   const model_signature *signature = model_describe(index);
@@ -218,8 +238,6 @@ int main(int count, char **words) {
          1 + inputs + outputs, inputs, outputs, request.file_count);
   check_outputs(&request, 1 + inputs);
 
-  /* The kernels fix their group size, so PoCL would gain nothing by compiling each twice. */
-  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", false);
   double start = milliseconds();
   require(model_create(request.files[0], &request.options, &instance));
   double creation = milliseconds() - start;

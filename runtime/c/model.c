@@ -18,6 +18,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "model.h"
@@ -32,6 +33,10 @@
 #include "suppress.c"
 
 #include "tables.inc"
+
+#include "search.h"
+
+#include "search.inc"
 
 #include "opencl.h"
 
@@ -63,6 +68,16 @@
 
 #include "targets.c"
 
+#include "tuning_file.c"
+
+#include "agreement.c"
+
+#include "trials.c"
+
+#include "tuner.c"
+
+#include "probe.c"
+
 /* The functions of model.h. */
 
 /* That of the target with the most kernels, so that an array of that length serves for any. */
@@ -75,16 +90,20 @@ const model_signature *model_describe(size_t signature) {
   return longest;
 }
 
-static model_status load_model(model_instance *m, struct weights *weights,
-                               const model_options *options) {
+static model_status start_device(model_instance *m, const model_options *options) {
   static const model_options defaults = {.library = NULL};
   if (!options) options = &defaults;
   fill_crc_table(&m->crc);
-  TRY(check_weights(m, weights));
   TRY(prepare_cache(m, options->cache_folder));
   TRY(open_library(m, options->library));
-  TRY(choose_device(m, options->device));
-  TRY(load_best_tables(m, options->target, weights));
+  return choose_device(m, options->device);
+}
+
+static model_status load_model(model_instance *m, struct weights *weights,
+                               const model_options *options) {
+  TRY(check_weights(m, weights));
+  TRY(start_device(m, options));
+  TRY(load_best_tables(m, options ? options->target : NULL, weights));
   strcpy(m->message, m->warning);
   return MODEL_OK;
 }
@@ -96,13 +115,16 @@ static model_status new_instance(model_instance **instance, const void *weights)
   return m->created = weights ? MODEL_OK : FAIL(m, MODEL_ERROR_ARGUMENT, "the weights are NULL");
 }
 
+static model_status open_weights(model_instance *m, struct weights *weights) {
+  if ((weights->file = fopen(weights->name, "rb"))) return MODEL_OK;
+  return FAIL(m, MODEL_ERROR_WEIGHTS, "can't read %s: %s", weights->name, strerror(errno));
+}
+
 static model_status create_from_file(struct weights *weights, const model_options *options,
                                      model_instance **instance) {
   TRY(new_instance(instance, weights->name));
   model_instance *m = *instance;
-  if (!(weights->file = fopen(weights->name, "rb")))
-    return m->created =
-               FAIL(m, MODEL_ERROR_WEIGHTS, "can't read %s: %s", weights->name, strerror(errno));
+  TRY(m->created = open_weights(m, weights));
   m->created = load_model(m, weights, options);
   fclose(weights->file);
   return m->created;
@@ -119,6 +141,41 @@ model_status model_create_from_memory(const void *bytes, size_t size, const mode
   struct weights weights = {.name = "the given model.bin", .bytes = bytes, .size = size};
   TRY(new_instance(instance, bytes));
   return (*instance)->created = load_model(*instance, &weights, options);
+}
+
+/* An instance that has measured its device holds no model, so any call of it is an error. */
+static model_status new_measuring_instance(model_instance **instance, const char *tuning_path) {
+  TRY(new_instance(instance, ""));
+  model_instance *m = *instance;
+  m->created = MODEL_ERROR_ARGUMENT;
+  return is_given(tuning_path) ? MODEL_OK : FAIL(m, m->created, "the tuning file has no name");
+}
+
+model_status model_probe(const model_options *options, const char *tuning_path,
+                         model_instance **instance) {
+  TRY(new_measuring_instance(instance, tuning_path));
+  model_instance *m = *instance;
+  TRY(start_device(m, options));
+  TRY(probe_device(m, tuning_path));
+  strcpy(m->message, m->warning);
+  return MODEL_OK;
+}
+
+model_status model_tune(const char *weights_path, const model_options *options,
+                        const char *tuning_path, model_instance **instance) {
+  struct weights weights = {.name = weights_path ? weights_path : ""};
+  TRY(new_measuring_instance(instance, tuning_path));
+  model_instance *m = *instance;
+  if (SEARCH.plan_count == 0)
+    return FAIL(m, MODEL_ERROR_ARGUMENT,
+                "this export has nothing to time: give gpu-opt the option --candidates");
+  TRY(open_weights(m, &weights));
+  model_status status = check_weights(m, &weights);
+  if (status == MODEL_OK) status = start_device(m, options);
+  if (status == MODEL_OK) status = tune_device(m, &weights, tuning_path);
+  if (status == MODEL_OK) strcpy(m->message, m->warning);
+  fclose(weights.file);
+  return status;
 }
 
 static const struct runner *find_runner(const model_instance *m, size_t signature) {

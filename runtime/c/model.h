@@ -67,6 +67,15 @@ model_status model_create(const char *weights_path, const model_options *options
 model_status model_create_from_memory(const void *weights, size_t size,
                                       const model_options *options, model_instance **instance);
 
+/* Measures the device, in about a second, and describes it in a new tuning file for gpu-opt.
+   `*instance` then serves only model_last_error, model_device_name and model_destroy. */
+model_status model_probe(const model_options *options, const char *tuning_path,
+                         model_instance **instance);
+
+/* The same with the quickest of this export's candidates, which may take minutes to time. */
+model_status model_tune(const char *weights_path, const model_options *options,
+                        const char *tuning_path, model_instance **instance);
+
 /* As model_describe, with the kernels of the target that this instance runs. */
 const model_signature *model_describe_loaded(const model_instance *instance, size_t signature);
 

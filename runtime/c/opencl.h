@@ -42,6 +42,7 @@ enum {
   CL_MEM_READ_ONLY = 4,
   CL_MEM_ALLOC_HOST_PTR = 16,
   CL_MEM_COPY_HOST_PTR = 32,
+  CL_LOCAL = 1,
   CL_MAP_READ = 1,
   CL_MAP_WRITE = 2,
   CL_PLATFORM_VERSION = 0x0901,
@@ -60,6 +61,7 @@ enum {
   CL_DEVICE_SINGLE_FP_CONFIG = 0x101B,
   CL_DEVICE_GLOBAL_MEM_SIZE = 0x101F,
   CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE = 0x1020,
+  CL_DEVICE_LOCAL_MEM_TYPE = 0x1022,
   CL_DEVICE_LOCAL_MEM_SIZE = 0x1023,
   CL_DEVICE_AVAILABLE = 0x1027,
   CL_DEVICE_COMPILER_AVAILABLE = 0x1028,
@@ -125,6 +127,10 @@ enum {
     CL_EVENTS)                                                                                     \
   F(int32_t, EnqueueWriteBuffer, cl_command_queue, cl_mem, uint32_t, size_t, size_t, const void *, \
     CL_EVENTS)                                                                                     \
+  F(int32_t, EnqueueReadImage, cl_command_queue, cl_mem, uint32_t, const size_t *, const size_t *, \
+    size_t, size_t, void *, CL_EVENTS)                                                             \
+  F(int32_t, EnqueueWriteImage, cl_command_queue, cl_mem, uint32_t, const size_t *,                \
+    const size_t *, size_t, size_t, const void *, CL_EVENTS)                                       \
   F(int32_t, EnqueueCopyBuffer, cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t,          \
     CL_EVENTS)                                                                                     \
   F(int32_t, EnqueueFillBuffer, cl_command_queue, cl_mem, const void *, size_t, size_t, size_t,    \

@@ -26,14 +26,20 @@ static enum affinity affinity_of(const struct device *device, const struct table
   return strcmp(tables->target, "generic") == 0 ? GENERIC : FOREIGN;
 }
 
-static model_status load_tables(model_instance *m, const struct tables *tables,
-                                struct weights *weights) {
+static model_status allocate_tables(model_instance *m, const struct tables *tables,
+                                    struct weights *weights) {
   m->tables = tables;
   TRY(check_needs(m));
   TRY(test_matrix_units(m));
   TRY(load_memories(m, weights));
   TRY_NEW(m, m->built, tables->kernel_count);
   TRY_NEW(m, m->runners, tables->program_count);
+  return MODEL_OK;
+}
+
+static model_status load_tables(model_instance *m, const struct tables *tables,
+                                struct weights *weights) {
+  TRY(allocate_tables(m, tables, weights));
   for (size_t i = 0; i < tables->program_count; i++)
     TRY(prepare_runner(m, &m->runners[i], &tables->programs[i]));
   return MODEL_OK;

@@ -13,6 +13,7 @@ from ...errors import CompileError
 from ..programs.program import Program, from_ir
 from .folder import Writer, stamped, write_folder
 from .plan import plan_of
+from .search import Search, search_of
 from .tables import tables_of
 from .weights import WeightsFile
 
@@ -69,7 +70,7 @@ def _model_files(
 ) -> dict[str, Writer]:
     weights = WeightsFile()
     tables, header = tables_of(targets, keywords, weights)
-    generated = {"tables.inc": tables, **more_parts}
+    generated = {"tables.inc": tables, "search.inc": search_of(None), **more_parts}
     has_host_steps = any(program.host_steps for programs in targets for program in programs)
     runtime = _renamed(_source(source, without=() if has_host_steps else ["suppress.c"]), prefix)
     return {
@@ -93,7 +94,19 @@ def export_c(
     """
     check_prefix(prefix)
     targets = _programs([modules] if isinstance(modules, ModuleOp) else modules)
-    files = _model_files("model.c", targets, keywords or {}, prefix, {})
+    _write_app(_model_files("model.c", targets, keywords or {}, prefix, {}), folder, prefix)
+
+
+def export_candidates(
+    search: Search, folder: str | os.PathLike[str], prefix: str = DEFAULT_PREFIX
+) -> None:
+    """As `export_c`, with all that its `model_tune` will time."""
+    check_prefix(prefix)
+    parts = {"search.inc": search_of(search)}
+    _write_app(_model_files("model.c", search.variants(), {}, prefix, parts), folder, prefix)
+
+
+def _write_app(files: dict[str, Writer], folder: str | os.PathLike[str], prefix: str) -> None:
     files["main.c"] = stamped(_renamed(_source("main.c"), prefix))
     files["CMakeLists.txt"] = stamped(_renamed(_source("CMakeLists.txt"), prefix), b"# %s")
     write_folder(Path(folder), files)

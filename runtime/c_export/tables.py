@@ -23,6 +23,7 @@ from .weights import MemoryTable, Stored, WeightsFile, header_for
 _SUPPRESSION_RESULTS = 4
 _SELF_TEST = Path(__file__).parents[1] / "drivers" / "self_test.cl"
 _MATRIX_TEST = _SELF_TEST.with_name("matrix_units.cl")
+_PROBE = _SELF_TEST.with_name("probe.cl")
 
 
 def _result_start(step: HostStep, result: int) -> int:
@@ -291,6 +292,7 @@ def tables_of(
         f"static const char WEIGHTS_HEADER[] = {string(header)};",
         f"static const uint64_t WEIGHTS_BYTES = {weights.size};",
         f"static const char MATRIX_TEST_SOURCE[] = {string(_MATRIX_TEST.read_text('utf-8'))};",
+        f"static const char PROBE_SOURCE[] = {string(_PROBE.read_text('utf-8'))};",
         f"static const char SELF_TEST_SOURCE[] = {string(_SELF_TEST.read_text('utf-8'))};\n",
     ]
     return "\n".join([*definitions.text, *constants]), header

@@ -7,18 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyopencl as cl
 
-from ...dialects.layout import Bhwc
 from ...dialects.tensors import Array, Shape
 from ..drivers import enqueue
+from ..drivers.devices import Device
 from ..drivers.enqueue import device_errors
 from ..execution.control import Sequencer
 from ..execution.executable import Executable
 from ..execution.flags import AlarmError
-from ..programs.needs import is_half_image
 from ..programs.program import Dispatch
+from .results import StoredResult
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,9 @@ class Profile:
     """The dispatch of each of those launches. One in a loop has its total in `kernels`."""
 
 
-def timed_queue(executable: Executable) -> cl.CommandQueue:
+def timed_queue(device: Device) -> cl.CommandQueue:
     flags = cl.command_queue_properties.PROFILING_ENABLE
-    return cl.CommandQueue(executable.device.context, properties=flags)
+    return cl.CommandQueue(device.context, properties=flags)
 
 
 def launch(queue: cl.CommandQueue, kernel: cl.Kernel, dispatch: Dispatch) -> Any:
@@ -71,7 +70,7 @@ def profile(executable: Executable, inputs: Sequence[Array], runs: int) -> Profi
 
 
 def _profile(executable: Executable, inputs: Sequence[Array], runs: int) -> Profile:
-    queue, rows = timed_queue(executable), list[list[float]]()
+    queue, rows = timed_queue(executable.device), list[list[float]]()
     events: list[tuple[int, Any]] = []
     for _ in range(runs + 1):
         start = time.perf_counter()
@@ -104,21 +103,9 @@ def read_result(
 
     Any result but the first needs its `shape`.
     """
-    places = (-1, *dispatch.window, *dispatch.other_results)
-    position, first, pitch, width = places[4 * result : 4 * result + 4]
-    queue, index = executable.device.queue, dispatch.arguments[position]
-    memory, handle = executable.program.memories[index], executable.memories[index]
-    shape = dispatch.shape if shape is None else shape
-    raw, bhwc = np.empty(memory.size, np.uint8), Bhwc.of_shape(shape)
-    if memory.kind == "image":
-        cl.enqueue_copy(queue, raw, handle, origin=(0, 0), region=memory.image)
-        texels = raw.view("u2" if is_half_image(memory) else "u4")
-        pixels = texels.reshape(bhwc.height, -1, bhwc.width, bhwc.batch, 4).transpose(3, 0, 2, 1, 4)
-        return pixels.reshape(*bhwc[:3], -1)[..., : bhwc.channels].reshape(shape)
-    cl.enqueue_copy(queue, raw, handle)
-    strides = (pitch * width, width)
-    rows = np.ndarray((bhwc.rows, bhwc.channels), f"u{width}", raw, first * width, strides)
-    return np.ascontiguousarray(rows).reshape(shape)
+    queue = executable.device.queue
+    program = executable.program
+    return StoredResult.of(queue, program, executable.memories, dispatch, result, shape).read()
 
 
 def trace(executable: Executable, inputs: Sequence[Array]) -> Generator[Dispatch]:

@@ -1,8 +1,13 @@
-"""Tries other kernels in the places of a program's own, on the very same tensors."""
+"""Times a variant of a program beside the program itself, where their results agree.
+
+`runtime/c/trials.c` does the same in exported C.
+"""
 
 import statistics
+import time
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -10,114 +15,135 @@ import pyopencl as cl
 from ...dialects.tensors import Array
 from ...errors import DeviceError
 from ..compiling.building import build_kernels
+from ..drivers.devices import Device
 from ..drivers.enqueue import device_errors
 from ..execution.executable import Executable
-from ..execution.loading import bind, constant_buffer
-from ..programs.program import Dispatch, Memory, Program
-from .inspection import launch, microseconds, read_result, timed_queue, upload
+from ..execution.flags import AlarmError
+from ..execution.loading import allocate, bind, check_needs, realigned
+from ..execution.state import State
+from ..execution.transfers import Upload
+from ..programs.program import Program
+from .inspection import launch, timed_queue
+from .results import StoredResult
+from .variants import CALL_TOLERANCE, Layer, Round, site_launches
 
+WORTH_CHANGING = 0.97
+"""Timings are noisy, so a candidate must beat the present choice by a margin."""
 _RUNS = 7
+_QUICK_CALLS_SECONDS = 0.2
+"""Quick calls are the noisiest, so they are repeated for this long."""
 
 
-def _is_shared(program: Program, index: int) -> bool:
-    """Whether a variant uses this memory of the base's. It has its own data and flags."""
-    is_flags = program.flags and index == program.flags.memory
-    return program.memories[index].kind not in ("data", "outputs") and not is_flags
+class Times(NamedTuple):
+    present: float
+    candidate: float
 
 
-def _shared_memories(program: Program) -> list[Memory]:
-    return [memory for i, memory in enumerate(program.memories) if _is_shared(program, i)]
-
-
-def _tensor_memories(program: Program, dispatch: Dispatch) -> list[int]:
-    return sorted(i for i in dispatch.arguments if _is_shared(program, i))
-
-
-def _memory_for(base: Executable, variant: Program, index: int) -> Any:
-    memory = variant.memories[index]
-    if memory.kind == "data":
-        return constant_buffer(base.device, memory, variant.data[memory.data])
-    if _is_shared(variant, index):
-        return base.memories[index]
-    return cl.Buffer(base.device.context, cl.mem_flags.READ_WRITE, memory.size)
-
-
-def _time(queue: cl.CommandQueue, kernel: cl.Kernel, dispatch: Dispatch) -> float:
-    events = [launch(queue, kernel, dispatch) for _ in range(_RUNS)]
-    queue.finish()
-    return statistics.median(map(microseconds, events))
-
-
-def _agrees(found: Array, expected: Array, is_float: bool, is_exact: bool) -> bool:
-    """Sums in another order differ by their rounding, and a quantised result by a step."""
-    if np.array_equal(found, expected) or expected.itemsize == 8:
-        return np.array_equal(found, expected)
-    kind = "f" if is_float else "i"
-    a, b = (x.view(f"{kind}{x.itemsize}").astype(np.float64) for x in (found, expected))
+def _agrees(found: Array, expected: Array, is_float: bool, tolerance: float) -> bool:
+    """For floats the tolerance is a relative error. For others, it is the share that may differ."""
+    if not is_float:
+        return int(np.count_nonzero(found != expected)) <= tolerance * expected.size
+    a, b = (x.view(f"f{x.itemsize}").astype(np.float64) for x in (found, expected))
     finite = np.isfinite(b)
     if not np.array_equal(np.isfinite(a), finite):
         return False
-    limit = (1e-4 if is_exact else 5e-3) * np.linalg.norm(b[finite])
-    return bool(np.linalg.norm(a[finite] - b[finite]) <= limit)
+    return bool(np.linalg.norm(a[finite] - b[finite]) <= tolerance * np.linalg.norm(b[finite]))
 
 
-def _poison(executable: Executable, dispatch: Dispatch, queue: cl.CommandQueue) -> None:
-    """Overwrite the last result, so that a kernel can't pass by leaving part of it unwritten."""
-    index = dispatch.arguments[-1]
-    memory, handle = executable.program.memories[index], executable.memories[index]
-    raw = np.full(memory.size, 255, np.uint8)
-    if memory.kind == "image":
-        cl.enqueue_copy(queue, handle, raw, origin=(0, 0), region=memory.image)
-        return
-    cl.enqueue_copy(queue, raw, handle)
-    (first, pitch, width), channels = dispatch.window, (1, *dispatch.shape)[-1]
-    shape = (int(np.prod(dispatch.shape)) // channels, channels * width)
-    np.ndarray(shape, np.uint8, raw, first * width, (pitch * width, 1))[...] = 255
-    cl.enqueue_copy(queue, handle, raw)
+def _call_seconds(executable: Executable, inputs: Sequence[Array]) -> float:
+    start = time.perf_counter()
+    with suppress(AlarmError):
+        executable(inputs, on_device=False)
+    return time.perf_counter() - start
 
 
-def _own_time(
-    base: Executable, index: int, variant: Program, built: Sequence[Any], queue: cl.CommandQueue
-) -> float | None:
-    """Run the variant's dispatch on the base's tensors. None if the device refuses it."""
-    dispatch = variant.dispatches[index]
-    memories = {i: _memory_for(base, variant, i) for i in dispatch.arguments}
-    try:
-        return _time(queue, bind(variant, dispatch, built, memories), dispatch)
-    except cl.Error:
+def _first_results(executable: Executable, inputs: Sequence[Array]) -> list[Array]:
+    """As the device leaves them, since rounding may reorder the detections that the host picks."""
+    executable.state.reset()
+    _call_seconds(executable, inputs)
+    return executable.download()[: len(executable.program.reads)]
+
+
+def time_whole_calls(base: Executable, rival: Executable, inputs: Sequence[Array]) -> Times | None:
+    """None if their results differ. They take turns, so a changing clock favours neither."""
+    tolerance = CALL_TOLERANCE[base.program.precision]
+    pairs = zip(_first_results(rival, inputs), _first_results(base, inputs), strict=True)
+    if not all(_agrees(a, b, b.dtype.kind == "f", tolerance) for a, b in pairs):
         return None
+    deadline = time.monotonic() + _QUICK_CALLS_SECONDS
+    rows: list[Times] = []
+    while len(rows) < _RUNS or time.monotonic() < deadline:
+        rows.append(Times(_call_seconds(base, inputs), _call_seconds(rival, inputs)))
+    return Times(*map(statistics.median, zip(*rows, strict=True)))
 
 
-def try_variant(
-    base: Executable, variant: Program, inputs: Sequence[Array], floats: Sequence[bool]
-) -> dict[int, tuple[float, float]]:
-    """For each dispatch that the variant does otherwise and rightly: the base's time, and its own.
+class _Stepper:
+    """A program in memory of its own, which runs a site at a time."""
 
-    `floats` says of each dispatch whether its result holds floats.
-    """
-    own = base.program
-    if _shared_memories(own) != _shared_memories(variant) or len(own.dispatches) != len(
-        variant.dispatches
-    ):
-        return {}
+    def __init__(
+        self, program: Program, device: Device, queue: cl.CommandQueue, inputs: Sequence[Array]
+    ) -> None:
+        check_needs(program, device)
+        self.program = realigned(program, device.alignment)
+        self.sites = site_launches(program)
+        self._queue = queue
+        self._built = build_kernels(device, program.kernels)
+        self._memories = allocate(self.program, device, State())
+        in_flight = [
+            Upload(device, self._memories[tensor.source], tensor)(array)
+            for tensor, array in zip(program.inputs, inputs, strict=True)
+        ]
+        device.queue.finish()
+        in_flight.clear()
+
+    def result(self, site: int) -> StoredResult:
+        last = self.program.dispatches[self.sites[site][-1]]
+        return StoredResult.of(self._queue, self.program, self._memories, last)
+
+    def run(self, site: int, runs: int = 1) -> float:
+        """Gives the median nanoseconds, from its first launch's start to its last one's end."""
+        dispatches = [self.program.dispatches[index] for index in self.sites[site]]
+        bound = [(bind(self.program, d, self._built, self._memories), d) for d in dispatches]
+        events: list[list[Any]] = [
+            [launch(self._queue, kernel, dispatch) for kernel, dispatch in bound]
+            for _ in range(runs)
+        ]
+        self._queue.finish()
+        spans = (run[-1].profile.end - run[0].profile.start for run in events)
+        return max(statistics.median(spans), 1)
+
+
+def _try_layer(base: _Stepper, variant: _Stepper, site: int, layer: Layer) -> Times | None:
+    """Leaves the base's result in both, so every later candidate has the very same operands."""
+    present = base.run(site, _RUNS)
+    expected = base.result(site).read()
+    result = variant.result(site)
+    # Overwritten first, so that a kernel can't pass by leaving a part of it unwritten.
+    result.write(np.full_like(expected, np.iinfo(expected.dtype).max))
     try:
-        built = build_kernels(base.device, variant.kernels)
-    except DeviceError:
-        return {}
-    queue, times = timed_queue(base), dict[int, tuple[float, float]]()
-    with base.lock, device_errors():
-        upload(base, inputs)
-        for index, first in enumerate(own.dispatches):
-            other = variant.dispatches[index]
-            same_tensors = _tensor_memories(own, first) == _tensor_memories(variant, other)
-            if other.choice != first.choice and same_tensors:
-                base_time = _time(queue, base.kernels[index], first)
-                expected = read_result(base, first)
-                _poison(base, first, queue)
-                found = _own_time(base, index, variant, built, queue)
-                is_exact = own.precision == "f32" and "fake_quant" not in first.covers
-                if found and _agrees(read_result(base, first), expected, floats[index], is_exact):
-                    times[index] = (base_time, found)
-            launch(queue, base.kernels[index], first)
-        queue.finish()
+        candidate = variant.run(site, _RUNS)
+    except cl.Error:
+        candidate = None  # The device refuses it, as for the size of its group.
+    is_right = _agrees(result.read(), expected, layer.is_float, layer.tolerance)
+    result.write(expected)
+    return Times(present, candidate) if candidate and is_right else None
+
+
+def time_round(
+    present: Program, round_: Round, device: Device, inputs: Sequence[Array]
+) -> dict[Layer, Times]:
+    """For each of the round's layers that its candidate computes rightly."""
+    queue = timed_queue(device)
+    times: dict[Layer, Times] = {}
+    with device_errors():
+        base = _Stepper(present, device, queue, inputs)
+    # A round that this device can't build or hold has no winners.
+    with suppress(DeviceError), device_errors():
+        variant = _Stepper(round_.programs[0], device, queue, inputs)
+        for site in range(max(round_.layers) + 1):
+            if site not in round_.layers:
+                base.run(site)
+                variant.run(site)
+            elif found := _try_layer(base, variant, site, round_.layers[site]):
+                times[round_.layers[site]] = found
     return times

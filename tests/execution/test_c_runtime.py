@@ -35,6 +35,7 @@ def test_constants_are_those_of_opencl():
         (prefix + name, value)
         for prefix, group in [
             ("", cl.status_code),
+            ("", cl.device_local_mem_type),
             ("", cl.channel_order),
             ("", cl.channel_type),
             ("DEVICE_TYPE_", cl.device_type),

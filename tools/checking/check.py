@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 from xdsl.context import Context
@@ -12,15 +13,16 @@ from xdsl.ir import Operation, SSAValue
 
 from ... import dialects as d
 from ...api.model import CompiledModel, executable_of
-from ...api.pipeline import compiler_for, with_groups_that_fit
+from ...api.pipeline import compiler_for, tuned, with_groups_that_fit
 from ...api.repair import repair
 from ...api.stages import configure, lower
-from ...api.tuning import tune_kernels
+from ...api.tuning import TuningStore, tuning_path
 from ...dialects.control import Control
 from ...dialects.fused import outer_operands
 from ...dialects.opencl import find_program
 from ...dialects.tensors import Array
 from ...lowering.selection.site import launched_sites
+from ...lowering.tuning.use_tuning import attach_tuning
 from ...passes import ConvertToTflgpuPass
 from ...reference.rounding import (
     Disturb,
@@ -131,6 +133,7 @@ class Checker:
         target: str | None,
         precision: str | None,
         tune: float,
+        tuning_file: Path | None = None,
     ) -> None:
         if find_program(module):
             raise UsageError("--check needs the graph, which a compiled program no longer holds")
@@ -138,18 +141,24 @@ class Checker:
         ConvertToTflgpuPass().apply(Context(), module)
         self._precision = compiler_for(chosen, target, precision, module=module).precision or "f32"
         self._original = module
+        store = TuningStore(chosen, tuning_path(target, tuning_file))
+        tuning = None if tune else store.load()
         self._exact = _exact_values(module)
 
         def compiled(repaired: tuple[int, ...], state: State | None) -> CompiledModel:
             """The graph follows each repair, so that it is always that of the model's program."""
 
             def load(max_threads: int | None) -> CompiledModel:
-                compiler = compiler_for(chosen, target, precision, max_threads, module)
+                nonlocal tuning
+                if tune and not repaired:
+                    tuning = tuned(module.clone(), store, tune, target, precision, max_threads)
+                compiler = compiler_for(chosen, target, precision, max_threads, module, tuning)
                 self._graph = graph = module.clone()
-                pinned = configure(graph, compiler)
+                if tuning:
+                    attach_tuning(graph, tuning, compiler)
+                configure(graph, compiler)
                 if repaired:
                     repair(graph, repaired)
-                tune_kernels(graph, compiler, chosen, 0 if repaired else tune, pinned)
                 sites = launched_sites(d.main_function(graph), compiler.resolve(graph))
                 self._launched = [site.op for site in sites]
                 program = replace(lower(graph.clone(), compiler), repaired=repaired)

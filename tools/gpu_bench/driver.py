@@ -115,7 +115,7 @@ def run(argv: Sequence[str]) -> int:
     arguments = parse_arguments(argv)
     check_outputs(
         [arguments.result_json, arguments.profiling_output_csv_file],
-        [arguments.graph, *(path for _, path in value_files(arguments))],
+        [arguments.graph, arguments.tuning, *(path for _, path in value_files(arguments))],
     )
     if arguments.compare:
         litert.interpreter_class()  # Fails early, and keeps the import out of LiteRT's init.
@@ -161,6 +161,8 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _run_language_model(arguments: argparse.Namespace) -> int:
+    if arguments.tune or arguments.tuning:
+        raise UsageError("a bundle is tuned one signature at a time: name one with --signature")
     arguments.device = _device(arguments)
     record = language.measure(arguments)
     if arguments.report_peak_memory_footprint:

@@ -1,13 +1,15 @@
 """`-t c` and `-t delegate`: runs the passes for each target, and writes the folder."""
 
 import argparse
+from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects.opencl import find_program
 from ...frontend.mlir.text import make_context
-from ...lowering import SetTargetPass
+from ...lowering import CompilePass, SetTargetPass
+from ...lowering.tuning.use_tuning import heeded_options, read_checked
 from ...lowering.vendors import TARGETS
 from ...runtime.c_export import export_c, export_delegate
 from ..common import UsageError
@@ -17,12 +19,27 @@ from .running import run_as_asked
 def write_c_folder(
     module: ModuleOp, passes: list[ModulePass], prefix: str, arguments: argparse.Namespace
 ) -> None:
+    passes = [*map(_without_wide_functions, passes)]
+    if arguments.candidates:
+        from .candidates import write_candidates  # It imports the whole runtime.
+
+        write_candidates(module, passes, prefix, arguments)
+        return
     modules = _for_each_target(module, passes, arguments)
     keywords = {name: target.vendor.keywords for name, target in TARGETS.items()}
     if arguments.emit == "delegate":
         export_delegate(modules, arguments.output, keywords)
     else:
         export_c(modules, arguments.output, prefix, keywords)
+
+
+def _without_wide_functions(each: ModulePass) -> ModulePass:
+    """A tuning file may describe a PoCL to which only the Python runtime can give sixteen lanes."""
+    if not (isinstance(each, CompilePass) and each.tuning and each.lanes is None):
+        return each
+    options = heeded_options(read_checked(each.tuning).options, each.target or "generic")
+    needs_them = options.get("lanes") == 16 and options.get("wide_vectors") is False
+    return replace(each, lanes=8) if needs_them else each
 
 
 def _for_each_target(

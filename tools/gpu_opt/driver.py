@@ -51,7 +51,8 @@ def run(argv: Sequence[str]) -> int:
         return 0
     if arguments.output != "-":
         source = "/dev/stdin" if arguments.file == "-" else arguments.file
-        check_outputs([Path(arguments.output)], [Path(source), *arguments.input])
+        tunings = [Path(name) for each in passes if (name := getattr(each, "tuning", None))]
+        check_outputs([Path(arguments.output)], [Path(source), *arguments.input, *tunings])
     if arguments.writes_kernel_folder:
         _write_kernels(passes, arguments)
         return 0

@@ -143,6 +143,13 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         metavar="A,B",
         help="run the passes for each of these, and put all into the C, which picks at run time",
     )
+    add(
+        "--candidates",
+        type=count,
+        metavar="ROUNDS",
+        help="also put other blocks, storage and so many kernels a layer into -t c, whose "
+        "run --tune times them and writes a tuning file",
+    )
     add("--prefix", metavar="NAME", help=f"starts the names of -t c; by default {DEFAULT_PREFIX}")
     add_model_arguments(parser)
     for flag, summary in _SWITCHES.items():
@@ -174,6 +181,12 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         parser.error("--input is for --check-passes; the model is named without a flag")
     if arguments.prefix is not None and arguments.emit != "c":
         parser.error("--prefix needs -t c")
+    if arguments.candidates is not None and (arguments.emit != "c" or arguments.targets):
+        parser.error("--candidates needs -t c, and one target")
+    if arguments.candidates == 0:
+        parser.error("--candidates takes at least 1 round")
+    if arguments.candidates and (arguments.disable or arguments.rewrite_limit is not None):
+        parser.error("--candidates takes neither --disable nor --rewrite-limit")
     if arguments.targets and arguments.emit not in C_FORMATS:
         parser.error("--targets needs -t c or -t delegate")
     if arguments.emit in C_FORMATS and arguments.output in ("-", ""):

@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import difflib
 import inspect
+import json
 import re
 import textwrap
 from collections.abc import Callable, Sequence
@@ -25,6 +26,8 @@ ALIASES = {"cse": "deduplicate", "dce": "remove-dead-code"}
 
 # A comma separates options where `name=` follows it within the braces, and else a list's values.
 _COMMA_BETWEEN_OPTIONS = re.compile(r",\s*(?=[\w-]+=[^{]*\})")
+# xDSL takes a bare value only if it is a word or a number, which few files' names are.
+_BARE_FILE = re.compile(r'(?<=[{,\s]tuning=)(?!")(.*?)(?=[,\s]+[\w-]+=|\})')
 _OPTIONS = r"""(?P<text>\{(?:"[^"]*+"|[^}])*+\}|\[[^]]*\])"""
 _NESTING = re.compile(rf"{_OPTIONS}|(?P<op>[\w.]+)\s*\(|\)")
 _SEPARATORS = re.compile(rf"{_OPTIONS}|\s*,[,\s]*")
@@ -59,11 +62,11 @@ def options(pass_class: type[ModulePass]) -> list[Option]:
 
 
 def options_owner(name: str) -> str:
-    """The last pass in the table with the same options, under which they are listed once."""
+    """The last pass in the table that has all its options, under which they are listed once."""
     if name not in PASSES:
         return name
-    own = options(PASSES[name]())
-    return next(other for other in reversed(PASSES) if options(PASSES[other]()) == own)
+    own = set(options(PASSES[name]()))
+    return next(other for other in reversed(PASSES) if own <= set(options(PASSES[other]())))
 
 
 def _spelled(value: object) -> str | None:
@@ -153,8 +156,9 @@ def _flattened(pipeline: str) -> str:
 
 def parse_passes(pipeline: str) -> list[ModulePass]:
     """The passes of `first,second{name=value name=value}`, bare or in `builtin.module(...)`."""
+    quoted = _BARE_FILE.sub(lambda name: json.dumps(name[0], ensure_ascii=False), pipeline)
     try:
-        specs = list(parse_pipeline(_COMMA_BETWEEN_OPTIONS.sub(" ", _flattened(pipeline))))
+        specs = list(parse_pipeline(_COMMA_BETWEEN_OPTIONS.sub(" ", _flattened(quoted))))
     except (ArgSpecParseError, StopIteration):
         raise UsageError(
             f"can't read the passes {pipeline!r}; write them as first,second{{name=value}}"

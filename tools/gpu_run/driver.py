@@ -16,6 +16,7 @@ from ...api.pipeline import compiler_for, target_of
 from ...api.tuning import sample_inputs
 from ...atomic import atomic_output, check_writable
 from ...dialects.tensors import Array
+from ...lowering.tuning.file import read_tuning
 from ...runtime.drivers.devices import device_to_compile_for, list_devices, select_device
 from ...runtime.profiling.inspection import profile
 from ...runtime.programs.program import Program
@@ -27,7 +28,7 @@ from ..files.output_files import write_outputs
 from ..reports.profile_table import profile_text
 from ..reports.report import report_html
 from ..reports.trace import trace_json
-from ..reports.wording import program_text, tensor_text
+from ..reports.wording import counted, program_text, tensor_text
 from .folders import run_folder
 from .options import parse_arguments
 from .steps import classes_of, compile_as_asked, input_reader, named_outputs, print_scaling
@@ -80,7 +81,9 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _files_read(arguments: argparse.Namespace) -> list[Path]:
-    return list(filter(None, [arguments.model, *arguments.input, arguments.labels]))
+    return list(
+        filter(None, [arguments.model, *arguments.input, arguments.labels, arguments.tuning])
+    )
 
 
 def _files_written(arguments: argparse.Namespace) -> list[Path]:
@@ -102,11 +105,13 @@ def _compile(arguments: argparse.Namespace) -> tuple[CompiledModel, Checker | No
     start, checker = time.perf_counter(), None
     if arguments.check:
         module = load_module(arguments.model, arguments.input_shapes, arguments.signature)
-        checker = Checker(
-            module, arguments.device, arguments.target, arguments.precision, arguments.tune
-        )
+        options = arguments.device, arguments.target, arguments.precision
+        checker = Checker(module, *options, arguments.tune, arguments.tuning)
     model = checker.model if checker else compile_as_asked(arguments.model, arguments)
     print(f"model: {program_text(executable_of(model).program)}")
+    if arguments.tune and arguments.tuning:
+        count = len(read_tuning(arguments.tuning).results)
+        print(f"tuning: {counted(count, 'result')} in {arguments.tuning}")
     print(f"ready after {time.perf_counter() - start:.2f} s")
     return model, checker
 

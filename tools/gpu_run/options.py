@@ -81,8 +81,14 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
         const=DEFAULT_SECONDS,
         default=0.0,
         metavar="SECONDS",
-        help=f"time other kernels on the device, by default for {DEFAULT_SECONDS:.0f} s, "
-        "and remember the winners",
+        help="time other kernels, blocks and storage on the device, by default for "
+        f"{DEFAULT_SECONDS:.0f} s, and remember the winners",
+    )
+    parser.add_argument(
+        "--tuning",
+        type=Path,
+        metavar="FILE",
+        help="follow this tuning file; --tune makes it, or adds to it",
     )
     add_model_arguments(parser)
 
@@ -182,6 +188,8 @@ def _check_for_folder(parser: ArgumentParser, arguments: argparse.Namespace) -> 
     for flag in ("check", "profile", "trace", "report"):
         if getattr(arguments, flag):
             parser.error(f"--{flag} takes one set of inputs, and {arguments.folder} is a folder")
+    if arguments.dask and arguments.tuning:
+        parser.error("a tuning file is for one device, so --dask takes none; use --tune")
     if len(arguments.output) != 1:
         parser.error(f"{arguments.folder} is a folder, so name one folder for the results with -o")
     (results,) = arguments.output

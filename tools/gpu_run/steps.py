@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...api import CompiledModel, compile_model, load_module
 from ...api.model import executable_of
+from ...api.tuning import tuning_path
 from ...dialects.opencl import find_program
 from ...runtime.programs.program import Tensor
 from ..common import UsageError
@@ -19,10 +20,10 @@ from ..reports.wording import tensor_text
 
 def compile_as_asked(path: Path, arguments: argparse.Namespace) -> CompiledModel:
     """By the options of `add_compiler_arguments`, none of which may go unheeded."""
-    if arguments.tune and find_program(
-        load_module(path, arguments.input_shapes, arguments.signature)
-    ):
-        raise UsageError(f"{path} is already compiled, so --tune can't change its kernels")
+    tunes = arguments.tune or tuning_path(arguments.target, arguments.tuning)
+    if tunes and find_program(load_module(path, arguments.input_shapes, arguments.signature)):
+        flag = "--tune" if arguments.tune else "--tuning"
+        raise UsageError(f"{path} is already compiled, so {flag} can't change its kernels")
     options = {name: getattr(arguments, name) for name in ("target", "precision")}
     given = {name: value for name, value in options.items() if value}
     model = compile_model(
@@ -31,10 +32,11 @@ def compile_as_asked(path: Path, arguments: argparse.Namespace) -> CompiledModel
         input_shapes=arguments.input_shapes,
         signature=arguments.signature,
         tune=arguments.tune,
+        tuning=arguments.tuning,
         **given,
     )
     for name, value in given.items():
-        if (own := getattr(executable_of(model).program, name)) != value:
+        if (own := getattr(executable_of(model).program, name)) != value.split(",")[0].strip():
             raise UsageError(f"{path} is already compiled, for {name} {own!r} and not {value!r}")
     return model
 
