@@ -23,12 +23,15 @@ from ...lowering.tuning.file import (
 )
 from ...lowering.tuning.use_tuning import read_checked
 from ...runtime import cache
+from ...runtime.drivers import matrix_units
 from ...runtime.drivers.devices import Device
 
 
 def options_of(device: Device) -> dict[str, int | bool]:
     """The options of `--compile` that describe it."""
-    return {**device.features, **device.speed, "lanes": device.lanes}
+    # These must first win a trial, for each target and precision.
+    unproven = dict.fromkeys(matrix_units.FEATURES, False)
+    return {**device.features, **unproven, **device.speed, "lanes": device.lanes}
 
 
 def without_tuning(target: str | None) -> tuple[str | None, str | None]:
