@@ -101,7 +101,7 @@ class TuningStore:
         return Tuning(own_version(), device.name, device.driver.strip(), options_of(device))
 
     def _cache_key(self) -> str:
-        return cache.key("tuning", FORMAT, self.device.identity, list(self.device.features))
+        return cache.key("tuning", FORMAT, self.device.identity, self.device.features)
 
     def _cached(self) -> Tuning | None:
         content = cache.load(self._cache_key())
