@@ -51,7 +51,7 @@ from ..runtime.programs.blobs import Blob, let_go_of
 from ..runtime.programs.program import Program
 from ..runtime.programs.program_cache import load_program, store_program
 from .fingerprint import fingerprint
-from .matrix_trial import proven_features
+from .matrix_trial import proven_dots, proven_features
 from .model import CompiledModel
 from .repair import repair
 from .resizing import layouts_of
@@ -94,6 +94,7 @@ def compiler_for(
     precision = precision or asked.get("precision") or carried.get("precision", "f32")
     options = heeded_options(tuning.options if tuning else options_of(device), vendor)
     options |= proven_features(device, vendor, precision, asked)
+    options |= proven_dots(device, vendor, module, asked)
     if vendor == carried.get("target"):
         # The module may ask for less than the device has, but not for more.
         for name in (carried.keys() & options.keys()) - device.speed.keys():

@@ -26,6 +26,11 @@ class Device(Speed):
     wide_vectors: bool = True
     avx2: bool = False
     vnni: bool = False
+    khr_dot: bool = False
+    arm_dot: bool = False
+    qcom_dot: bool = False
+    sdot4: bool = False
+    sudot4: bool = False
     emulate: bool = False
     lanes: int = 4
     compute_units: int = 8

@@ -16,6 +16,7 @@ from ..codegen.accessors import BufferAccessor, TileAccessor
 from ..codegen.ctext import literal, vector
 from ..codegen.prelude import Prelude
 from ..selection.site import Site
+from ..target import Target
 from .conv.gemm import Gemm, gemm_of
 from .packing import padded
 
@@ -27,6 +28,11 @@ _NIBBLES = range(-8, 8)
 def word_of(byte: int) -> int:
     """Four times the same."""
     return int(np.full(4, byte % 256, np.uint8).view(np.int32)[0])
+
+
+def _takes_unsigned(target: Target) -> bool:
+    dot = target.instruction("dot")
+    return dot is not None and dot.unsigned_input
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,8 @@ class ByteLayer:
     @property
     def input_shift(self) -> int:
         """What flipping its top bit adds to each input, for an instruction of the other sign."""
-        dot = self.site.target.instruction("dot")
-        wants_unsigned = (
-            dot is not None and dot.unsigned_input and not self.site.target.device.emulate
-        )
-        return _TOP_BIT * (wants_unsigned - (d.dtype_of(self.op.input) == np.uint8))
+        is_unsigned = d.dtype_of(self.op.input) == np.uint8
+        return _TOP_BIT * (_takes_unsigned(self.site.target) - is_unsigned)
 
     @property
     def constants(self) -> dict[str, str]:
@@ -154,4 +157,6 @@ def byte_layer(site: Site) -> ByteLayer:
 def use_dots(code: Prelude, lanes: int) -> None:
     """Define `add_dots`, for so many words of weights at once."""
     code.define(WORDS=vector("int", lanes), WORD_LANES=lanes)
+    code.define(UNSIGNED_INPUT=_takes_unsigned(code.target))
+    code.define(**{"EACH_WORD(f)": ", ".join(f"f(s{lane:x})" for lane in range(lanes))})
     code.use("dot")

@@ -1,5 +1,6 @@
 """Qualcomm Adreno, with the delegate's choices. Its texture cache makes images the fast storage."""
 
+from ..instructions import qualcomm
 from ..selection.rules import Prefer
 from ..target import Target
 from ..vendor import PHONE_THREADS
@@ -33,6 +34,7 @@ TARGET = Target(
         constants_kernel(most_bytes=2560),
         Prefer("conv_direct", _TILES, when=is_convolution),
     ),
+    instructions=qualcomm.INSTRUCTIONS,
     winograd=winograd_from(inputs=128, outputs=128, tiles=128),
     prefers_images=True,
     flush_interval=16,

@@ -1,5 +1,6 @@
 """Arm Mali, with the delegate's choices. Its local memory is only cached global memory."""
 
+from ..instructions import arm
 from ..selection.rules import Prefer
 from ..selection.site import Site
 from ..target import Target
@@ -29,6 +30,7 @@ TARGET = Target(
         FEW_PIXELS,
         Prefer("conv_direct", _TILES, when=is_convolution),
     ),
+    instructions=arm.INSTRUCTIONS,
     winograd=winograd_from(inputs=64, outputs=64, tiles=32),
     prefers_images=True,
     flush_interval=24,

@@ -71,6 +71,16 @@ class TargetedPass(ModulePass, ABC):
     """Whether it is a CPU that takes inline assembly for AVX2."""
     vnni: bool | None = None
     """The same for AVX-512's products of bytes."""
+    khr_dot: bool | None = None
+    """Whether it has the product of four bytes of `cl_khr_integer_dot_product`."""
+    arm_dot: bool | None = None
+    """Whether it has Arm's."""
+    qcom_dot: bool | None = None
+    """Whether it has Qualcomm's."""
+    sdot4: bool | None = None
+    """Whether it has that of AMD's gfx9 and gfx10."""
+    sudot4: bool | None = None
+    """Whether it has that of gfx11 and gfx12."""
     emulate: bool | None = None
     """Whether to spell the vendor's instructions in plain C, so that any device can test them."""
     launch_us: int | None = None

@@ -143,6 +143,12 @@ static uint64_t amount_of(const model_instance *m, const char *need) {
                        device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_subgroup_shuffle")},
       {"wmma11", is_chip(m, "gfx11")},
       {"wmma12", is_chip(m, "gfx120")},
+      {"arm_dot", device_says(m, CL_DEVICE_EXTENSIONS, "cl_arm_integer_dot_product_accumulate_int8")},
+      {"qcom_dot", device_says(m, CL_DEVICE_EXTENSIONS, "cl_qcom_dot_product8")},
+      {"khr_dot", device_says(m, CL_DEVICE_EXTENSIONS, "cl_khr_integer_dot_product")},
+      /* The known answer tells which of these chips have it. */
+      {"sdot4", is_chip(m, "gfx9") || is_chip(m, "gfx10")},
+      {"sudot4", is_chip(m, "gfx11") || is_chip(m, "gfx120")},
       {"dpas8", dpas_lanes(m) == 8},
       {"dpas16", dpas_lanes(m) == 16},
       {"compute_units", NUMBER(MAX_COMPUTE_UNITS)},

@@ -152,6 +152,7 @@ static model_status build_kernel(model_instance *m, const struct kernel *kernel,
                                  cl_program *built) {
   const char *source = kernel->source;
   const char *language = kernel->needs_subgroups ? subgroup_language(m) : NULL;
+  if (kernel->needs_khr_dot) language = "3.0";
   /* Exact division where the device offers it, so that quotients are LiteRT's own. */
   bool is_exact = device_number(m, m->device.id, CL_DEVICE_SINGLE_FP_CONFIG) &
                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;

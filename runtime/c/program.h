@@ -4,7 +4,7 @@ typedef model_tensor tensor_row; /* So that the tables are the same under any pr
 
 struct kernel {
   const char *entry, *source;
-  bool needs_subgroups, is_for_sm_90a;
+  bool needs_subgroups, needs_khr_dot, is_for_sm_90a;
 };
 
 enum memory_kind { BUFFER, VIEW, FLOAT_IMAGE, HALF_IMAGE, DATA, STATE };

@@ -110,7 +110,8 @@ static model_status test_matrix_unit(model_instance *m, const char *feature) {
   const struct test test = {"matrix_product", 1, 32, NULL};
   char text[sizeof MATRIX_TEST_SOURCE + 32];
   snprintf(text, sizeof text, "#define %s\n%s", feature, MATRIX_TEST_SOURCE);
-  const struct kernel source = {.entry = test.entry, .source = text};
+  const struct kernel source = {
+      .entry = test.entry, .source = text, .needs_khr_dot = strcmp(feature, "khr_dot") == 0};
   float values[TEST_FLOATS];
   for (int i = 0; i < TEST_FLOATS; i++) values[i] = (float)test_input(i);
   cl_program program;
@@ -128,7 +129,8 @@ static model_status test_matrix_unit(model_instance *m, const char *feature) {
 }
 
 static model_status test_matrix_units(model_instance *m) {
-  static const char *const features[] = {"wmma11", "wmma12", "dpas8", "dpas16"};
+  static const char *const features[] = {"wmma11",   "wmma12", "dpas8",  "dpas16", "arm_dot",
+                                         "qcom_dot", "sdot4",  "sudot4", "khr_dot"};
   for (size_t i = 0; i < m->tables->need_count; i++)
     for (size_t j = 0; j < LENGTH(features); j++)
       if (strcmp(m->tables->needs[i].name, features[j]) == 0) TRY(test_matrix_unit(m, features[j]));

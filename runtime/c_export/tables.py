@@ -49,6 +49,7 @@ def _kernel(kernel: KernelRecord) -> str:
     return struct(
         entry=string(kernel.entry),
         needs_subgroups="subgroups" in kernel.needs,
+        needs_khr_dot="khr_dot" in kernel.needs,
         is_for_sm_90a=kernel.is_for_sm_90a,
         source=string(kernel.source),
     )

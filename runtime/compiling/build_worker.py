@@ -37,7 +37,9 @@ def build_options(device: cl.Device, needs: Collection[str]) -> bytes:
     # Exact division where the device offers it, so that quotients are LiteRT's own.
     if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-    if "subgroups" in needs and (language := subgroup_language(device)):
+    if "khr_dot" in needs:
+        options.append("-cl-std=CL3.0")
+    elif "subgroups" in needs and (language := subgroup_language(device)):
         options.append(f"-cl-std=CL{language}")
     return " ".join(options).encode()
 
@@ -60,8 +62,10 @@ def for_sm_90a(program: Any, context: cl.Context, device: cl.Device, options: by
     return build(RawProgram(context, [device], [binary]), device, options)
 
 
-def build_source(context: cl.Context, device: cl.Device, source: str) -> Any:
-    return build(RawProgram(context, source), device, build_options(device, ()))
+def build_source(
+    context: cl.Context, device: cl.Device, source: str, needs: Collection[str] = ()
+) -> Any:
+    return build(RawProgram(context, source), device, build_options(device, needs))
 
 
 def binary_of(program: Any) -> bytes:

@@ -83,6 +83,8 @@ def header_for(source: str, declares_all: bool, splits_wide: bool) -> str:
     `splits_wide` is for an LLVM that would pass 64 bytes in memory, to a built-in that expects
     them in a register.
     """
+    if splits_wide:
+        source += source.replace("16_", "8_")  # As in convert_int16_sat, whose halves need a stem.
     stems = {"", *(word.rstrip("0123456789") for word in source.translate(_SPACED).split())}
     return "\n".join(
         _in_halves(text) if stem and splits_wide and _WIDE.search(text) else text

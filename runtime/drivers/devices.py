@@ -20,7 +20,7 @@ from ..compiling import pocl_header
 from ..compiling.build_worker import name_unknown_cpu, subgroup_language
 from . import pocl, probe, self_test
 from .enqueue import start_drivers
-from .matrix_units import claimed_features
+from .matrix_units import claimed_dots, claimed_features
 from .ranking import merit
 
 _NO_DRIVER = (
@@ -153,6 +153,7 @@ class Device:
             "subgroups": subgroup_language(handle) is not None,
             "shuffles": not _SHUFFLES.isdisjoint(handle.extensions.split()),
             **claimed_features(handle),
+            **claimed_dots(handle),
             "hopper": (capability, minor) == (9, 0),
             "avx2": "avx2" in self._x86_features,
             "vnni": "avx512_vnni" in self._x86_features,

@@ -1,5 +1,40 @@
-// One product by a matrix instruction, whose feature's name is defined ahead of this text.
+// One product by an instruction, whose feature's name is defined ahead of this text.
 // x holds 32 rows of 64 floats. Each of 32 threads writes 1 if all its sums are right.
+#if defined(arm_dot)
+// The feature has the name of a function of the extension, which this test does not call.
+#undef arm_dot
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable
+#define ADD_DOT(a, b, sum) arm_dot_acc(a, b, sum)
+#elif defined(qcom_dot)
+#pragma OPENCL EXTENSION cl_qcom_dot_product8 : enable
+#define ADD_DOT(a, b, sum) qcom_dot8_acc(as_uint(b), as_uint(a), sum)
+#define UNSIGNED_INPUT
+#elif defined(sdot4)
+#define ADD_DOT(a, b, sum) __builtin_amdgcn_sdot4(as_int(a), as_int(b), sum, false)
+#elif defined(sudot4)
+#define ADD_DOT(a, b, sum) __builtin_amdgcn_sudot4(true, as_int(a), true, as_int(b), sum, false)
+#elif defined(khr_dot)
+#define ADD_DOT(a, b, sum) sum + dot_4x8packed_ss_int(as_uint(a), as_uint(b))
+#endif
+
+#ifdef ADD_DOT
+kernel void matrix_product(global const float *x, global float *y) {
+  global const float *row = x + 64 * get_local_id(0);
+  int sum = -7, answer = -7;
+  for (int i = 0; i < 8; i++) {
+    const char4 a = convert_char4_sat(100 * vload4(i, row));
+    const char4 b = convert_char4_sat(100 * vload4(i + 8, row));
+    sum = ADD_DOT(a, b, sum);
+#ifdef UNSIGNED_INPUT
+    const int4 products = convert_int4(as_uchar4(a)) * convert_int4(b);
+#else
+    const int4 products = convert_int4(a) * convert_int4(b);
+#endif
+    answer += products.x + products.y + products.z + products.w;
+  }
+  y[get_local_id(0)] = sum == answer;
+}
+#else
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 // Small whole numbers, so that every sum is exact.
@@ -53,3 +88,4 @@ void matrix_product(global const float *x, global float *y) {
   }
   y[get_local_id(0)] = is_right;
 }
+#endif

@@ -1,4 +1,4 @@
-"""AMD's and Intel's matrix instructions: which a device claims, and whether it gets one right."""
+"""Instructions that have never run on their hardware: which a device claims, and gets right."""
 
 from pathlib import Path
 
@@ -11,6 +11,9 @@ from .enqueue import device_sizes
 
 SOURCE = Path(__file__).with_suffix(".cl")
 FEATURES = ("wmma11", "wmma12", "dpas8", "dpas16")
+"""AMD's and Intel's matrix instructions."""
+DOTS = ("arm_dot", "qcom_dot", "sdot4", "sudot4", "khr_dot")
+"""Products of four bytes. A vendor's own comes before Khronos's."""
 _INTEL_EXTENSION = "cl_intel_subgroup_matrix_multiply_accumulate"
 _SUB_GROUP_SIZES_INTEL = 0x4108
 _THREADS = 32
@@ -28,6 +31,17 @@ def claimed_features(device: cl.Device) -> dict[str, bool]:
     }
 
 
+def claimed_dots(device: cl.Device) -> dict[str, bool]:
+    extensions = device.extensions.split()
+    return {
+        "arm_dot": "cl_arm_integer_dot_product_accumulate_int8" in extensions,
+        "qcom_dot": "cl_qcom_dot_product8" in extensions,
+        "sdot4": device.name.startswith(("gfx906", "gfx908", "gfx90a", "gfx94", "gfx103")),
+        "sudot4": device.name.startswith(("gfx11", "gfx120")),
+        "khr_dot": "cl_khr_integer_dot_product" in extensions,
+    }
+
+
 def source_for(feature: str) -> str:
     return f"#define {feature}\n{SOURCE.read_text()}"
 
@@ -42,7 +56,7 @@ def gives_known_answer(queue: cl.CommandQueue, identity: str, feature: str) -> b
     y = np.zeros(_THREADS, np.float32)
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     try:
-        program = build_source(queue.context, queue.device, source)
+        program = build_source(queue.context, queue.device, source, [feature])
         buffers = [cl.Buffer(queue.context, flags, hostbuf=array) for array in (x, y)]
         cl.Kernel(program, "matrix_product")(queue, (_THREADS,), (_THREADS,), *buffers)
         cl.enqueue_copy(queue, y, buffers[1])

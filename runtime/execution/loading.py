@@ -54,7 +54,7 @@ def check_needs(program: Program, device: Device) -> None:
             f"{device} lacks what this program was compiled for: {', '.join(missing)}. "
             "Compile the model for this device"
         )
-    for need in set(program.needs).intersection(matrix_units.FEATURES):
+    for need in set(program.needs).intersection(matrix_units.FEATURES + matrix_units.DOTS):
         if not matrix_units.gives_known_answer(device.queue, device.identity, need):
             raise DeviceError(
                 f"{device} failed the test of {need}, which this program was compiled for. "

@@ -1,5 +1,8 @@
 """Each kernel and instruction that multiplies bytes gives exact sums."""
 
+from copy import copy
+from dataclasses import replace
+
 import pytest
 from support import products
 from support.byte_graphs import FORMS, ByteGraph
@@ -8,6 +11,9 @@ from support.products import tiled
 
 from tflgpu import dialects as d
 from tflgpu.dialects import Choice
+from tflgpu.runtime.drivers import matrix_units
+from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.execution.executable import Executable
 
 
 def ragged(g, kernel):
@@ -76,6 +82,39 @@ def test_each_dot_product_of_a_cpu(form, feature):
     g.returning(ragged(g, Choice("conv_cpu")))
     program = g.check(target="cpu", vnni=feature == "vnni", avx2=feature == "avx2")
     assert {"vnni", "avx2"} & set(program.needs) == {feature} - {None}
+
+
+STAND_INS = """
+int sum_of(int4 v) { return v.x + v.y + v.z + v.w; }
+#define arm_dot_acc(a, b, sum) (sum + sum_of(convert_int4(a) * convert_int4(b)))
+#define qcom_dot8_acc(a, b, sum) arm_dot_acc(as_char4(a), as_uchar4(b), sum)
+#define __builtin_amdgcn_sdot4(a, b, sum, clamps) arm_dot_acc(as_char4(a), as_char4(b), sum)
+#define __builtin_amdgcn_sudot4(x, a, y, b, sum, clamps) arm_dot_acc(as_char4(a), as_char4(b), sum)
+"""
+
+
+@pytest.mark.parametrize(
+    ("target", "feature"),
+    [("adreno", "qcom_dot"), slow("mali", "arm_dot"), slow("amd", "sdot4"), slow("amd", "sudot4")],
+)
+def test_a_vendors_dot_product_with_a_stand_in(target, feature, monkeypatch):
+    g = ByteGraph("signed")
+    g.returning(ragged(g, Choice("conv_direct")))
+    program = g.program(target=target, **{feature: True})
+    assert feature in program.needs
+    device = copy(select_device())
+    device.features = device.features | {feature: True}
+    source = matrix_units.source_for(feature)
+    monkeypatch.setattr(matrix_units, "source_for", lambda _: STAND_INS + source)
+    kernels = tuple(replace(k, helpers=STAND_INS + k.helpers) for k in program.kernels)
+    g.assert_right(Executable(replace(program, kernels=kernels), device)(g.inputs, on_device=False))
+
+
+def test_the_dot_product_of_khronos():
+    require_feature("khr_dot")
+    g = ByteGraph("unsigned")
+    g.returning(ragged(g, Choice("conv_direct")))
+    assert "khr_dot" in g.check(target="generic", khr_dot=True).needs
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support.byte_graphs import ByteGraph
 from support.graphs import Graph
 from support.products import ragged, tiled
 
@@ -146,6 +147,29 @@ def test_where_no_trial_is_needed(target, precision, is_used, trials):
     assert compiler_for(claiming("wmma12"), target, precision).wmma12 == is_used
 
 
+@pytest.mark.parametrize(
+    ("target", "outcomes", "used"),
+    [
+        ("mali", [Outcome(True, 50, ("arm_dot",)), RIVAL], {"arm_dot"}),
+        ("mali", [WorkerEndedError(), Outcome(True, 50, ("khr_dot",)), RIVAL], {"khr_dot"}),
+        ("intel", [Outcome(False, 50, ("khr_dot",))], set()),
+        ("nvidia", [], set()),
+    ],
+)
+def test_the_first_product_of_bytes_that_wins_is_used(target, outcomes, used, trials):
+    trials += outcomes
+    device = claiming("arm_dot")
+    device.features |= {"khr_dot": True, "ptx": True}
+    device.is_cpu = False
+    floats, integers = (
+        g.returning(g.dense(g.input(1, 8), 8)) for g in (Graph(), ByteGraph("signed"))
+    )
+    assert not compiler_for(device, target, "f32", module=floats.module).khr_dot
+    compiler = compiler_for(device, target, "f32", module=integers.module)
+    assert {feature for feature in matrix_units.DOTS if getattr(compiler, feature)} == used
+    assert not trials
+
+
 @pytest.mark.slow
 def test_a_real_trial_on_a_device_that_only_claims_the_instruction(monkeypatch, tmp_path):
     monkeypatch.setenv("TFLGPU_CACHE_DIR", str(tmp_path))
@@ -153,7 +177,8 @@ def test_a_real_trial_on_a_device_that_only_claims_the_instruction(monkeypatch, 
 
 
 @pytest.mark.slow
-def test_the_trials_product_is_checked_and_timed():
+@pytest.mark.parametrize("of_bytes", [False, True])
+def test_the_trials_product_is_checked_and_timed(of_bytes):
     compiler = compiler_for(select_device(), "amd", "f16")
-    outcome = matrix_trial.try_product(select_device(), compiler, 64)
+    outcome = matrix_trial.try_product(select_device(), compiler, 64, of_bytes)
     assert outcome.is_right and outcome.microseconds > 0

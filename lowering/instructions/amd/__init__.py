@@ -1,4 +1,4 @@
-"""AMD's matrix instructions, which clang's built-ins reach."""
+"""AMD's matrix instructions and products of bytes, which clang's built-ins reach."""
 
 from dataclasses import replace
 
@@ -30,4 +30,9 @@ WMMA11 = Instruction(
 WMMA12 = Instruction(
     "wmma", "amd", "wmma12", version=12, lanes=_WAVE, exchanged_vectors=2, tile=_TILE
 )
-INSTRUCTIONS = (WMMA11, WMMA12)
+INSTRUCTIONS = (
+    WMMA11,
+    WMMA12,
+    Instruction("dot", "amd", "sudot4", version=11),
+    Instruction("dot", "amd", "sdot4", version=9),
+)

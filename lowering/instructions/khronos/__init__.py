@@ -16,4 +16,4 @@ def instructions(subgroup_size: int) -> tuple[Instruction, ...]:
         exchanged_vectors=1,
         uses_subgroups=True,
     )
-    return (shuffle,)
+    return shuffle, Instruction("dot", "khronos", "khr_dot")

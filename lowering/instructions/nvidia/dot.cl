@@ -4,7 +4,5 @@ INLINE int add_dot(int sum, int input, int weights) {
   return sum;
 }
 
-INLINE int4 add_dots(int4 sums, int input, int4 weights) {
-  return (int4)(add_dot(sums.x, input, weights.x), add_dot(sums.y, input, weights.y),
-                add_dot(sums.z, input, weights.z), add_dot(sums.w, input, weights.w));
-}
+#define ADD_DOT(lane) add_dot(sums.lane, input, weights.lane)
+INLINE WORDS add_dots(WORDS sums, int input, WORDS weights) { return (WORDS)(EACH_WORD(ADD_DOT)); }
