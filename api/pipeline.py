@@ -55,7 +55,7 @@ from .matrix_trial import proven_dots, proven_features
 from .model import CompiledModel
 from .repair import repair
 from .resizing import layouts_of
-from .stages import configure, lower
+from .stages import configure, lower, widen
 from .tuning import DEFAULT_SECONDS, TuningStore, options_of, search, tuning_path, without_tuning
 
 Source = str | os.PathLike[str] | bytes | memoryview | ModelParts | ModuleOp
@@ -189,6 +189,7 @@ class _Request:
     """Set once the device has refused a program. The new one takes its place in the cache."""
     repaired: tuple[int, ...] = ()
     """Set, in the same way, once these sites have raised their flags."""
+    chunks: int = 1
 
     def _device(self) -> Device:
         # Tuning runs kernels, so it needs the self-test's verdict first.
@@ -232,6 +233,8 @@ class _Request:
             attach_tuning(module, self.tuning, compiler)
         if self.carried:
             carry_state(main_function(module), self.carried)
+        if self.chunks > 1:
+            widen(module, compiler, self.chunks)
         measured = Tuned(attached_choices(module))
         pinned = configure(module, compiler)
         if self.repaired:
@@ -280,6 +283,7 @@ class _Request:
             shapes,
             self.signature,
             dict(self.carried),
+            self.chunks,
             self.layouts,
             self.part,
         )
@@ -421,6 +425,7 @@ def compile_signature(
     tuning: str | os.PathLike[str] | None = None,
     beside: Iterable[CompiledModel] = (),
     part: Part | None = None,
+    chunks: int = 1,
 ) -> CompiledModel:
     """As `compile_model`, for signatures that share `state`.
 
@@ -428,6 +433,7 @@ def compile_signature(
     Each input in `carried` becomes state too, which the output named there replaces.
     `beside` holds the signature for other input shapes, whose weights it shares where it can.
     A delegate compiles one `part` in place of a signature.
+    A prefill takes `chunks` times its tokens, unless `widen_prefill` raises its error.
     """
     seconds = _seconds(tune)
     if carried and state:
@@ -436,4 +442,5 @@ def compile_signature(
     path = tuning_path(target, tuning)
     request = _Request(precision, target, device, input_shapes, signature, seconds, path)
     layouts = () if seconds else layouts_of(beside)
-    return replace(request, carried=carried or {}, layouts=layouts, part=part).model(source, state)
+    request = replace(request, carried=carried or {}, layouts=layouts, part=part, chunks=chunks)
+    return request.model(source, state)

@@ -7,9 +7,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from ..dialects import main_function
 from ..dialects.opencl import find_program
 from ..lowering import CompilePass, LowerToOpenCLPass, PlanMemoryPass, SelectKernelsPass
+from ..passes import OptimizePass
 from ..passes.pipeline import run_pass
+from ..passes.widen_prefill import widen_prefill
 from ..runtime.programs.program import Program, from_ir
 
 
@@ -25,6 +28,14 @@ def configure(module: ModuleOp, compiler: CompilePass, start: int = 0) -> set[Op
             pinned = {op for op in module.walk() if "kernel" in op.attributes}
         run_pass(each, Context(), module)
     return pinned
+
+
+def widen(module: ModuleOp, compiler: CompilePass, chunks: int) -> None:
+    """Make a prefill take that many chunks. The proof reads the graph as `optimize` leaves it."""
+    passes = compiler.passes()
+    for each in passes[: passes.index(OptimizePass()) + 1]:
+        run_pass(each, Context(), module)
+    widen_prefill(main_function(module), chunks)
 
 
 def _start_of_lowering(passes: Sequence[ModulePass]) -> int:

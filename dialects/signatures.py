@@ -13,6 +13,19 @@ SIGNATURE = "tflgpu.signature"
 SHARES_WEIGHTS = "tflgpu.shares_weights"
 """On a function whose kernels should not repack weights, since other signatures use them too."""
 
+_USUAL_NAMES = {
+    "token_ids": "tokens",
+    "positions": "input_pos",
+    "attn_mask": "mask",
+    "attn_mask_local": "local_mask",
+    "local_attn_mask": "local_mask",
+}
+
+
+def usual_name(name: str) -> str:
+    """Of a language model's input, which converters name in several ways."""
+    return _USUAL_NAMES.get(name, name)
+
 
 def signature_of(function: FuncOp) -> str:
     name = function.attributes.get(SIGNATURE)

@@ -28,6 +28,7 @@ from .remove_dead_code import RemoveDeadCodePass
 from .remove_no_ops import RemoveNoOpsPass
 from .simplify_control_flow import SimplifyControlFlowPass
 from .sink_reshapes import SinkReshapesPass
+from .widen_prefill import WidenPrefillPass
 
 __all__ = [
     "AvoidDelegateFaultsPass",
@@ -59,4 +60,5 @@ __all__ = [
     "RemoveNoOpsPass",
     "SimplifyControlFlowPass",
     "SinkReshapesPass",
+    "WidenPrefillPass",
 ]

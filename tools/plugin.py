@@ -20,6 +20,7 @@ PASSES: dict[str, Callable[[], type[ModulePass]]] = {
     "convert-to-tflgpu": _lazy("passes", "ConvertToTflgpuPass"),
     "drop-dynamic-range": _lazy("passes", "DropDynamicRangePass"),
     "carry-state": _lazy("passes", "CarryStatePass"),
+    "widen-prefill": _lazy("passes", "WidenPrefillPass"),
     "optimize": _lazy("passes", "OptimizePass"),
     "merge-padding": _lazy("passes", "MergePaddingPass"),
     "pool-to-mean": _lazy("passes", "PoolToMeanPass"),

@@ -24,6 +24,7 @@ from .planning import Call, quickest_cover, time_calls
 from .settings import read_proto
 from .signatures import Declared, Kind, Signature, find_steps, read_signatures
 from .steps import Step
+from .widening import Widener
 
 DEFAULT_CONTEXT = 4096
 """Where the file leaves the length open."""
@@ -86,12 +87,20 @@ class Decoder:
             model = loader.compile(parts, each)
             self._steps[each.length] = Step(each, decode, model, padding, embedders)
         self._logits = self._steps[1].outputs.index("logits")
-        self._calls: list[Call] | None = None
+        self._calls: dict[tuple[int, ...], list[Call]] = {}
+        """By the lengths that a plan may choose from."""
         shapes = [(each.name, each.inputs) for each in signatures]
         device = self._steps[1].model.device
         self._timing_key = cache.key(
             "calls", cache.compiler_version(), len(parts.file), shapes, loader.options, device
         )
+        longest = signatures[-1]
+
+        def widen(chunks: int) -> Step:
+            model = loader.compile(parts, longest, chunks)
+            return Step(longest, decode, model, Padding(), embedders, chunks)
+
+        self._widener = Widener(longest.length, self._places, widen, self._timing_key)
 
     @property
     def position(self) -> int:
@@ -205,28 +214,36 @@ class Decoder:
         # An update that ran past a cache's end would be clamped, and land on earlier tokens. So
         # such a call starts earlier and takes those again, which only caches allow.
         spare = self._places - end if self.needs_snapshots else self._places
-        for length in quickest_cover(end - position, self._timed_calls(position), spare):
+        steps = self._steps_for(end - position)
+        for length in quickest_cover(end - position, self._timed_calls(steps, position), spare):
             start = min(position, self._places - length)
             position = min(start + length, end)
-            self._steps[length](self.tokens[start:position], start)
+            steps[length](self.tokens[start:position], start)
 
-    def _timed_calls(self, position: int) -> list[Call]:
+    def _steps_for(self, count: int) -> dict[int, Step]:
+        """The calls that may read `count` tokens, by their lengths."""
+        wide = None if self.needs_snapshots else self._widener.step_for(count)
+        return self._steps | {wide.length: wide} if wide else self._steps
+
+    def _timed_calls(self, steps: dict[int, Step], position: int) -> list[Call]:
         """The times are kept, so that a prompt gives the same bits in every run on this machine."""
-        if self._calls is None:
-            if stored := cache.load(self._timing_key):
+        lengths = tuple(steps)
+        if lengths not in self._calls:
+            key = cache.key(self._timing_key, lengths)
+            if stored := cache.load(key):
                 times = json.loads(stored)
             else:
-                times = time_calls(list(self._steps), lambda length: self._trial(length, position))
-                cache.store(self._timing_key, json.dumps(times).encode())
-            self._calls = [
+                times = time_calls(lengths, lambda length: self._trial(steps[length], position))
+                cache.store(key, json.dumps(times).encode())
+            self._calls[lengths] = [
                 Call(step.length, seconds, step.padding.is_allowed)
-                for step, seconds in zip(self._steps.values(), times, strict=True)
+                for step, seconds in zip(steps.values(), times, strict=True)
             ]
-        return self._calls
+        return self._calls[lengths]
 
-    def _trial(self, length: int, position: int) -> float:
+    def _trial(self, step: Step, position: int) -> float:
         """The seconds of a call, which leaves what came before `position` as it is."""
-        step = self._steps[length]
+        length = step.length
         start = min(position, self._places - length)
         tokens = self.tokens[start : start + length]
         tokens += tokens[-1:] * (length - len(tokens))

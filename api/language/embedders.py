@@ -23,7 +23,7 @@ class _OnDevice:
         self._models = {math.prod(model.inputs[0].shape): model for model in models}
 
     def __call__(self, tokens: list[int]) -> Array:
-        length = len(tokens) if len(tokens) in self._models else 1
+        length = max(length for length in self._models if len(tokens) % length == 0)
         model = self._models[length]
         calls = np.array(tokens, np.int32).reshape(-1, *model.inputs[0].shape)
         return np.stack([model(ids)[0] for ids in calls])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...dialects.signatures import usual_name
 from ...dialects.tensors import Array
 from ...errors import ModelError, UnsupportedModelError
 from ...frontend.tflite.reader import read_model
@@ -12,7 +13,7 @@ from .embedders import load_embedder
 from .files import EMBEDDERS, TEXT_ENCODER, ModelFiles
 from .loader import Loader
 from .settings import read_proto, spelled
-from .signatures import Signature, read_signatures, usual_name
+from .signatures import Signature, read_signatures
 
 _MASKS = ("input_mask", "attention_mask", "mask")
 

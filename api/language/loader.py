@@ -19,8 +19,15 @@ class Loader:
         self.state = State()
         self._progress = progress
 
-    def compile(self, parts: ModelParts, signature: Signature) -> CompiledModel:
-        self._progress(f"compiling {signature.name}")
+    def compile(self, parts: ModelParts, signature: Signature, chunks: int = 1) -> CompiledModel:
+        """A prefill takes `chunks` times its tokens, unless that raises `CannotWidenError`."""
+        wider = f" for {chunks * signature.length} tokens" if chunks > 1 else ""
+        self._progress(f"compiling {signature.name}{wider}")
         return compile_signature(
-            parts, signature.name, carried=signature.carried, state=self.state, **self.options
+            parts,
+            signature.name,
+            carried=signature.carried,
+            state=self.state,
+            chunks=chunks,
+            **self.options,
         )

@@ -6,17 +6,11 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+from ...dialects.signatures import usual_name
 from ...dialects.tensors import Shape
 from ...errors import UnsupportedModelError
 from ...frontend.tflite.model import Model, Subgraph
 
-_USUAL_NAMES = {
-    "token_ids": "tokens",
-    "positions": "input_pos",
-    "attn_mask": "mask",
-    "attn_mask_local": "local_mask",
-    "local_attn_mask": "local_mask",
-}
 _FED = {
     *("tokens", "embeddings", "per_layer_embeddings", "input_pos"),
     *("mask", "local_mask", "param_tensor"),
@@ -58,10 +52,6 @@ class Declared:
             if state.type != state.TYPE_LINEAR_ATTENTION and state.HasField("sequence_axis"):
                 declared.time_axes[state.decode_input_name] = state.sequence_axis
         return declared
-
-
-def usual_name(name: str) -> str:
-    return _USUAL_NAMES.get(name, name)
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ...dialects.signatures import usual_name
 from ...dialects.tensors import Array, DType
 from ..model import CompiledModel
 from .embedders import Embedder
 from .padding import Padding
-from .signatures import Signature, usual_name
+from .signatures import Signature
 
 
 class Chunk(NamedTuple):
@@ -84,9 +85,11 @@ class Step:
         model: CompiledModel,
         padding: Padding,
         embedders: Mapping[str, Embedder],
+        chunks: int = 1,
     ) -> None:
+        """`chunks` is how many times the signature's length the model was widened to."""
         self.model = model
-        self.length = signature.length
+        self.length = signature.length * chunks
         self.padding = padding
         self.outputs = [tensor.port.signature_name for tensor in model.outputs]
         self._arrays = [np.zeros(tensor.shape, tensor.dtype) for tensor in model.inputs]
@@ -98,7 +101,7 @@ class Step:
                 assert signature.declared.window
                 return _local_mask(array, decode.inputs[name][-1], signature.declared.window)
             if name == "input_pos":
-                return _positions(signature.length, padding)
+                return _positions(self.length, padding)
             if name == "tokens":
                 return lambda chunk: chunk.tokens
             return _causal_mask(array) if name == "mask" else _parameters(array)

@@ -7,6 +7,7 @@ from ai_edge_litert.interpreter import Interpreter
 from support.tflite_runners import PLAIN
 
 from tflgpu.api.language import decoder, loader
+from tflgpu.errors import DeviceError
 
 
 class State(dict):
@@ -62,7 +63,9 @@ def install(monkeypatch):
     """Gives the list that the name of each called signature is added to."""
     calls = []
 
-    def compile_signature(source, name, *, carried, state, **_options):
+    def compile_signature(source, name, *, carried, state, chunks, **_options):
+        if chunks > 1:
+            raise DeviceError("LiteRT runs only the file's own signatures")
         return Signature(source, name, carried, state, calls)
 
     monkeypatch.setattr(loader, "compile_signature", compile_signature)

@@ -1,0 +1,62 @@
+"""`LanguageModel` reads a long prompt with a wider call than its file has."""
+
+import numpy as np
+import pytest
+from support.language_models import TinyModel
+
+from tflgpu.api import LanguageModel
+from tflgpu.api.language import decoder, steps
+from tflgpu.api.model import executable_of
+from tflgpu.passes import widen_prefill
+
+TOKENS = np.random.default_rng(1).integers(0, 96, 200).tolist()
+
+
+@pytest.fixture
+def calls(monkeypatch, empty_cache):
+    """The steps that are called, of which the wider take less time for a token."""
+    made = []
+    call = steps.Step.__call__
+    monkeypatch.setattr(steps.Step, "__call__", lambda *a: made.append(a[0]) or call(*a))
+    monkeypatch.setattr(decoder, "time_calls", lambda lengths, _run: [500 + n for n in lengths])
+    return made
+
+
+def assert_follows(model, tiny, count):
+    end = model.position + count
+    expected = tiny.logits(TOKENS[:end])
+    found = model.feed(TOKENS[model.position : end])
+    assert np.linalg.norm(found - expected) < 1e-4 * np.linalg.norm(expected)
+
+
+def weights_of(step):
+    """Its constants that are larger than a norm's scale."""
+    return {blob.digest for blob in executable_of(step.model).program.data if len(blob.data) > 1024}
+
+
+@pytest.mark.parametrize("form", ["generative", pytest.param("hf_bool", marks=pytest.mark.slow)])
+def test_only_a_long_prompt_compiles_and_takes_the_wide_call(form, calls):
+    tiny = TinyModel(form, "int8", prefills=(32,), capacity=170)
+    stages = []
+    model = LanguageModel(bytes(tiny), progress=stages.append)
+    assert_follows(model, tiny, 20)
+    assert stages[-1] == "compiling prefill_32"
+    # It would pass the caches' end, so it starts earlier.
+    assert_follows(model, tiny, 149)
+    model.reset()
+    assert_follows(model, tiny, 140)
+    assert_follows(model, tiny, 9)
+    assert [step.length for step in calls] == [32, 1, 160, 1, 160, 1, 32, 1]
+    assert stages[-2:] == ["compiling prefill_32", "compiling prefill_32 for 160 tokens"]
+    narrow, _, wide = calls[:3]
+    assert weights_of(wide) == weights_of(narrow) != set()
+
+
+def test_a_declined_prefill_keeps_its_plan_and_is_not_tried_again(calls, monkeypatch):
+    monkeypatch.setattr(widen_prefill, "row_axis", lambda _op, _axes: None)
+    tiny = TinyModel("generative", "int8", prefills=(32,), capacity=170)
+    stages = []
+    for _ in range(2):
+        assert_follows(LanguageModel(bytes(tiny), progress=stages.append), tiny, 140)
+    assert [step.length for step in calls] == 2 * [32, 32, 32, 32, 32, 1]
+    assert stages.count("compiling prefill_32 for 160 tokens") == 1
