@@ -119,3 +119,9 @@ class ExpandQuantizedPass(ModulePass):
                 _expand(inner)
         _drop_quantized_types(op)
         rewrite(op, [NarrowRange(), *integer_patterns()])
+
+
+def ensure_expanded(ctx: Context, module: ModuleOp) -> None:
+    """For a pass that needs plain integers, and that may be run alone."""
+    if any(map(d.is_quantized, module.walk())):
+        ExpandQuantizedPass().apply(ctx, module)

@@ -12,6 +12,7 @@ from ... import dialects as d
 from ...dialects.control import blocks_of
 from ...dialects.signatures import entry_functions
 from ...dialects.tensors import spec_of
+from ...passes.expand_quantized import ensure_expanded
 from ..memory.views import has_view_shape
 from ..selection.site import aligned_operands, needs_kernel
 from .grouping import FormGroups
@@ -150,6 +151,7 @@ class FuseElementwisePass(ModulePass):
     name = "fuse-elementwise"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        ensure_expanded(ctx, op)
         for function in entry_functions(op):
             groups = {k: v for block in blocks_of(function) for k, v in _groups(block).items()}
             FormGroups(groups, as_stages=False).apply_to(function)

@@ -11,6 +11,7 @@ from ...dialects import Choice, KernelAttr, diagnostic
 from ...dialects.control import ops_of
 from ...dialects.signatures import entry_functions
 from ...errors import CompileError
+from ...passes.expand_quantized import ensure_expanded
 from ...passes.remarks import remarks_wanted
 from ..kernels import KERNELS
 from ..memory.views import Views
@@ -86,6 +87,7 @@ class SelectKernelsPass(TargetedPass):
     name = "select-kernels"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        ensure_expanded(ctx, op)
         target = self.resolve(op)
         tuned = Tuned.taken_from(op)
         for function in entry_functions(op):

@@ -2,6 +2,9 @@
 // RUN: gpu-opt --optimize --remarks %s 2> %t | filecheck %s
 // RUN: filecheck %s --check-prefix=REMARK < %t
 // RUN: gpu-opt --optimize --expand-quantized --elide-constants %s | filecheck %s --check-prefix=INTEGERS
+// RUN: gpu-opt --optimize --fuse-elementwise --select-kernels=target=mali --lower-to-opencl %s | filecheck %s --check-prefix=STEPS
+
+// STEPS: opencl.dispatch {{.*}}conv_direct
 
 // CHECK-NOT: tflgpu.pad
 // CHECK: tflgpu.conv2d %x, %weights pads [1, 1, 1, 1]
