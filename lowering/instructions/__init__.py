@@ -24,6 +24,7 @@ Role = Literal[
     "wmma",
     "dpas",
     "prefetch",
+    "settle",
     "shuffle",
     "wgmma",
     "wide_product",

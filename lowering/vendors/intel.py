@@ -19,6 +19,8 @@ TARGET = Target(
     winograd=winograd_from(inputs=64, outputs=64, tiles=32),
     half=True,
     compute_units=3,
+    # It has 128, and its compiler spills a few of them in kernels that are estimated to fill them.
+    thread_registers=112,
     local_bytes=65536,
     image_size=16384,
     follows_cost_model=on_any_device,

@@ -6,6 +6,10 @@ typedef int Share;
 typedef short8 Terms;
 typedef short Share;
 #endif
+// Told so, the compiler keeps one copy of a sub-group's addresses, and does not spill.
+#undef same_in_warp
+#define same_in_warp(value) sub_group_broadcast((uint)(value), 0)
+
 // Older compilers know the function, but don't declare it.
 float8 __attribute__((overloadable)) intel_sub_group_f16_f16_matrix_mad_k16(Terms a, int8 b, float8 sums);
 

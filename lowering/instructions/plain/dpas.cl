@@ -1,6 +1,7 @@
 // A sub-group adds 8x16 halves times 16xLANES. Here all threads of the work group must call.
 // A lane has one column of `b` and of the sums. Each element of `a` is the lane's share of one row:
 // two neighbouring terms where there are 8 lanes, and one where there are 16.
+// The product's own `same_in_warp`, which does nothing, serves here.
 #pragma symbols Terms Share dpas
 #if DPAS_VERSION == 8
 typedef int8 Terms;

@@ -23,11 +23,6 @@ typedef float Sum;
 #define ADD_PRODUCTS(sum, a, b) sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w
 #define SUM_AS_FLOAT(sum) (sum)
 #endif
-#ifdef __AMDGCN__
-// AMD's compiler would put off a stage's products until their sums are next read, and spill all the
-// operands that it has loaded for them.
-#define SETTLE(sum) __asm__ volatile("" : "+v"(sum))
-#endif
 typedef Piece Inputs;
 typedef struct { Piece columns[4]; } Weights;
 

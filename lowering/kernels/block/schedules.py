@@ -20,6 +20,10 @@ _LINES_A_VECTOR = 4
 _LONGEST_UNROLLED_STRIP = 72
 """Taps times columns. Unrolled, a longer strip of a depthwise window would spill registers."""
 _REDUCTION_UNROLL = 8
+_PIXEL_REGISTERS = 11
+"""For each pixel of a thread: its place, a vector of inputs and one of sums."""
+_OTHER_REGISTERS = 40
+"""Weights, addresses and counters."""
 
 # Instructions of one thread.
 _WINDOW_GUARD = 8
@@ -238,6 +242,7 @@ def _depthwise(region: _Region, columns: int) -> Work:
 
 def _schedules(region: _Region, width: int) -> Iterator[Schedule]:
     stage, pixels, slices, threads = region
+    most_pixels = min((stage.thread_registers - _OTHER_REGISTERS) // _PIXEL_REGISTERS, 8)
     if stage.kind == "map":
         waits = 1 + stage.finish_reads // 8
         lines = _LINES_A_VECTOR * stage.finish_reads
@@ -245,11 +250,14 @@ def _schedules(region: _Region, width: int) -> Iterator[Schedule]:
             1, 1, region.phase(pixels * slices, stage.finish, stage.finish, waits, lines)
         )
     elif stage.kind == "depthwise":
-        yield from (Schedule(n, 1, _depthwise(region, n)) for n in range(1, 9) if width % n == 0)
+        strips = (n for n in range(1, most_pixels + 1) if width % n == 0)
+        yield from (Schedule(n, 1, _depthwise(region, n)) for n in strips)
     else:
         for most in (1, 2, 4, 8) if stage.kind == "conv" else (1,):
             groups = ceil_div(pixels, most)
             rows = ceil_div(pixels, groups)
+            if rows > most_pixels:
+                break
             for splits in _splits(stage.steps, threads // (groups * slices), pixels * slices):
                 yield Schedule(rows, splits, _summed(region, rows, splits))
             if most >= pixels:

@@ -36,6 +36,7 @@ class Stage(NamedTuple):
     weight_bytes: int
     """Of one element."""
     subgroup_size: int
+    thread_registers: int
     suits_tensor_cores: bool = False
 
     @property
@@ -80,6 +81,7 @@ def describe(site: Site) -> Stage | None:
         reads + 2,
         site.element_bytes,
         site.target.device.subgroup_size,
+        site.target.device.thread_registers,
     )
     if op is None:
         return Stage("map", 0, (1, 1), 1, False, *common)

@@ -106,6 +106,7 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool 
         **operands,
         **convolution_sizes(op),
     )
+    code.use("settle")
     code.include(text)
     return name
 

@@ -28,6 +28,7 @@ INLINE void $name(CONTEXT_PARAMETERS, Place p, int c, bool near_edge) {
       UNROLL for (int i = 0; i < $columns; i++)
         sums[i] += ${name}_READ(i * $stride_x + kx * $dilation_x) * weight;
     }
+    UNROLL for (int i = 0; i < $columns; i++) SETTLE(sums[i]);
 #endif
   }
   UNROLL for (int i = 0; i < $columns; i++)

@@ -76,7 +76,7 @@ KERNEL_BODY {
 #if !ASYNC_PRODUCTS
     MULTIPLY_STAGE
 #endif
-#ifdef SETTLE
+#if LANES == 1
     FOR_MY_SUMS SETTLE(sums[i][j][s]);
 #endif
     if (ahead < stages) place(CONTEXT, memory, &held, first_column, ahead);

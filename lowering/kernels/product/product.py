@@ -111,6 +111,7 @@ def _emit_main_loop(tiling: Tiling, entry: str, code: Prelude) -> Launch:
     code.define(**{"SUM_VECTOR(totals)": vector})
     of.gemm.emit(of.site, code)
     code.use("async_copy")
+    code.use("settle")
     code.include(cl_file("kernels/product/layout"))
     _emit_instruction(tiling, code)
     _emit_rows(tiling, code)
