@@ -111,7 +111,7 @@ FACTORS = {
         issues=0.3188,
         accesses=0.4062,
         bytes=0.81,
-        results=1.92,
+        results=2.4,
     ),
     "product_wgmma": Work(
         launches=8.688,

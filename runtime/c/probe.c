@@ -4,7 +4,7 @@ enum {
   PROBE_VECTORS = 1 << 20,
   PROBE_THREADS = 128,
   PROBE_GROUPS_A_UNIT = 16,
-  ENOUGH_NANOSECONDS = 1000000,
+  ENOUGH_NANOSECONDS = 250000,
   MOST_ROUNDS = 1 << 16,
   /* The best counts, since whatever else runs on the device can only slow it. */
   PROBE_REPEATS = 5,

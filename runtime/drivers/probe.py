@@ -23,7 +23,8 @@ _VECTORS = 1 << 20
 """16 MB, about what a layer reads. A large card has that in its cache, and a phone has not."""
 _THREADS = 128
 _GROUPS_A_UNIT = 16
-_ENOUGH_NANOSECONDS = 1_000_000
+_ENOUGH_NANOSECONDS = 250_000
+"""Longer launches would be interrupted for other programs that use the device."""
 _MOST_ROUNDS = 1 << 16
 _REPEATS = 5
 """The best counts, since whatever else runs on the device can only slow it."""
