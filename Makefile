@@ -14,7 +14,7 @@ VULKAN := $(CURDIR)/.venv/vulkan
 ON_VULKAN := VK_DRIVER_FILES="$(VULKAN)/share/vulkan/icd.d/lvp_icd.x86_64.json" \
 	LD_PRELOAD="$(VULKAN)/lib/libstdc++.so.6"
 KERNEL_TESTS := attention blocks devices driver_limits elementwise half_flags half_hardware \
-	movement products projections reductions separable sorting subgroups targets transfers \
+	matrix_trial movement products projections reductions separable sorting subgroups targets transfers \
 	transposed_convolution views windows
 MEDIAPIPE := face_detection_short_range face_landmark hand_landmark_full palm_detection_lite \
 	pose_landmark_full selfie_segmentation

@@ -17,6 +17,7 @@ from . import TARGETS
 
 _KEY = "tflgpu.target"
 _OLD_PRECISION_KEY = "tflgpu.precision"
+_WARP = 32
 _WORDS = {
     "target": TARGETS,
     "precision": PRECISIONS,
@@ -55,8 +56,10 @@ class TargetedPass(ModulePass, ABC):
     """The most images that one of its kernels may read."""
     subgroups: bool | None = None
     """Whether it has sub-group functions."""
+    subgroup_size: int | None = None
+    """Threads that execute an instruction together. It steers tile sizes, and no result."""
     shuffles: bool | None = None
-    """Whether they include shuffles, by Khronos's extension or by Intel's."""
+    """Whether it has sub-group shuffles, by Khronos's extension or by Intel's."""
     wmma11: bool | None = None
     """Whether it has the matrix instruction of AMD's gfx11."""
     wmma12: bool | None = None
@@ -195,6 +198,8 @@ def _described(options: dict[str, Any]) -> Target:
         raise CompileError("lanes must be 4, 8 or 16, and compute-units and max-threads positive")
     if slow := next((f.name for f in fields(Speed) if getattr(device, f.name) < 1), None):
         raise CompileError(f"a target's {slow} must be positive")
+    if device.subgroup_size.bit_count() != 1 or (device.ptx and device.subgroup_size != _WARP):
+        raise CompileError(f"subgroup-size must be a power of two, and {_WARP} with ptx")
     return target
 
 

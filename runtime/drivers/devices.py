@@ -31,6 +31,9 @@ _SLOW_HALVES = (6, 1)
 """The compute capability of a GTX 1080, which does 2 half operations a clock, and 128 in floats."""
 _SHUFFLES = {"cl_khr_subgroup_shuffle", "cl_intel_subgroups"}
 _INTEL_UNITS_A_SUBSLICE = 8
+_USUAL_SUBGROUP = 32
+_USUAL_INTEL_SUBGROUP = 16
+"""Its compiler picks 8, 16 or 32, by the registers that a kernel needs."""
 _lock = threading.RLock()
 _devices: list["Device"] = []
 _owner_process = 0
@@ -151,6 +154,7 @@ class Device:
             "image_size": min(handle.image2d_max_width, handle.image2d_max_height),
             "read_images": handle.max_read_image_args,
             "subgroups": subgroup_language(handle) is not None,
+            "subgroup_size": self.subgroup_size,
             "shuffles": not _SHUFFLES.isdisjoint(handle.extensions.split()),
             **claimed_features(handle),
             **claimed_dots(handle),
@@ -158,6 +162,23 @@ class Device:
             "avx2": "avx2" in self._x86_features,
             "vnni": "avx512_vnni" in self._x86_features,
         }
+
+    @property
+    def subgroup_size(self) -> int:
+        """The usual one, as far as a GPU's driver tells. It may pick another for any kernel."""
+        handle = self.handle
+        extensions = handle.extensions.split()
+        if not self.is_gpu or self.is_nvidia:
+            return _USUAL_SUBGROUP
+        if "cl_intel_subgroups" in extensions:
+            return _USUAL_INTEL_SUBGROUP
+        size = 0
+        with suppress(cl.Error):
+            if "cl_amd_device_attribute_query" in extensions:
+                size = handle.get_info(cl.device_info.WAVEFRONT_WIDTH_AMD)
+            elif handle.version.startswith("OpenCL 3"):
+                size = handle.get_info(cl.device_info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE)
+        return size if size > 1 and size.bit_count() == 1 else _USUAL_SUBGROUP
 
     def _compute_units(self) -> int:
         """Those that a work group runs on. Intel's GPUs count their execution units instead."""

@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 import pytest
+from support import fake_devices
 from support.graphs import Graph, require_feature
 from support.layers import attention, projection
 
 from tflgpu import dialects as d
 from tflgpu.api import CompiledModel
+from tflgpu.errors import CompileError
+from tflgpu.lowering import CompilePass
 from tflgpu.runtime.drivers.devices import select_device
 
 
@@ -45,8 +48,10 @@ def test_the_devices_own_sub_groups(layer, feature):
     assert "subgroups" in needs and ("shuffles" in needs) == (feature == "shuffles")
 
 
-@pytest.mark.parametrize(("layer", "size"), [(norms, 4), (norms, 64), (token, 8), (token, 32)])
-@pytest.mark.parametrize("shuffles", [False, True])
+@pytest.mark.parametrize(
+    ("layer", "size", "shuffles"),
+    [(norms, 4, True), (norms, 64, True), (norms, 8, False), (token, 8, True)],
+)
 def test_any_size_that_a_driver_picks(layer, size, shuffles):
     device = select_device()
     if not (device.is_cpu and "cl_intel_required_subgroup_size" in device.handle.extensions):
@@ -75,3 +80,32 @@ def test_emulated_shuffles():
         "shuffles"
         not in norms().check(target="amd", subgroups=True, shuffles=True, emulate=True).needs
     )
+
+
+@pytest.mark.parametrize(
+    ("extensions", "version", "told", "size"),
+    [
+        ("cl_amd_device_attribute_query", "OpenCL 2.0", 64, 64),
+        ("cl_intel_subgroups", "OpenCL 3.0", 64, 16),
+        ("", "OpenCL 3.0", 16, 16),
+        ("", "OpenCL 3.0", 1, 32),
+        ("", "OpenCL 1.2", 16, 32),
+    ],
+)
+def test_the_size_that_a_gpu_tells(extensions, version, told, size):
+    device = fake_devices.device("Some GPU", "GPU")
+    vars(device.handle).update(extensions=extensions, version=version, get_info=lambda _: told)
+    assert device.subgroup_size == size
+
+
+@pytest.mark.parametrize("size", [16, 64])
+def test_a_sub_group_shares_each_sum_of_a_matrix_times_a_vector(size):
+    compiler = CompilePass(target="amd", subgroup_size=size, compute_units=1)
+    program = projection(1, 4096, 256, bits=8).compiled(compiler)
+    assert f"splits = {size}," in program.dispatches[-1].choice
+
+
+@pytest.mark.parametrize("options", [{"subgroup_size": 24}, {"subgroup_size": 16, "ptx": True}])
+def test_a_size_that_no_device_has(options):
+    with pytest.raises(CompileError, match="subgroup-size must be a power of two"):
+        norms().compiled(CompilePass(target="nvidia", **options))

@@ -4,6 +4,9 @@ from functools import cache
 
 from .. import Instruction
 
+_MOST_PLANNED_LANES = 32
+"""A smaller work group than `lanes` gets no shuffles, and an Adreno's sub-groups reach 128."""
+
 
 @cache
 def instructions(subgroup_size: int) -> tuple[Instruction, ...]:
@@ -12,7 +15,7 @@ def instructions(subgroup_size: int) -> tuple[Instruction, ...]:
         "shuffle",
         "khronos",
         "shuffles",
-        lanes=subgroup_size,
+        lanes=min(subgroup_size, _MOST_PLANNED_LANES),
         exchanged_vectors=1,
         uses_subgroups=True,
     )
