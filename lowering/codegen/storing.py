@@ -60,7 +60,9 @@ class Storing(Reading):
         """
         layers = (op for op in self.site.members if isinstance(op, d.WeightedOp | d.MatMulOp))
         may_compute_half = self.target.computes_half and not is_one_kernel(self.site.op)
-        return may_compute_half and all(self._is_in_halves(op.operands[0]) for op in layers)
+        return may_compute_half and all(
+            not op.is_integer and self._is_in_halves(op.operands[0]) for op in layers
+        )
 
     def _finishing(self, site: Site, lanes: int) -> tuple[list[str], str, str]:
         """The statements, their result, and the type of the `value` that they start from."""

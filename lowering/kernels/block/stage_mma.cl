@@ -48,5 +48,9 @@ INLINE void $name(CONTEXT_PARAMETERS) {
           ${name}_put(pixel, split, slice,
                       vector_of_$numbers(sums[r / 2][j], r % 2) - ($sum)offsets[r / 2][r % 2 * 2]);
       }
+#if EMULATED
+    // Without it, PoCL 3.0 miscompiles guarded stores that end a loop with barriers.
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
   }
 }
