@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from xdsl.ir import SSAValue
 
 from ... import dialects as d
 from ...dialects.tensors import Array
@@ -33,6 +34,24 @@ def word_of(byte: int) -> int:
 def _takes_unsigned(target: Target) -> bool:
     dot = target.instruction("dot")
     return dot is not None and dot.unsigned_input
+
+
+def input_shift(site: Site, op: d.WeightedOp) -> int:
+    """What flipping its top bit adds to each input, for an instruction of the other sign."""
+    is_unsigned = d.dtype_of(op.input) == np.uint8
+    return _TOP_BIT * (_takes_unsigned(site.target) - is_unsigned)
+
+
+def word_reader(value: SSAValue, code: Prelude) -> str:
+    """The function that gives four channels of a tensor of bytes as a word."""
+    source = None if code.is_computed(value) else code.source(value)
+    if isinstance(source, TileAccessor):
+        body = [f"return {source.word};"]
+    elif isinstance(source, BufferAccessor) and holds_words(source):
+        body = [f"return *({source.space} const int *)({source.address});"]
+    else:
+        body = [f"return as_int(convert_uchar4({code.reader(value, 4)}(p, c)));"]
+    return code.function("word", "int", body)
 
 
 @dataclass(frozen=True)
@@ -62,9 +81,7 @@ class ByteLayer:
 
     @property
     def input_shift(self) -> int:
-        """What flipping its top bit adds to each input, for an instruction of the other sign."""
-        is_unsigned = d.dtype_of(self.op.input) == np.uint8
-        return _TOP_BIT * (_takes_unsigned(self.site.target) - is_unsigned)
+        return input_shift(self.site, self.op)
 
     @property
     def constants(self) -> dict[str, str]:
@@ -100,16 +117,7 @@ class ByteLayer:
         return accessor, name
 
     def reader(self, code: Prelude) -> str:
-        """The function that gives four channels of the input as a word."""
-        value = self.op.input
-        source = None if code.is_computed(value) else code.source(value)
-        if isinstance(source, TileAccessor):
-            body = [f"return {source.word};"]
-        elif isinstance(source, BufferAccessor) and holds_words(source):
-            body = [f"return *({source.space} const int *)({source.address});"]
-        else:
-            body = [f"return as_int(convert_uchar4({code.reader(value, 4)}(p, c)));"]
-        return code.function("word", "int", body)
+        return word_reader(self.op.input, code)
 
     def define_constants(self, code: Prelude) -> None:
         code.define(**{name.upper(): word for name, word in self.constants.items()})

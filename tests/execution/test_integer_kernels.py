@@ -144,6 +144,16 @@ def test_block_on_the_hardware(form):
     assert "multiply_bytes(CONTEXT, sums" in kernel.source
 
 
+@pytest.mark.parametrize("target", ["nvidia", slow("adreno")])
+def test_depthwise_by_dots(target):
+    g = ByteGraph("signed")
+    kernel = Choice.of("depthwise", lanes=4, columns=3, threads=32)
+    g.depthwise(g.input(2, 5, 7, 11), strides=(1, 2), pads=(1, 2, 1, 0), kernel=kernel)
+    emulated = {"target": target, "qcom_dot": True, "emulate": True}
+    program = g.returning(*g.sums).check(**with_instructions() if target == "nvidia" else emulated)
+    assert "corrected" in program.kernels[0].source
+
+
 @pytest.mark.slow
 def test_separable():
     g = ByteGraph("signed")

@@ -259,8 +259,9 @@ def test_the_cpu_target_with_sixteen_lanes(simulate):
     g.assert_right(outputs)
 
 
-def test_block_of_bytes_on_the_matrix_instruction(simulate):
-    g = ByteGraph("unsigned")
+@pytest.mark.parametrize("form", ["signed", "unsigned"])
+def test_block_of_bytes_on_the_matrix_instruction(simulate, form):
+    g = ByteGraph(form)
     x = g.depthwise(g.conv(g.input(1, 4, 5, 24), 30), pads=products.SAME)
     g.returning(g.conv(x, 22, (1, 2), pads=(0, 1, 0, 0)))
     g.as_block(height=4, width=5, slices=6, threads=64)

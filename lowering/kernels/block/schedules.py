@@ -230,7 +230,7 @@ def _depthwise(region: _Region, columns: int) -> Work:
     if stage.weight_bytes == 2:
         conversions = 4 * stage.steps + 2 * reads
         chain += conversions
-    if stage.has_bytes:
+    if stage.converts_bytes:
         chain += _BYTES_TO_FLOATS * reads
     lines = _LINES_A_VECTOR * _size_of_input(stage) * (reads + columns * stage.finish_reads)
     lines += stage.weight_bytes * stage.steps

@@ -11,6 +11,7 @@ from ....dialects.layout import bhwc_of
 from ...selection.site import Site
 from ..bytes import byte_layer
 from ..depthwise.depthwise import has_strips
+from ..depthwise.integers import suits_dots
 
 # Instructions that finish one vector.
 _STORE = 25
@@ -38,6 +39,8 @@ class Stage(NamedTuple):
     subgroup_size: int
     thread_registers: int
     suits_tensor_cores: bool = False
+    converts_bytes: bool = False
+    """Whether a depthwise stage turns them into floats."""
 
     @property
     def has_bytes(self) -> bool:
@@ -89,7 +92,8 @@ def describe(site: Site) -> Stage | None:
     ragged = source.channels % 4 != 0
     if isinstance(op, d.DepthwiseConv2DOp) and has_strips(op):
         window = (op.window[0], op.window[1])
-        return Stage("depthwise", math.prod(window), window, op.strides.data[1], ragged, *common)
+        stage = Stage("depthwise", math.prod(window), window, op.strides.data[1], ragged, *common)
+        return stage._replace(converts_bytes=op.is_integer and not suits_dots(site, op))
     if isinstance(op, d.FullyConnectedOp) or (isinstance(op, d.Conv2DOp) and op.groups == 1):
         window = (op.window[0], op.window[1]) if isinstance(op, d.Conv2DOp) else (1, 1)
         fits = not byte_layer(site).has_nibbles if op.is_integer else _is_finite(op.weights)

@@ -3,20 +3,18 @@
 import math
 from typing import ClassVar
 
-import numpy as np
-
 from .... import dialects as d
 from ....dialects.layout import bhwc_of, ceil_div
 from ....dialects.linear import EXACT_IN_FLOATS, largest_step
 from ....dialects.tensors import Array
 from ...codegen.ctext import cl_file, instantiate, vector
-from ...codegen.prelude import Packer, Prelude
+from ...codegen.prelude import Prelude
 from ...codegen.readers.windows import convolution_sizes
 from ...selection.site import Site
 from ..base import GROUP_SIZES, Kernel, Launch, Sizes, group_size_for, groups_for, lanes_for
 from ..packing import padded
+from . import integers
 
-_WHOLE_FLOAT = 3 * 2**22
 WIDEST_WINDOW = 32
 """A row of the window is unrolled."""
 _LONGEST_REACH = 32
@@ -37,26 +35,6 @@ def _sums_in_floats(op: d.DepthwiseConv2DOp) -> bool:
         return True
     steps = map(largest_step, (op.input, op.weights), op.zero_points.data)
     return math.prod(steps) * math.prod(op.window) <= EXACT_IN_FLOATS
-
-
-def _integers_as_floats(site: Site, pack: Packer, lanes: int, code: Prelude) -> dict[str, str]:
-    """The reader, the weights and the store of a layer of integers."""
-    op = site.anchor
-    assert isinstance(op, d.DepthwiseConv2DOp)
-    input_zero, weights_zero = op.zero_points.data
-    floats = vector("float", lanes)
-    # Added to the bits of a float whose last place is 1, an integer is that float's excess.
-    bits = f"as_{floats}({code.reader(op.input, lanes)}(p, c) + as_int({_WHOLE_FLOAT}.0f))"
-    read = code.function("centred", floats, [f"return {bits} - {_WHOLE_FLOAT + input_zero}.0f;"])
-    if (known := d.constant_value(op.weights)) is not None:
-        weights = code.indexed(code.constant_row(pack(known - np.float32(weights_zero))), lanes)
-    else:
-        stored = code.indexed(code.packed(op.weights, pack, False, "global"), lanes)
-        weights = code.fresh_name("centred")
-        code.include(f"#define {weights}(i) ({stored}(i) - {weights_zero}.0f)\n")
-    finish = f"{code.store(site, lanes)}(p, c, convert_{vector('int', lanes)}(value));"
-    store = code.function("whole", "void", [finish], floats)
-    return {"input": read, "weights": weights, "store": store}
 
 
 def _reach(op: d.DepthwiseConv2DOp, columns: int) -> int:
@@ -82,10 +60,20 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool 
     name, floatn, is_real = code.fresh_name("strip"), vector("float", lanes), lanes == 4
     unrolls = op.window[0] * op.window[1] <= site.target.vendor.unrolled_taps and not rolls
     reach = _reach(op, columns)
-    if op.is_integer:
-        operands = _integers_as_floats(site, pack, lanes, code)
+    operands: dict[str, object] = {
+        "dots": False,
+        "real": "real" if is_real else floatn,
+        "to_real": "to_real" if is_real else "",
+        "from_real": "from_real" if is_real else "",
+        "zeros": f"({floatn})(0)",
+        "padding": f"({floatn})(0)",
+    }
+    if op.is_integer and lanes == 4 and integers.suits_dots(site, op):
+        operands |= integers.by_dots(site, op, pack, code)
+    elif op.is_integer:
+        operands |= integers.as_floats(site, op, pack, lanes, code)
     else:
-        operands = {
+        operands |= {
             "input": code.reader(op.input, lanes),
             "weights": code.weights(op.weights, pack, lanes),
             "store": code.store(site, lanes),
@@ -99,10 +87,6 @@ def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool 
         output_width=site.bhwc.width,
         unroll_rows="UNROLL" if unrolls else '_Pragma("unroll 1")',
         pixels_in_turn=reach if site.target.is_serial and reach <= _LONGEST_REACH else 0,
-        floatn=floatn,
-        real="real" if is_real else floatn,
-        to_real="to_real" * is_real,
-        from_real="from_real" * is_real,
         **operands,
         **convolution_sizes(op),
     )

@@ -4,11 +4,11 @@
 INLINE void $name(CONTEXT_PARAMETERS, Place p, int c, bool near_edge) {
   const int top = p.y * $stride_y - $pad_y, left = p.x * $stride_x - $pad_x;
   $real sums[$columns];
-  UNROLL for (int i = 0; i < $columns; i++) sums[i] = $to_real(($floatn)(0));
+  UNROLL for (int i = 0; i < $columns; i++) sums[i] = $to_real($zeros);
 #define ${name}_PIXEL(dx) at(p.b, top + ky * $dilation_y, left + (dx))
 #define ${name}_READ(dx) \
   $to_real(!near_edge || inside(${name}_PIXEL(dx), $height, $width) \
-           ? $input(${name}_PIXEL(dx), c) : ($floatn)(0))
+           ? $input(${name}_PIXEL(dx), c) : $padding)
   $unroll_rows for (int ky = 0; ky < $window_y; ky++) {
 #if $pixels_in_turn
     // A CPU's compiler would repeat a guarded read, and its branch, for each tap that needs it.
@@ -26,7 +26,11 @@ INLINE void $name(CONTEXT_PARAMETERS, Place p, int c, bool near_edge) {
       const int tap = ky * $window_x + kx;
       const $real weight = $to_real($weights(tap * $slices + (uint)c / $lanes));
       UNROLL for (int i = 0; i < $columns; i++)
+#if $dots
+        sums[i] = add_dots(sums[i], ${name}_READ(i * $stride_x + kx * $dilation_x), weight);
+#else
         sums[i] += ${name}_READ(i * $stride_x + kx * $dilation_x) * weight;
+#endif
     }
     UNROLL for (int i = 0; i < $columns; i++) SETTLE(sums[i]);
 #endif
