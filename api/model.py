@@ -69,7 +69,7 @@ class CompiledModel:
         if named or (len(inputs) == 1 and isinstance(inputs[0], Mapping)):
             inputs = _in_order(self._program.inputs, inputs, named)
         arrays = checked_inputs(self._program, inputs)
-        if not self._state_ids:
+        if not (self._state_ids and self._state.is_guarded):
             return self._call(arrays, on_device)
         self._runner()  # It refuses a forked child, which might wait for the lock for ever.
         with self._state.changing(self._state_ids):

@@ -171,15 +171,17 @@ class Decoder:
                 raise
 
     def _append(self, tokens: list[int], returns_to: Iterable[int]) -> Array:
-        position = self.position if self._is_current else self._restore()
+        position = len(self.tokens) if self._is_current else self._restore()
         self.tokens += tokens
-        last = self.position - 1
-        for stop in sorted({min(each, last) for each in returns_to}):
-            if self.needs_snapshots and stop >= max(position, 1):
-                self._prefill(position, stop)
-                self._keep_snapshot(stop)
-                position = stop
-        self._prefill(position, last)
+        last = len(self.tokens) - 1
+        if returns_to and self.needs_snapshots:
+            for stop in sorted({min(each, last) for each in returns_to}):
+                if stop >= max(position, 1):
+                    self._prefill(position, stop)
+                    self._keep_snapshot(stop)
+                    position = stop
+        if position < last:
+            self._prefill(position, last)
         outputs = self._steps[1](self.tokens[last:], last)
         return outputs[self._logits].reshape(-1).astype(np.float32, copy=False)
 

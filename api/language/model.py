@@ -131,7 +131,9 @@ class LanguageModel:
 
     def feed(self, tokens: Iterable[int]) -> Array:
         """Append tokens to the context, and give the float32 logits of the token that follows."""
-        logits = self._decoder.feed(self._unread + self._decoder.checked(tokens, self.position))
+        if self._unread:
+            tokens = self._unread + self._decoder.checked(tokens, self.position)
+        logits = self._decoder.feed(tokens)
         self._unread = []
         self._chat = None
         return logits

@@ -1,7 +1,7 @@
 """One call of a signature. Each input has a feeder, which fills it from the call's tokens."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,7 +14,8 @@ from .padding import Padding
 from .signatures import Signature
 
 
-class Chunk(NamedTuple):
+@dataclass(slots=True)
+class Chunk:
     tokens: list[int]
     """With padding."""
     start: int
@@ -61,6 +62,9 @@ def _local_mask(array: Array, slots: int, window: int) -> Feeder:
 
 
 def _positions(length: int, padding: Padding) -> Feeder:
+    if length == 1:
+        return lambda chunk: chunk.start
+
     def feed(chunk: Chunk) -> Array:
         positions = _range(chunk.start, length)
         if padding.stops_positions:
@@ -107,11 +111,13 @@ class Step:
             return _causal_mask(array) if name == "mask" else _parameters(array)
 
         names = (usual_name(tensor.port.signature_name or "") for tensor in model.inputs)
-        self._feeders = list(map(feeder, names, self._arrays))
+        self._feeders = [
+            (array, feeder(name, array)) for name, array in zip(names, self._arrays, strict=True)
+        ]
 
     def __call__(self, tokens: list[int], start: int) -> list[Array]:
         padded = tokens + [self.padding.token or 0] * (self.length - len(tokens))
         chunk = Chunk(padded, start, start + len(tokens))
-        for array, feed in zip(self._arrays, self._feeders, strict=True):
+        for array, feed in self._feeders:
             array[...] = feed(chunk)
         return self.model(*self._arrays)

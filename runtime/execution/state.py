@@ -48,7 +48,7 @@ class State:
     def changing(self, ids: Set[str]) -> Generator[None]:
         """Surrounds a call that uses these tensors. Unless it finishes, the next is refused."""
         with self.lock:
-            if self.is_guarded and not self.half_changed.isdisjoint(ids):
+            if not self.half_changed.isdisjoint(ids):
                 raise StateError(
                     "an earlier call did not finish, and left the model's state half changed. "
                     "Reset the model, or load it again"
