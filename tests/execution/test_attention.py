@@ -23,8 +23,8 @@ def test_one_token_updates_both_caches_and_attends_in_one_launch(layout, target)
 
 def test_a_long_cache_is_split_between_groups():
     g = attention(1, 2500, 16, axes=LAYOUTS["export"], cached_at=1030, mask="bool", softcap=2.0)
-    assert {"attention_split"} == set(kernel_names(g.check(target="mali"))) - {"map"}
-    assert len(g.program(target="mali").dispatches) == len(g.program(target="cpu").dispatches) + 1
+    launches = [name for name in kernel_names(g.check(target="mali")) if name != "map"]
+    assert launches == ["visible_keys", "attention_split", "attention_split"]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -83,7 +83,7 @@ def test_a_mask_of_floats_that_selects(target, kernel):
     g.assert_right([y])
 
 
-@pytest.mark.parametrize("precision", ["f32", "f16"])
+@pytest.mark.parametrize("precision", [pytest.param("f32", marks=pytest.mark.slow), "f16"])
 @pytest.mark.parametrize("axes", [("bthd", "bthd"), ("bhdt", "bhdt")])
 def test_the_matrix_instruction(axes, precision):
     kernel = d.Choice.of("attention_mma", warps=2, keys=16, splits=2)

@@ -6,8 +6,9 @@
 
 INLINE float half_to_float(ushort bits) { return vload_half(0, (const half *)&bits); }
 INLINE float4 unpack_half4(uint2 bits) { return vloada_half4(0, (const half *)&bits); }
+// A built-in reads the bits back. With a plain read, PoCL gives wrong words after a barrier.
 INLINE uint2 pack_half4(float4 v) {
-  ushort4 bits;
-  vstorea_half4(v, 0, (half *)&bits);
-  return as_uint2(bits);
+  ushort bits[4];
+  vstore_half4(v, 0, (half *)bits);
+  return as_uint2(vload4(0, bits));
 }
