@@ -204,6 +204,21 @@ EMULATED = {
     "wgmma": lambda: small_product(products.tiled("wgmma", 8, 64, 1, 1, 1, 8)),
     "attention": small_attention,
 }
+OF_OTHER_VENDORS = {
+    "wmma11": ("amd", 16, 16),
+    "wmma12": ("amd", 16, 16),
+    "dpas8": ("intel", 8, 8),
+    "dpas16": ("intel", 16, 8),
+}
+"""A matrix instruction's target, and its rows and columns."""
+
+
+def emulated_product(feature):
+    """A graph and its program."""
+    target, rows, columns = OF_OTHER_VENDORS[feature]
+    g = small_product(products.tiled(feature, rows, columns, 1, 1, 2, 4))
+    options = {feature: True, "emulate": True}
+    return g, g.compiled(CompilePass(target=target, precision="f16", **LIMITS, **options))
 
 
 def compiled(g, target="generic", precision="f32"):
@@ -235,6 +250,14 @@ def test_half_storage(simulate, name):
 @pytest.mark.parametrize("name", EMULATED)
 def test_emulated_instructions(simulate, name):
     assert_clean(simulate, EMULATED[name](), "nvidia", "f16")
+
+
+@pytest.mark.parametrize("feature", OF_OTHER_VENDORS)
+def test_emulated_instructions_of_other_vendors(simulate, feature):
+    g, program = emulated_product(feature)
+    outputs, complaints = simulate(program, g.inputs)
+    assert not complaints, complaints
+    g.assert_right(outputs, "f16")
 
 
 @pytest.mark.parametrize(("name", "target"), LAYER_CASES)
@@ -340,6 +363,7 @@ def test_the_cases_cover_every_kernel():
     programs += [compiled(LAYERS[name][0](), target) for name, target in LAYER_CASES]
     programs += [recurrent(target)[-1] for target in BOTH]
     programs += [compiled(graph(), "nvidia", "f16") for graph in EMULATED.values()]
+    programs += [emulated_product(feature)[1] for feature in OF_OTHER_VENDORS]
     covered = {kernel for program in programs for kernel in kernel_names(program)}
     assert covered == {*KERNELS, *EARLIER_LAUNCHES}
 
