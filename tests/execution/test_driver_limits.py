@@ -117,6 +117,11 @@ def test_floor_division_needs_no_exact_quotient(error):
     assert times[(g.inputs[0] == 1) & (g.inputs[1] == np.float32(0.1))].tolist() == [9]
 
 
+def halved_by_a_double(g, x):
+    high, low = (g.constant([bits], np.int32) for bits in (0x3FE00000, 0))
+    return g(d.RescaleByDoubleOp, [x, high, low], np.int16, 0, (-(2**15), 2**15 - 1))
+
+
 def without_longs():
     """Ops that once took their indices, keys or totals through 64 bits."""
     g = Graph()
@@ -124,6 +129,7 @@ def without_longs():
     g.returning(g(d.SumOp, counts, [1]), g(d.CumSumOp, counts, 1))
     g.returning(g(d.MeanOp, g.input(3, 50, dtype=np.int8), [1]))
     g.returning(g(d.UpdateSliceOp, g.input(6, 4), g.input(2, 4), g.given(np.int32([9, -3]))))
+    g.returning(halved_by_a_double(g, counts))
     rows = g.given(np.int32([3, -1, 3, 2**31 - 1, 0]))
     g.returning(g(d.ScatterOp, g.input(9, 4), rows, g.input(5, 4), "add"))
     return g.returning(top_k((2, 90), 5)(g), suppression(1, 40, 8, 0.0)(g))
@@ -134,6 +140,12 @@ def test_only_a_model_with_64_bit_integers_needs_them():
     spellings = [f"{sign}long{lanes}" for sign in ("", "u") for lanes in ("", 2, 4, 8, 16)]
     heading = "".join(f"#define {name} no_{name}\n" for name in spellings)
     g.assert_right(run_edited(g.program(target="generic"), g.inputs, "", "", heading))
+
+
+def test_a_wide_sum_that_is_rescaled_needs_64_bit_integers():
+    g = Graph()
+    g.returning(halved_by_a_double(g, g(d.CastOp, g.input(3, 50, dtype=np.int32), np.int64)))
+    assert "int64" in g.check(target="generic").needs
 
 
 def test_a_device_without_64_bit_integers_says_so(monkeypatch):
