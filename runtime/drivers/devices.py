@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyopencl as cl
 
@@ -175,9 +175,9 @@ class Device:
         size = 0
         with suppress(cl.Error):
             if "cl_amd_device_attribute_query" in extensions:
-                size = handle.get_info(cl.device_info.WAVEFRONT_WIDTH_AMD)
+                size = cast(int, handle.get_info(cl.device_info.WAVEFRONT_WIDTH_AMD))
             elif handle.version.startswith("OpenCL 3"):
-                size = handle.get_info(cl.device_info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE)
+                size = cast(int, handle.get_info(cl.device_info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE))
         return size if size > 1 and size.bit_count() == 1 else _USUAL_SUBGROUP
 
     def _compute_units(self) -> int:

@@ -99,7 +99,9 @@ def batches(stage: Stage, pixels: int, rows: int, splits: int, columns: int) -> 
         longest = max(int((_VECTORS_IN_FLIGHT - 2 * rows * columns) / vectors_a_step), 1)
     else:
         steps = stage.steps
-        longest = int(_VECTORS_IN_FLIGHT / ((4 + rows) * input_vectors))
+        # They may take half of the registers, four to a vector.
+        in_flight = min(_VECTORS_IN_FLIGHT, stage.thread_registers // 8)
+        longest = max(int(in_flight / ((4 + rows) * input_vectors)), 1)
     own_steps = ceil_div(steps, splits)
     batch = ceil_div(own_steps, ceil_div(own_steps, longest))
     return batch, round_up(steps, batch * splits)
