@@ -49,6 +49,7 @@ class LeadingZerosOp(UnaryOp):
     """How many of an i32's bits are above its highest one."""
 
     name = "tflgpu.leading_zeros"
+    KINDS: ClassVar = "i"
 
     def infer(self) -> Spec:
         require(dtype_of(self.input) == np.int32, "takes i32")

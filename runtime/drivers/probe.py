@@ -7,7 +7,7 @@ import json
 import math
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -97,7 +97,8 @@ class _Prober:
 
     def _image_rate(self) -> float:
         texel = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
-        image = cl.create_image(self._context, cl.mem_flags.READ_ONLY, texel, shape=(128, 8))
+        flags = cl.mem_flags.READ_ONLY
+        image = cast(Any, cl).create_image(self._context, flags, texel, shape=(128, 8))
         return self._rate("image_reads", 8 * 16, image)
 
     def __call__(self) -> dict[str, int] | None:

@@ -16,6 +16,11 @@ BINARY = [op for op in d.TFLGPU.operations if issubclass(op, d.BinaryOp)]
 DTYPES = list(ELEMENT_TYPES)
 
 
+def unary_ops(dtype):
+    ops = [op for op in UNARY if np.dtype(dtype).kind in op.KINDS]
+    return [op for op in ops if op is not d.LeadingZerosOp or dtype == np.int32]
+
+
 def one_kernel(g, results):
     """Return the results, stacked by type, from as few kernels as their number allows."""
     for dtype in dict.fromkeys(map(d.dtype_of, results)):
@@ -63,7 +68,7 @@ def all_pairs(g, dtype, channels):
 def test_edge_values_in_all_pairs(dtype, channels):
     g = Graph()
     a, b = all_pairs(g, dtype, channels)
-    results = [g(op, a) for op in UNARY if dtype.kind in op.KINDS]
+    results = [g(op, a) for op in unary_ops(dtype)]
     results += [g(op, a, b) for op in BINARY if dtype.kind in op.KINDS]
     results.append(g(d.SelectOp, g(d.LessOp, b, a), a, b))
     if dtype.kind == "f":
@@ -177,7 +182,7 @@ def test_every_op_fuses_into_a_convolution():
     zero = g.given(np.zeros((), np.float32))
     positive = g(d.AddOp, g(d.SigmoidOp, y), g.input(5))
     g.inputs[-1] = np.abs(g.inputs[-1]) + 1
-    smooth = [op for op in UNARY if op not in (d.LogicalNotOp, d.SigmoidOp, d.CopyOp)]
+    smooth = [op for op in unary_ops(np.float32) if op not in (d.SigmoidOp, d.CopyOp)]
     for op in smooth:
         y = g(d.AddOp, y, g(op, positive))
     assert kernel_names(g.returning(g(d.SubOp, y, zero)).check()) == ["conv_direct"]

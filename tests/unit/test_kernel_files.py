@@ -40,4 +40,6 @@ def test_only_instructions_hold_assembly():
 def test_plain_c_has_all_that_a_vendor_spells(path):
     spelled = helper_of(path.read_text())
     plain = (LOWERING / "instructions" / "plain" / path.name).read_text()
-    assert all(name in plain for name in (*spelled.symbols, *spelled.macros))
+    private = re.findall(r"^#undef (\w+)", path.read_text(), re.MULTILINE)
+    offered = {*spelled.symbols, *spelled.macros}.difference(private)
+    assert [name for name in offered if name not in plain] == []

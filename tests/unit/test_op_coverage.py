@@ -13,10 +13,15 @@ from tflgpu.dialects.empty import EmptyOp
 from tflgpu.dialects.layers import ProjectOp
 from tflgpu.dialects.opencl import DispatchOp
 from tflgpu.lowering import LowerToOpenCLPass
+from tflgpu.reference.quantized.recipes import RECIPES
 from tflgpu.reference.registry import MEANINGS
 
-SAMPLES = (Path(__file__).parents[1] / "filecheck" / "dialects").glob("graph_ops*.mlir")
-EXAMPLES = {type(op): op for path in SAMPLES for op in load_module(path).walk()}
+SAMPLES = sorted((Path(__file__).parents[1] / "filecheck" / "dialects").glob("graph_ops*.mlir"))
+OPS = [op for path in SAMPLES for op in load_module(path).walk()]
+EXAMPLES = {type(op): op for op in reversed(OPS)}
+"""Each op's first, which is its plainest."""
+ONLY_QUANTIZED = {d.RequantizeOp: {"quantize"}, d.StorageCastOp: {"copy"}}
+"""What these expand to. Their meaning is a recipe."""
 COMPUTING = [op for op in d.TFLGPU.operations if issubclass(op, d.GraphOp | d.RunsOnHost)]
 
 
@@ -33,7 +38,7 @@ def alone(example):
 
 @pytest.mark.parametrize("op_type", COMPUTING, ids=lambda op: op.name)
 def test_an_op_has_a_reference_and_a_lowering(op_type):
-    assert op_type in MEANINGS
+    assert op_type in (RECIPES if op_type in ONLY_QUANTIZED else MEANINGS)
     module = alone(EXAMPLES[op_type])
     LowerToOpenCLPass().apply(Context(), module)
     module.verify()
@@ -44,5 +49,6 @@ def test_an_op_has_a_reference_and_a_lowering(op_type):
     is_free = issubclass(op_type, d.Constant | d.ReshapeOp | d.RunsOnHost)
     expected = {"copy" if is_free else op_type.name.split(".")[1]}
     expected = set() if op_type is EmptyOp else expected
+    expected = ONLY_QUANTIZED.get(op_type, expected)
     # An argument is the caller's, so an update goes into a copy.
     assert covered == (expected | {"copy"} if issubclass(op_type, d.UpdatesInPlace) else expected)

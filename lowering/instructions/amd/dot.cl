@@ -5,3 +5,4 @@
 #define ADD_DOT(lane) __builtin_amdgcn_sdot4(input, weights.lane, sums.lane, false)
 #endif
 INLINE WORDS add_dots(WORDS sums, int input, WORDS weights) { return (WORDS)(EACH_WORD(ADD_DOT)); }
+#undef ADD_DOT

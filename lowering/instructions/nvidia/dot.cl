@@ -6,3 +6,4 @@ INLINE int add_dot(int sum, int input, int weights) {
 
 #define ADD_DOT(lane) add_dot(sums.lane, input, weights.lane)
 INLINE WORDS add_dots(WORDS sums, int input, WORDS weights) { return (WORDS)(EACH_WORD(ADD_DOT)); }
+#undef ADD_DOT
