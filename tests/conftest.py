@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tflgpu.lowering import FuseBlocksPass
 from tflgpu.runtime.drivers.devices import select_device
 
 
@@ -37,3 +38,9 @@ def empty_cache(tmp_path, monkeypatch):
     select_device()
     monkeypatch.setenv("TFLGPU_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def without_blocks(monkeypatch):
+    """Small layers then pass their tensors through memory, whatever the cost model prefers."""
+    monkeypatch.setattr(FuseBlocksPass, "apply", lambda *_: None)

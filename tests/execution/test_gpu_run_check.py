@@ -126,6 +126,7 @@ def test_outputs_that_change_between_runs_fail(run, monkeypatch):
     assert "a race" in run(checking(CHAIN, 1), 1)
 
 
+@pytest.mark.usefixtures("without_blocks")
 def test_the_check_follows_a_repair(run):
     line = checking(LARGE, 1e5, "--precision f16 --target generic")
     np.save("x.npy", np.full((2, 8), 1e5, np.float32))
@@ -134,6 +135,7 @@ def test_the_check_follows_a_repair(run):
     assert "every kernel agrees" in printed and "check passed" in printed
 
 
+@pytest.mark.usefixtures("without_blocks")
 def test_a_step_that_rounding_flips_is_no_fault(run, monkeypatch):
     monkeypatch.setattr(keep_floats, "keep_floats", lambda *_: None)
     # Half precision stores 2.5001 as 2.5, which then rounds to the even 2.

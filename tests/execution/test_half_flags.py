@@ -130,6 +130,7 @@ def test_a_tensor_that_a_phone_would_partly_flush(size, is_repaired):
 
 
 @pytest.mark.parametrize("recovers", [False, True])
+@pytest.mark.usefixtures("without_blocks")
 def test_a_tensor_that_fades_in_some_steps_of_a_loop(recovers):
     gains = np.float32([1, 1e-3, 1e-3, 1e-3] + ([1e3] * 3 if recovers else [1e-3] * 3))
     eye = np.eye(64, dtype=np.float32)
@@ -179,6 +180,7 @@ def test_a_caller_that_can_undo_such_a_call_is_told_to_repeat_it():
         model(np.full((2, 4), 1e5, np.float32))
 
 
+@pytest.mark.usefixtures("without_blocks")
 def test_a_chain_of_overflows_ends_right_and_equal_layers_share_a_kernel():
     g = Graph()
     x = g.given(np.full((2, 4), 1e6, np.float32))
