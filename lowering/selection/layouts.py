@@ -13,7 +13,8 @@ from ..kernels.base import Sizes
 from ..target import Target
 from .site import Site, chosen_kernel, launched_sites
 
-_PRODUCT_PACKED_BY = ("columns", "column_units", "pieces")
+_PRODUCT_PACKED_BY = ("columns", "column_units", "pieces", "parts")
+"""In parts, the bias belongs to a second launch, and no longer lies beside the weights."""
 PACKED_BY: dict[str, tuple[str, ...]] = {
     "conv_cpu": ("lanes", "vectors"),
     "separable_cpu": ("lanes", "vectors"),

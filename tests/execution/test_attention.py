@@ -84,7 +84,9 @@ def test_a_mask_of_floats_that_selects(target, kernel):
 
 
 @pytest.mark.parametrize("precision", [pytest.param("f32", marks=pytest.mark.slow), "f16"])
-@pytest.mark.parametrize("axes", [("bthd", "bthd"), ("bhdt", "bhdt")])
+@pytest.mark.parametrize(
+    "axes", [("bthd", "bthd"), pytest.param(("bhdt", "bhdt"), marks=pytest.mark.slow)]
+)
 def test_the_matrix_instruction(axes, precision):
     kernel = d.Choice.of("attention_mma", warps=2, keys=16, splits=2)
     g = attention(37, 72, 24, heads=(2, 1), axes=axes, cached_at=11, kernel=kernel)

@@ -159,10 +159,13 @@ def test_a_layout_that_would_be_much_slower_is_not_kept():
 
 @pytest.mark.parametrize("name", ["conv_cpu", "conv_direct", "product_fma", "product_mma"])
 def test_no_other_tile_size_changes_the_packing(name):
-    content, kernel = build(convolution()), KERNELS[name]
+    kernel = KERNELS[name]
     compiler = CompilePass("nvidia", "f16", ptx=True)
-    module, site = configured(content, (1, 8, 8, 16), compiler)
-    defaults = kernel.defaults(site)
+    module, site = configured(deep_layer(), (1, 8, 8, 64), compiler)
+    defaults = dict(kernel.defaults(site))
+    if "pieces" in defaults:
+        # A sum then has an even number of steps, which the size `steps` can divide.
+        defaults |= {"pieces": 4, "splits": 1, "steps": 1, "parts": 1}
 
     def packed(**changed):
         site.op.attributes["kernel"] = KernelAttr(Choice.of(name, **{**defaults, **changed}))

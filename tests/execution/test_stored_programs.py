@@ -21,7 +21,7 @@ HOSTILE = '*/ } "größe" \\\n#error ${x} {y} %0 \0'
 
 def layers():
     g = Graph()
-    x = g.conv(g.input(2, 5, 7, 3), 6, (3, 3))
+    x = g.conv(g.input(2, 5, 7, 3), 6, (3, 3), kernel=d.Choice("conv_direct"))
     return g.returning(g(d.MaximumOp, g.conv(x, 5), g.constant([-np.inf, 0, 1234567.0, -0.0, 1])))
 
 
@@ -94,8 +94,11 @@ def test_wrong_arguments_get_a_located_error(pattern, replacement, message):
 
 
 def test_a_kernel_whose_source_disagrees_with_its_dispatch():
+    text = edited(r'entry "\w+"(.*)body "(?:[^"\\]|\\.)*"', r'entry "other"\1')
+    with pytest.raises(CompileError, match="needs a body to be joinable"):
+        compile_model(text)
     with pytest.raises(CompileError, match="kernel 'other' does not define it"):
-        compile_model(edited(r'entry "\w+"(.*)body "(?:[^"\\]|\\.)*"', r'entry "other"\1'))
+        compile_model(text.replace(b" joinable 1", b""))
     with pytest.raises(CompileError, match="takes 5 arguments, and a dispatch gives it 4"):
         compile_model(edited(r"parameters \[", 'parameters [["global int *", "extra"], '))
 
@@ -109,7 +112,11 @@ def test_a_failed_build_says_what_to_do():
     ("pattern", "replacement", "message"),
     [
         ('precision "f32"', 'precision "f32" needs ["telepathy"]', "telepathy"),
-        ('precision "f32"', 'precision "f32" local_bytes 999999999', "local_bytes 999999999"),
+        (
+            r'precision "f32"( local_bytes \d+)?',
+            'precision "f32" local_bytes 999999999',
+            "local_bytes 999999999",
+        ),
         (r"threads \[\d+, 1, 1\]", "threads [99999, 1, 1]", "max_threads 99999"),
     ],
 )
