@@ -99,7 +99,7 @@ def test_a_kernel_whose_source_disagrees_with_its_dispatch():
         compile_model(text)
     with pytest.raises(CompileError, match="kernel 'other' does not define it"):
         compile_model(text.replace(b" joinable 1", b""))
-    with pytest.raises(CompileError, match="takes 5 arguments, and a dispatch gives it 4"):
+    with pytest.raises(CompileError, match="takes 4 arguments, and a dispatch gives it 3"):
         compile_model(edited(r"parameters \[", 'parameters [["global int *", "extra"], '))
 
 
