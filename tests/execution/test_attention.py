@@ -93,6 +93,7 @@ def test_the_matrix_instruction(axes, precision):
     g.check(precision, **with_instructions())
 
 
+@pytest.mark.slow
 def test_a_token_on_shuffles():
     g = attention(1, 70, 16, cached_at=29)
     assert "attention_split" in kernel_names(g.check("f16", **with_instructions()))

@@ -46,6 +46,7 @@ def run(stored):
 
 
 @c.needs_cc
+@pytest.mark.slow
 def test_run_takes_raw_files_times_kernels_and_caches_them(run, stored, tmp_path):
     (x := Graph().random(SHAPE)).tofile(tmp_path / "x")
     (expected,), cache = compile_model(stored)(x), tmp_path / "new/cache"

@@ -83,6 +83,7 @@ def counter(signature, step):
     }}"""
 
 
+@pytest.mark.slow
 def test_signatures_share_state_and_weights(tmp_path):
     module = compiled(load_module((counter("up", "add") + counter("down", "sub")).encode()))
     exported, x = Exported(module, tmp_path, *SANITIZERS), [np.ones(5, np.float32)]
@@ -109,11 +110,13 @@ def test_scalar_arguments_and_empty_tensors(tmp_path):
     exported.check([(0, g.inputs)])
 
 
+@pytest.mark.slow
 def test_a_program_of_the_first_format(tmp_path):
     module = load_module(Path(__file__).parents[1] / "released/0.1/compiled.mlir")
     Exported(module, tmp_path).check([(0, [Graph().random((1, 4, 5, 2))])])
 
 
+@pytest.mark.slow
 def test_suppression_on_the_host(tmp_path):
     g = Graph()
     boxes, scores = g.input(1, 60, 4), g.input(1, 60, 3)
@@ -171,6 +174,7 @@ def joined(folder, groups, *options):
     return exported, [(0, g.inputs), (0, [-g.inputs[0]])]
 
 
+@pytest.mark.slow
 def test_a_join_and_a_driver_with_limits(tmp_path, phone):
     exported, calls = joined(tmp_path, 1, *SANITIZERS)
     expected = exported.check(calls, **phone)
@@ -179,6 +183,7 @@ def test_a_join_and_a_driver_with_limits(tmp_path, phone):
     assert status == c.NEEDS and message.endswith("Compile the model with max-threads=32")
 
 
+@pytest.mark.slow
 def test_a_wait_that_runs_out_falls_back_to_plain_launches(tmp_path, phone):
     too_many = 64 * c.select_device().features["compute_units"]
     exported, calls = joined(tmp_path, too_many)
@@ -350,6 +355,7 @@ int main(int count, char **words) {
 """
 
 
+@pytest.mark.slow
 def test_weights_from_memory_a_kept_input_and_a_bound_output(tmp_path):
     g = Graph()
     total, step = g.input(40_000), g.input(1)

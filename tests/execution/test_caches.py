@@ -78,6 +78,7 @@ def test_a_binary_that_the_driver_refuses_is_rebuilt(empty_cache):
     assert_negates()
 
 
+@pytest.mark.slow
 def test_no_folder_can_be_written(tmp_path):
     """Not even PoCL's own. A file is in the way, which stops root too."""
     (tmp_path / "file").touch()
@@ -99,6 +100,7 @@ def test_a_full_disk_leaves_the_old_entry_and_nothing_else(empty_cache):
     assert len(list(empty_cache.iterdir())) == 1
 
 
+@pytest.mark.slow
 def test_processes_share_a_folder(empty_cache):
     code = """
         import os

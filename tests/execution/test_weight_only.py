@@ -59,6 +59,7 @@ def test_it_runs_from_a_stored_program(tmp_path):
 @pytest.mark.parametrize(
     ("precision", "bits"), [("f16", 8), pytest.param("f32", 4, marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_c_makes_the_same_floats_and_notices_damage(precision, bits, tmp_path):
     """The smallest scales give denormal halves."""
     g = convolution(

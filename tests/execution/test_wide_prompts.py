@@ -34,7 +34,8 @@ def weights_of(step):
     return {blob.digest for blob in executable_of(step.model).program.data if len(blob.data) > 1024}
 
 
-@pytest.mark.parametrize("form", ["generative", pytest.param("hf_bool", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["generative", "hf_bool"])
 def test_only_a_long_prompt_compiles_and_takes_the_wide_call(form, calls):
     tiny = TinyModel(form, "int8", prefills=(32,), capacity=170)
     stages = []

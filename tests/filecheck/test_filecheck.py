@@ -9,6 +9,8 @@ import pytest
 
 HERE = Path(__file__).parent
 FILES = sorted(HERE.rglob("*.mlir"))
+MOST_QUICK_RUNS = 3
+"""Each run starts the compiler anew, so a file with more is a slow test."""
 SUFFIXES = r"(-(NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))?(\{LITERAL\})?"
 
 
@@ -16,7 +18,12 @@ def file_id(path):
     return path.relative_to(HERE).as_posix()
 
 
-@pytest.mark.parametrize("path", FILES, ids=file_id)
+def case(path):
+    is_slow = path.read_text("utf-8").count("RUN:") > MOST_QUICK_RUNS
+    return pytest.param(path, id=file_id(path), marks=pytest.mark.slow if is_slow else ())
+
+
+@pytest.mark.parametrize("path", [case(path) for path in FILES])
 def test_lit(path, tmp_path):
     lit = Path(sysconfig.get_path("scripts"), "lit")
     command = [lit, "-v", "-j1", f"-Dexec_root={tmp_path}", path]
