@@ -3,6 +3,7 @@
 import mmap
 import os
 import stat
+import sys
 import weakref
 from dataclasses import replace
 from pathlib import Path
@@ -42,17 +43,26 @@ class OpenFile:
         """For a brief look: a mapping kills the process that reads it after a truncation."""
         return memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
 
-    def read(self, offsets: list[int], size: int) -> memoryview:
-        """`size` bytes from each offset, one after the other."""
-        content = np.empty(len(offsets) * size, np.uint8).data
-        for index, offset in enumerate(offsets):
-            rest = content[index * size : (index + 1) * size]
-            self._file.seek(offset)
-            while rest and (count := self._file.readinto(rest)):
-                rest = rest[count:]
+    def read(self, offset: int, size: int) -> memoryview:
+        content = rest = np.empty(size, np.uint8).data
+        self._file.seek(offset)
+        while rest and (count := self._file.readinto(rest)):
+            rest = rest[count:]
+        self._check_version()
+        return content.toreadonly()
+
+    def read_rows(self, offsets: list[int], size: int) -> bytes:
+        """A few bytes from each offset, one after the other. The system calls are all the cost."""
+        if sys.platform == "win32":
+            return b"".join([self.read(offset, size) for offset in offsets])
+        descriptor = self._file.fileno()
+        rows = [os.pread(descriptor, size, offset) for offset in offsets]
+        self._check_version()
+        return b"".join(rows)
+
+    def _check_version(self) -> None:
         if self._current_version() != self._version:
             raise ModelError(f"{self.name} has changed since it was opened; load the model again")
-        return content.toreadonly()
 
 
 class ModelFiles:
@@ -76,9 +86,7 @@ class ModelFiles:
     def _copied(self, section: Section) -> Section:
         if self.file is None or section.offset is None:
             return section
-        return replace(
-            section, data=self.file.read([section.offset], len(section.data)), offset=None
-        )
+        return replace(section, data=self.file.read(section.offset, len(section.data)), offset=None)
 
     def has_model(self, model_type: str) -> bool:
         return self.bundle.has_model(model_type) if self.bundle else model_type == MAIN_MODEL

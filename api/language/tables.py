@@ -153,11 +153,17 @@ class HostTables:
     def __call__(self, tokens: list[int]) -> Array:
         """A row of floats for each."""
         rows = self.rows[tokens]
+        if len(set(tokens)) == len(tokens):
+            return self._vectors(rows)
+        # A text repeats most of its tokens, and padding is all one.
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self._vectors(distinct)[places]
+
+    def _vectors(self, rows: Array) -> Array:
         if self._file:
             offsets = self._starts + rows.astype(np.int64)[:, None] * self._row_bytes
-            data = np.frombuffer(
-                self._file.read(offsets.ravel().tolist(), self._row_bytes), np.uint8
-            )
+            content = self._file.read_rows(offsets.ravel().tolist(), self._row_bytes)
+            data = np.frombuffer(content, np.uint8)
         else:
             data = np.concatenate([table[rows] for table in self._tables], axis=1)
         if self._of_byte is None:
@@ -168,7 +174,9 @@ class HostTables:
         if self._zero_points is not None:
             blocks -= self._zero_points[rows, :, None]
         blocks *= self._scales[rows, :, None]
-        return blocks.reshape(len(rows), len(self._factors), -1) * self._factors
+        vectors = blocks.reshape(len(rows), len(self._factors), -1)
+        vectors *= self._factors
+        return vectors
 
 
 def host_tables(subgraph: Subgraph, vocabulary_size: int, files: ModelFiles) -> HostTables | None:

@@ -23,6 +23,7 @@ from support.language_writer import PAD
 from tflgpu import reference
 from tflgpu.api import ContextFullError, InputError, LanguageModel, ModelError, load_module
 from tflgpu.api.language import files
+from tflgpu.api.language.embedders import load_embedder
 from tflgpu.api.language.tokenizer import SentencePieceTokenizer
 from tflgpu.api.model import RestoreAndRepeat
 from tflgpu.frontend.importing.importer import import_tflite
@@ -127,6 +128,9 @@ def test_a_large_table_is_read_from_the_file_by_rows(weights, tmp_path, monkeypa
     values, scales = tiny.parameters["table"]
     expected = values[95] * np.float32(scales[95]).repeat(tiny.width // scales.shape[1])
     np.testing.assert_array_equal(next(x for x in seen if x.shape == (1, 1, 64))[0, 0], expected)
+    table = load_embedder(files.ModelFiles(path), "embeddings", tiny.vocabulary, None)
+    found = table([95, 3, 95, 4])
+    np.testing.assert_array_equal(found, np.concatenate([table([n]) for n in (95, 3, 95, 4)]))
     path.write_bytes(b"")
     with pytest.raises(ModelError, match="has changed since it was opened"):
         model.feed([3])
