@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from support import products
 from support.graphs import Graph, kernel_names, require_feature, with_instructions
-from support.layers import projection
+from support.layers import fused, packed, projection
 from support.products import tiled
 
 from tflgpu import dialects as d
+from tflgpu.dialects.layers import ProjectOp
 
 FEATURES = {"mma": "ptx", "wgmma": "hopper"}
 TILES = {
@@ -109,6 +110,15 @@ def test_stored_weights(format, instruction):
     tile = TILES[instruction][0]
     g = projection(21, 192, 43, gated=format["bits"] != 8, kernel=tile, **format)
     check(g, instruction, "f16")
+
+
+@pytest.mark.parametrize(("instruction", "bits"), [("mma", 2), ("wgmma", 4), ("wgmma", 8)])
+def test_dequantised_bytes_keep_the_digits_of_floats(instruction, bits):
+    g = Graph()
+    x = g(d.DequantizeOp, g.input(21, 192, dtype=np.int8), 0.0473, -100)
+    x = g(d.ReshapeOp, x, (1, 21, 192))
+    y = g(ProjectOp, x, packed(g, (43, 192), bits=bits), g.constant(g.random(43)))
+    check(fused(g.returning(y), TILES[instruction][0]), instruction, "f32")
 
 
 @pytest.mark.parametrize("instruction", FEATURES)

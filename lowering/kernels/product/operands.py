@@ -1,13 +1,15 @@
 """What a site asks the product to multiply, and how its weights reach local memory."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from xdsl.ir import SSAValue
 
 from .... import dialects as d
+from ....dialects.fused import members
 from ....dialects.layout import ceil_div
 from ...codegen.prelude import MAX_RUNTIME_WEIGHTS
 from ...codegen.tables import LOWEST_PEAK
@@ -19,6 +21,8 @@ from ..project.projection import Projection, is_projection, projection_of
 
 _REPAYS_REPACKING = 50_000_000
 """Operations that take about as long as the launch that repacks runtime weights."""
+_WHOLE_HALVES = 2048
+"""Halves hold every integer up to this."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Operands:
     are_halves: bool
     weights: Literal["repacked", "stored", "tensor"]
     stored: Projection | None = None
+    input_step: float | None = None
+    """Set if the inputs are multiplied as their numbers of such steps, which halves hold exactly."""
 
     @cached_property
     def matrices(self) -> int:
@@ -125,6 +131,34 @@ def _suit_halves(stored: Projection, scales_late: bool) -> bool:
     return is_large_enough and max(peaks) <= float(np.finfo(np.float16).max)
 
 
+def _step_of(value: SSAValue) -> float | None:
+    """The scale of a tensor that was dequantised from bytes."""
+    op = value.owner
+    if isinstance(op, d.FusedOp) and value is op.result:
+        op = members(op)[-1]
+    if isinstance(op, d.ReshapeOp):
+        return _step_of(op.input)
+    if not isinstance(op, d.DequantizeOp):
+        return None
+    limits = np.iinfo(d.dtype_of(op.input).name)
+    most_steps = max(abs(end - op.zero_point.data) for end in (limits.min, limits.max))
+    return op.scale.value if most_steps <= _WHOLE_HALVES else None
+
+
+def _stored_operands(site: Site, instruction: Instruction, tile: Tile, halves: bool) -> Operands:
+    stored = projection_of(site)
+    gemm = forward_gemm(stored.layers[0])
+    sums_floats = not tile.sums_in_operand_type
+    suits_halves = _suit_halves(stored, sums_floats)
+    of = Operands(site, gemm, instruction, tile, halves and suits_halves, "stored", stored)
+    # A layer that must keep the digits of floats loses none if both its factors are small integers.
+    has_whole_weights = of.scales_late and not stored.format.has_zero_points
+    may_count_steps = not halves and sums_floats and suits_halves and has_whole_weights
+    if may_count_steps and (step := _step_of(gemm.input)):
+        return replace(of, are_halves=True, input_step=step)
+    return of
+
+
 def _reads_tensor(site: Site, gemm: Gemm, instruction: Instruction) -> bool:
     """Whether a matrix product's second operand is better read as it is."""
     if not isinstance(site.anchor, d.MatMulOp):
@@ -143,10 +177,7 @@ def operands_of(site: Site, instruction: Instruction) -> Operands | None:
     target = site.target
     are_halves = target.computes_half if tile.sums_in_operand_type else target.stores_half
     if is_projection(site):
-        stored = projection_of(site)
-        are_halves = are_halves and _suit_halves(stored, not tile.sums_in_operand_type)
-        gemm = forward_gemm(stored.layers[0])
-        return Operands(site, gemm, instruction, tile, are_halves, "stored", stored)
+        return _stored_operands(site, instruction, tile, are_halves)
     if (gemm := site.derived(any_gemm)) is None:
         return None
     if site.multiplies_integers:

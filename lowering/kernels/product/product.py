@@ -8,7 +8,7 @@ import numpy as np
 
 from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
-from ...codegen.ctext import cl_file, register_type
+from ...codegen.ctext import cl_file, float_literal, register_type
 from ...codegen.prelude import Prelude
 from ...instructions import FMA, Instruction, amd, intel, nvidia
 from ...selection.cost import Work
@@ -59,6 +59,7 @@ def _emit_rows(tiling: Tiling, code: Prelude) -> None:
     source = code.buffer(of.gemm.input)
     is_in_pieces = (
         source is not None
+        and of.input_step is None
         and (of.bytes is not None or source.element == of.type)
         and source.is_aligned(of.piece_values)
         and of.gemm.depth % of.piece_values == 0
@@ -67,6 +68,10 @@ def _emit_rows(tiling: Tiling, code: Prelude) -> None:
         code.define(INPUT_ADDRESS=f"({source.address})")
     elif of.bytes:
         code.define(input=of.bytes.reader(code))
+    elif of.input_step:
+        value = f"{code.clean_reader(of.gemm.input, 4)}(p, c)"
+        steps = f"return rint({value} * {float_literal(1 / of.input_step)});"
+        code.define(input=code.function("steps", "float4", [steps]))
     else:
         read = code.half_reader if of.are_halves else code.clean_reader
         code.define(input=read(of.gemm.input, 4))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .... import dialects as d
 from ....dialects.tensors import Array
-from ...codegen.ctext import cl_file
+from ...codegen.ctext import cl_file, float_literal
 from ...codegen.prelude import Prelude
 from ...codegen.readers.coordinates import broadcast_place
 from ...instructions import Tile
@@ -90,6 +90,7 @@ def _stored(tiling: Tiling, code: Prelude) -> None:
     if unpacks_pairs:
         code.use("half_pairs")
     code.define(SCALES_LATE=of.scales_late, UNPACKS_PAIRS=unpacks_pairs)
+    code.define(INPUT_STEP=float_literal(of.input_step or 1))
     code.define(SHARING_A_SCALE=math.gcd(format.block, tiling.chunk))
 
 

@@ -14,10 +14,10 @@ INLINE uint output_in(uint row, uint first_column) {
 #define load_weight(first_column, i, step) load_words(weight_address(first_column, i, step))
 
 #if SCALES_LATE
-// The scale of a whole row is applied to its sum.
+// The scale of a whole row is applied to its sum, and so is that of inputs counted in steps.
 INLINE float4 late_scales(CONTEXT_PARAMETERS, int m, uint c) {
 #define LATE(k) scale_of(CONTEXT, m, BLOCK_OF(min(c + k, OUTPUTS - 1u), 0))
-  return (float4)(LATE(0), LATE(1), LATE(2), LATE(3));
+  return (float4)(LATE(0), LATE(1), LATE(2), LATE(3)) * INPUT_STEP;
 }
 #define LATE_SCALES(m, c) late_scales(CONTEXT, m, c)
 #endif
