@@ -13,7 +13,13 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import opencl
 from ...dialects.layout import round_up
 from ...errors import CompileError
+from ..vendors.options import SetTargetPass, carried_options
 from . import arena
+
+_SMALL_BYTES = 16 << 10
+_NEARBY_DISPATCHES = 16
+"""Where launches are joined, a small temporary keeps its place for this many after its last use.
+A dispatch that took the place sooner could not share a step with that use."""
 
 
 def _lifetimes(program: opencl.ProgramOp, kind: type[Operation]) -> dict[SSAValue, arena.Lifetime]:
@@ -48,8 +54,16 @@ def _replace(memory: SSAValue, new_ops: list[Operation], value: SSAValue) -> Non
     Rewriter.replace_op(memory.owner, new_ops, [value])
 
 
-def _fill_arena(program: opencl.ProgramOp) -> None:
+def _prolonged(lifetime: arena.Lifetime) -> arena.Lifetime:
+    if lifetime.size >= _SMALL_BYTES:
+        return lifetime
+    return lifetime._replace(last=lifetime.last + _NEARBY_DISPATCHES)
+
+
+def _fill_arena(program: opencl.ProgramOp, module: ModuleOp) -> None:
     lifetimes = _lifetimes(program, opencl.TemporaryOp)
+    if lifetimes and carried_options(module) and SetTargetPass().resolve(module).joins:
+        lifetimes = {memory: _prolonged(lifetime) for memory, lifetime in lifetimes.items()}
     offsets = dict(zip(lifetimes, arena.plan(list(lifetimes.values())), strict=True))
     if offsets:
         size = max(offset + opencl.size_of(memory) for memory, offset in offsets.items())
@@ -83,5 +97,5 @@ class PlanMemoryPass(ModulePass):
         if not (programs := opencl.programs_of(op)):
             raise CompileError(f"{self.name} takes a program: run --emit-opencl first")
         for program in programs:
-            _fill_arena(program)
+            _fill_arena(program, op)
             _reuse_images(program)

@@ -8,6 +8,7 @@ import pytest
 from ai_edge_litert.interpreter import OpResolverType
 from support import litert_engine
 from support.bundles import bundle
+from support.graphs import kernel_names
 from support.language_models import TinyModel
 from support.static_models import StaticModel
 from xdsl.context import Context
@@ -95,15 +96,34 @@ def test_fixed_scales_and_shared_integer_caches_give_the_logits_of_litert(monkey
     assert np.linalg.norm(ours.feed(TOKENS[:12]) - expected) < 0.02 * np.linalg.norm(expected)
 
 
-def test_such_a_model_keeps_its_weights_packed_and_converts_no_whole_cache():
-    file = model_of(bytes(StaticModel(layers=3, prefills=(), width=256, hidden=256, capacity=64)))
-    module = import_tflite(ModelParts(file, has_float_layers=True))
+def for_nvidia(file, signature):
+    module = import_tflite(ModelParts(file, has_float_layers=True), None, signature)
     names = [port.signature_name for port in input_ports(main_function(module))]
     carry_state(main_function(module), {name: name for name in names if name.startswith("kv_")})
     CompilePass(target="nvidia", precision="f16", ptx=True).apply(Context(), module)
-    program = from_ir(find_program(module))
+    return from_ir(find_program(module))
+
+
+def test_such_a_model_reads_a_prompt_on_tensor_cores():
+    sizes = {"width": 1024, "head_size": 128, "capacity": 512, "prefills": (512,)}
+    file = model_of(bytes(StaticModel(layers=1, writing_layers=1, **sizes)))
+    names = kernel_names(for_nvidia(file, "prefill_512"))
+    assert "product_mma" in names
+    assert "product_fma" not in names
+
+
+def test_such_a_model_keeps_its_weights_packed_and_converts_no_whole_cache():
+    file = model_of(bytes(StaticModel(layers=3, prefills=(), width=256, hidden=256, capacity=64)))
+    program = for_nvidia(file, "decode")
     assert sum(len(blob.data) for blob in program.data) < len(file)
     whole_caches = [each for each in program.dispatches if each.shape[2:] in ((64, 16), (16, 64))]
     assert [each.covers[-1] for each in whole_caches] == ["update_slice"] * 2
     assert sum("attention" in each.covers for each in program.dispatches) == 3
     assert sum(join.count for join in program.joins) == len(program.dispatches)
+    # The values would have to wait for the keys if they reused their temporary.
+    steps = program.joins[0].kernel.body.split("await_all")
+    keys, values = (
+        next(n for n, step in enumerate(steps) if f"dispatch {index}\n" in step)
+        for index in map(program.dispatches.index, whole_caches)
+    )
+    assert values <= keys
