@@ -45,17 +45,22 @@ class Body:
     def local_bytes(self) -> int:
         return self.at_once * local_room(self.kernel)
 
-    def function(self, name: str, real_groups: int) -> str:
+    def function(self, name: str, real_groups: int, is_plain_c: bool) -> str:
         """Its helpers under names of their own, and a function `name` that runs all its groups."""
         kernel = self.kernel
         count = math.prod(self.groups)
         across, down, _ = self.groups
         group = f"(uint3)(i % {across}, i / {across} % {down}, i / {across * down})"
         pool = f"pool + real_thread() / STEP_THREADS * {local_room(kernel)}"
-        if count <= self.at_once * real_groups:
-            between_groups = "break;"
+        barrier = "partial_barrier(STEP_THREADS);" if kernel.local_arrays else ""
+        if count > self.at_once * real_groups:
+            between_groups = barrier
+        elif is_plain_c:
+            # Where some groups skip a step, PoCL takes a branch after the step's last barrier for
+            # all threads as for the first, unless another barrier follows.
+            between_groups = f"{barrier} break;"
         else:
-            between_groups = "partial_barrier(STEP_THREADS);" if kernel.local_arrays else ""
+            between_groups = "break;"
         parameters = ", ".join(["local uchar *pool", "uint first", *map(str, kernel.parameters)])
         macros = ("STEP_THREADS", *kernel.symbols, *kernel.macros)
         return "\n".join(
@@ -140,6 +145,7 @@ class Joint:
             arrays.append(local_array("uint", "word", 1))
         if self.large_local:
             needs.add(self.large_local.feature)
+        is_plain_c = not self.barrier.feature
         helpers = [
             f"#define JOINT_GROUPS {self.groups}",
             f"#define JOINT_THREADS {self.threads}",
@@ -148,7 +154,7 @@ class Joint:
             cl_file(f"instructions/{self.barrier.vendor}/grid_barrier"),
             cl_file("codegen/joint"),
             FUNCTION_IDS,
-            *(body.function(name, self.groups) for body, name in names.items()),
+            *(body.function(name, self.groups, is_plain_c) for body, name in names.items()),
         ]
         memories = (Parameter("global uchar *", f"m{index}") for index in range(pointers))
         return KernelRecord(
