@@ -35,7 +35,7 @@ class Operands:
     weights: Literal["repacked", "stored", "tensor"]
     stored: Projection | None = None
     input_step: float | None = None
-    """Set if the inputs are multiplied as their numbers of such steps, which halves hold exactly."""
+    """Set if the inputs are multiplied as numbers of such steps, which halves hold exactly."""
 
     @cached_property
     def matrices(self) -> int:
