@@ -13,16 +13,12 @@ from ..runtime.drivers.devices import is_forked, select_device
 from ..runtime.execution.executable import Executable, OnDevice, checked_inputs
 from ..runtime.execution.flags import AlarmError
 from ..runtime.execution.remote import RemoteExecutable
-from ..runtime.execution.state import OUT_OF_REACH, State
+from ..runtime.execution.state import OUT_OF_REACH, RestoreAndRepeat, State
 from ..runtime.programs.program import Program, Tensor
 from .repair import passes_for, repaired, sites_to_repair, unrepaired
 
 Recompile = Callable[[tuple[int, ...], State], "CompiledModel"]
 """Gives the model with those sites repaired."""
-
-
-class RestoreAndRepeat(Exception):
-    """For a caller that can undo a call: this one went wrong, and the model has been repaired."""
 
 
 class CompiledModel:

@@ -245,7 +245,8 @@ class _Request:
             keep_layouts(function, target, self.layouts)
             # A kernel that was measured to be the quickest is worth a second copy of its weights.
             measured.overrule(s for s in launched_sites(function, target) if s.op not in pinned)
-        return replace(lower(module, compiler), repaired=self.repaired)
+        program = lower(module, compiler, can_undo=bool(self.carried))
+        return replace(program, repaired=self.repaired)
 
     def _graph(self, module: ModuleOp) -> ModuleOp:
         keep_signature(module := module.clone(), self.signature)

@@ -9,7 +9,13 @@ from xdsl.passes import ModulePass
 
 from ..dialects import main_function
 from ..dialects.opencl import find_program
-from ..lowering import CompilePass, LowerToOpenCLPass, PlanMemoryPass, SelectKernelsPass
+from ..lowering import (
+    CompilePass,
+    JoinLaunchesPass,
+    LowerToOpenCLPass,
+    PlanMemoryPass,
+    SelectKernelsPass,
+)
 from ..passes import OptimizePass
 from ..passes.pipeline import run_pass
 from ..passes.widen_prefill import widen_prefill
@@ -42,11 +48,14 @@ def _start_of_lowering(passes: Sequence[ModulePass]) -> int:
     return [each.name for each in passes].index(LowerToOpenCLPass.name)
 
 
-def lower(module: ModuleOp, compiler: CompilePass) -> Program:
+def lower(module: ModuleOp, compiler: CompilePass, can_undo: bool = False) -> Program:
+    """`can_undo` says that the caller restores the state after a call that went wrong."""
     passes = compiler.passes()
     rest = [PlanMemoryPass()] if find_program(module) else passes[_start_of_lowering(passes) :]
     for each in rest:
         run_pass(each, Context(), module)
+    if can_undo:
+        JoinLaunchesPass().join(module, can_undo)
     program = find_program(module)
     assert program is not None
     return from_ir(program)

@@ -15,7 +15,7 @@ from ...frontend.tflite.model import ModelParts
 from ...frontend.tflite.placeholders import is_placeholder
 from ...frontend.tflite.reader import read_model
 from ...runtime import cache
-from ..model import RestoreAndRepeat
+from ...runtime.execution.state import RestoreAndRepeat
 from .embedders import load_embedder
 from .files import EMBEDDERS, ModelFiles
 from .loader import Loader
@@ -254,8 +254,9 @@ class Decoder:
         snapshot = self._state.snapshot(self._overwritten if is_clean else self._all_states)
         step.model.queue.finish()
         began = time.perf_counter()
-        step(tokens, start)
-        step.model.queue.finish()
-        seconds = time.perf_counter() - began
-        self._state.restore(snapshot)
-        return seconds
+        try:
+            step(tokens, start)
+            step.model.queue.finish()
+            return time.perf_counter() - began
+        finally:
+            self._state.restore(snapshot)

@@ -164,13 +164,13 @@ def _runs(program: opencl.ProgramOp, joint: Joint, target: Target) -> Iterator[_
     yield run
 
 
-def _refusal(program: opencl.ProgramOp, runs: Sequence[_Run]) -> str | None:
+def _refusal(program: opencl.ProgramOp, runs: Sequence[_Run], can_undo: bool) -> str | None:
     """If groups give up, the launches after them run on nonsense, and then the call runs again."""
     joined = {op for run in runs for op in run.bodies}
     if any(isinstance(op, opencl.ControlOp) for op in program.body.ops):
         return "it has loops or branches that the host follows"
     dispatches = (op for op in program.body.ops if isinstance(op, opencl.DispatchOp))
-    if not program.repeatable.data or any(
+    if not (program.repeatable.data or can_undo) or any(
         _writes_state(op) for op in dispatches if op not in joined
     ):
         return "a call could not be made again, since it changes the state"
@@ -192,7 +192,7 @@ def _grid_barrier(program: opencl.ProgramOp) -> SSAValue:
     return view.result
 
 
-def join_launches(program: opencl.ProgramOp, joint: Joint, target: Target) -> None:
+def join_launches(program: opencl.ProgramOp, joint: Joint, target: Target, can_undo: bool) -> None:
     runs = [
         run
         for run in _runs(program, joint, target)
@@ -200,7 +200,7 @@ def join_launches(program: opencl.ProgramOp, joint: Joint, target: Target) -> No
     ]
     if not runs:
         return
-    if joint.groups > 1 and (reason := _refusal(program, runs)):
+    if joint.groups > 1 and (reason := _refusal(program, runs, can_undo)):
         remark(program, f"keeps its launches apart: {reason}")
         return
     grid_barrier = _grid_barrier(program)
@@ -247,10 +247,17 @@ class JoinLaunchesPass(ModulePass):
     """In each group; by default the target's, and none at all for most targets."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        self.join(op, can_undo=False)
+
+    def join(self, op: ModuleOp, can_undo: bool) -> None:
+        """If the caller `can_undo` a call, a program that is not repeatable is joined too.
+
+        That is no option of the pass, since the caller of a stored program is unknown.
+        """
         if not (programs := opencl.programs_of(op)):
             raise CompileError(f"{self.name} takes a program: run --lower-to-opencl first")
         # Which dispatches may share a step depends on where their tensors lie.
-        PlanMemoryPass().apply(ctx, op)
+        PlanMemoryPass().apply(Context(), op)
         target = SetTargetPass().resolve(op)
         groups = target.device.compute_units if self.groups is None else self.groups
         usual_threads = target.vendor.joint_threads if target.joins else 0
@@ -265,4 +272,4 @@ class JoinLaunchesPass(ModulePass):
             joint = Joint(groups, threads, Instruction("grid_barrier"), None)
         for program in programs:
             if not any(isinstance(each, opencl.JoinOp) for each in program.body.ops):
-                join_launches(program, joint, target)
+                join_launches(program, joint, target, can_undo)

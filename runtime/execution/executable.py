@@ -1,6 +1,7 @@
 """A program that is ready to run on a device."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeGuard, cast
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..programs.program import Program, Tensor
 from .flags import AlarmError, alarms_in, has_suspect
 from .launcher import Launcher
 from .loading import allocate, check_needs, realigned
-from .state import State
+from .state import RestoreAndRepeat, State
 from .transfers import Download, Upload
 
 DeviceArray = pyopencl.array.Array
@@ -62,8 +63,12 @@ class _GaveUpError(Exception):
 
 class Executable:
     def __init__(self, program: Program, device: Device, state: State | None = None) -> None:
+        state = state or State()
         program = realigned(program, device.alignment)
-        self.program, self.device, self.state = program, device, state or State()
+        may_give_up = any(join.groups > 1 for join in program.joins)
+        if may_give_up and not program.repeatable and state.is_guarded:
+            program = replace(program, joins=())  # Nobody would undo such a call.
+        self.program, self.device, self.state = program, device, state
         self.lock = self.state.lock
         check_needs(program, device)
         with enqueue.device_errors():
@@ -193,6 +198,8 @@ class Executable:
                 )
                 if self._flags:
                     enqueue.clear(self.device.queue, self.memories[self._flags.memory])
+                if not self.program.repeatable:
+                    raise RestoreAndRepeat from None
                 return self(inputs, on_device)
             except BaseException as error:
                 # The device may still be reading the caller's arrays.

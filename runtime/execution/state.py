@@ -20,6 +20,10 @@ OUT_OF_REACH = (
 )
 
 
+class RestoreAndRepeat(Exception):
+    """For a caller that can undo a call: this one went wrong, and the cause has been removed."""
+
+
 class State:
     """Programs that are given the same one share their tensors by name, and take turns."""
 

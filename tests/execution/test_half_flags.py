@@ -12,9 +12,10 @@ from support.tflite_control import repeat
 
 from tflgpu import dialects as d
 from tflgpu.api import CompiledModel, PrecisionError, PrecisionWarning, compile_model
-from tflgpu.api.model import RestoreAndRepeat, executable_of
+from tflgpu.api.model import executable_of
 from tflgpu.dialects.tensors import Spec
 from tflgpu.runtime.drivers.devices import select_device
+from tflgpu.runtime.execution.state import RestoreAndRepeat
 
 T = "tensor<1x2x3x6xf32>"
 LAYERS = f"""func.func @main(%x: {T}) -> {T} {{

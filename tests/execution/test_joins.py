@@ -1,5 +1,6 @@
 """Many dispatches from one launch, and the plain launches that stand behind it."""
 
+import copy
 import multiprocessing
 import warnings
 from dataclasses import replace
@@ -7,14 +8,17 @@ from dataclasses import replace
 import numpy as np
 import pyopencl.array
 import pytest
+from support.bundles import bundle
 from support.graphs import Graph, kernel_names, require_feature
+from support.language_models import TinyModel
 from support.layers import attention, normed_heads
 from support.recurrent_cases import Weights, lstm
 from support.tflite_builder import build, op
 from xdsl.context import Context
 
 from tflgpu import dialects as d
-from tflgpu.api import CompiledModel, load_module
+from tflgpu.api import CompiledModel, LanguageModel, load_module, stages
+from tflgpu.api.model import executable_of
 from tflgpu.api.pipeline import compiler_for
 from tflgpu.dialects.opencl import find_program
 from tflgpu.lowering import CompilePass, JoinLaunchesPass
@@ -78,6 +82,36 @@ def test_a_wait_that_runs_out_falls_back_to_plain_launches(monkeypatch):
         g.assert_right(model(*g.inputs))
     with warnings.catch_warnings(action="error"):
         g.assert_right(model(*g.inputs))
+
+
+@pytest.mark.slow
+def test_a_language_model_undoes_a_call_whose_wait_ran_out(monkeypatch):
+    features = select_device().features
+    too_many = 64 * features["compute_units"]
+    monkeypatch.setitem(features, "compute_units", too_many)
+    monkeypatch.setattr(stages, "JoinLaunchesPass", lambda: JoinLaunchesPass(too_many, 64))
+    tiny = TinyModel(
+        "hf_bool", window=5, ring=8, recurrence="tokens", layers=1, prefills=(), vocabulary=320
+    )
+    model = LanguageModel(bundle(tiny), target="amd,max-threads=64")
+    decode = model._runner._steps[1].model
+    executable = executable_of(decode)
+    assert not executable.program.repeatable
+    assert executable.launcher.is_joined
+    assert not executable_of(copy.copy(decode)).launcher.is_joined  # Nobody undoes a copy's calls.
+
+    # The first tokens take plain launches, so that there is a state to lose.
+    tokens, launcher = list(range(3, 15)), executable.launcher
+    unjoined = replace(executable.program, joins=())
+    executable.launcher = plain = type(launcher)(unjoined, executable.device, executable.memories)
+    model.feed(tokens[:-1])
+    # As if the wait ran out late, when the token has already entered the states.
+    launcher.calls = [*plain.calls, *launcher.calls]
+    executable.launcher = launcher
+    with pytest.warns(RuntimeWarning, match="side by side"):
+        logits = model.feed(tokens[-1:])
+    expected = tiny.logits(tokens)
+    assert np.linalg.norm(logits - expected) < 1e-4 * np.linalg.norm(expected)
 
 
 def test_a_joint_kernel_that_does_not_build_leaves_the_plain_launches():

@@ -25,9 +25,9 @@ from tflgpu.api import ContextFullError, InputError, LanguageModel, ModelError, 
 from tflgpu.api.language import files
 from tflgpu.api.language.embedders import load_embedder
 from tflgpu.api.language.tokenizer import SentencePieceTokenizer
-from tflgpu.api.model import RestoreAndRepeat
 from tflgpu.frontend.importing.importer import import_tflite
 from tflgpu.frontend.tflite.model import ModelParts
+from tflgpu.runtime.execution.state import RestoreAndRepeat
 
 TOKENS = np.random.default_rng(1).integers(6, 96, 48).tolist()
 RING = {"form": "hf_bool", "window": 5, "ring": 8}
