@@ -81,9 +81,9 @@ class Builder:
             and not isinstance(op, _NEVER_FOLDED)
             and math.prod(shape_of(op.result)) <= budget
         ):
-            folded = _constant_op(
-                np.asarray(evaluate(op, known)[0]), d.quantized_type_of(op.result)
-            )
+            # A storage cast changes no byte, so a view of the file can stay one.
+            arrays = known if isinstance(op, d.StorageCastOp) else evaluate(op, known)
+            folded = _constant_op(np.asarray(arrays[0]), d.quantized_type_of(op.result))
             op.erase()
             self.append(folded)
             return folded.result

@@ -28,17 +28,22 @@ class Pool:
     """Constant arrays laid end to end."""
 
     def __init__(self) -> None:
-        self._parts: list[bytes | memoryview] = []
+        self._parts: list[Array] = []
         self.nbytes = 0
 
     def add(self, array: Array) -> int:
         offset = round_up(self.nbytes, _WIDEST_VECTOR)
-        self._parts += [bytes(offset - self.nbytes), np.ascontiguousarray(array).reshape(-1).data]
+        if offset > self.nbytes:
+            self._parts.append(np.zeros(offset - self.nbytes, np.uint8))
+        self._parts.append(np.ascontiguousarray(array).reshape(-1))
         self.nbytes = offset + array.nbytes
         return offset
 
-    def packed(self) -> bytes:
-        return b"".join(self._parts)
+    def packed(self) -> Bytes:
+        """A lone view of the model's file stays one, which no cache has to store."""
+        if len(self._parts) == 1:
+            return Bytes.of(self._parts[0])
+        return Bytes(b"".join(part.data for part in self._parts))
 
 
 @dataclass(frozen=True)

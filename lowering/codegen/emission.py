@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from xdsl.ir import SSAValue
 
 from ...dialects import Choice, dtype_of
-from ...dialects.attributes import Bytes
 from ...dialects.kernel import KernelRecord, Parameter
 from ...dialects.target import Allocation, Storage
 from ...submodules import import_submodules
@@ -58,7 +57,7 @@ def _finish(code: Prelude, launch: Launch, choice: Choice, is_last: bool, local:
         choice=choice,
         is_last=is_last,
         kernel=kernel,
-        arguments=[Bytes(m.packed()) if isinstance(m, Pool) else m for m in memories],
+        arguments=[m.packed() if isinstance(m, Pool) else m for m in memories],
         writes=len(code.arguments.written),
         scalars=tuple(code.arguments.offsets),
         watches=tuple(code.arguments.watches),
