@@ -74,6 +74,7 @@ def test_work_groups_that_share_each_sum(instruction, precision, tile):
     assert names.count(f"product_{instruction}") == 2
 
 
+@pytest.mark.slow
 def test_reads_and_writes_inside_concatenations():
     g = Graph()
     parts = [g.stored(g.input(2, 5, 7, channels)) for channels in (4, 8, 4)]
@@ -104,6 +105,7 @@ def test_floats_keep_their_range_and_their_infinities():
     np.testing.assert_allclose(in_floats(x, weights), expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("instruction", FEATURES)
 @pytest.mark.parametrize("format", FORMATS, ids=str)
 def test_stored_weights(format, instruction):
