@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 _CALL_COST = 16
@@ -29,6 +30,22 @@ def time_calls(lengths: Sequence[int], run: Callable[[int], float]) -> list[floa
     return times
 
 
+@lru_cache(maxsize=16)
+def _first_calls(calls: tuple[Call, ...], spare: float, most: int) -> list[int]:
+    """For each count of tokens up to `most`, the length of its quickest cover's first call."""
+    seconds = [0.0]
+    first = [0]
+    for left in range(1, most + 1):
+        time, negated = min(
+            (call.seconds + seconds[max(left - call.length, 0)], -call.length)
+            for call in calls
+            if call.length - left <= (spare if call.may_pad else 0)
+        )
+        seconds.append(time)
+        first.append(-negated)
+    return first
+
+
 def quickest_cover(count: int, calls: Sequence[Call], spare: float = math.inf) -> list[int]:
     """The lengths of the calls that take `count` tokens soonest.
 
@@ -38,16 +55,9 @@ def quickest_cover(count: int, calls: Sequence[Call], spare: float = math.inf) -
     best = min(calls, key=lambda call: call.seconds / call.length)
     bulk = max(count // best.length - 1, 0)
     count -= bulk * best.length
-    seconds = [0.0]
-    first = [0]
-    for left in range(1, count + 1):
-        time, negated = min(
-            (call.seconds + seconds[max(left - call.length, 0)], -call.length)
-            for call in calls
-            if call.length - left <= (spare if call.may_pad else 0)
-        )
-        seconds.append(time)
-        first.append(-negated)
+    # No call can use more, and so one table serves nearly every prompt.
+    spare = min(spare, max(call.length for call in calls))
+    first = _first_calls(tuple(calls), spare, 2 * best.length)
     cover = [best.length] * bulk
     while count > 0:
         cover.append(first[count])
