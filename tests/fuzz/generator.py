@@ -221,4 +221,8 @@ def random_graph(seed, most_ops=12, scale=1, wide=False, packed=False, quantized
     made = [x for x in graph.tensors if x.producer]
     read = {x for y in made for x in y.producer.inputs}
     extra = [graph.pick(graph.tensors)] if graph.chance(0.2) else []
+    # Quantised ops need LiteRT's reference kernels, whose local response norm drops a channel.
+    has_norm = any(x.producer.name == "LOCAL_RESPONSE_NORMALIZATION" for x in made)
+    if has_norm and any(x.grid for x in made):
+        return random_graph(seed + 2**32, most_ops, scale, wide, packed, quantized)
     return Graph([x for x in made if x not in read] + extra)
