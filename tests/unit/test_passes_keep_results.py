@@ -41,6 +41,7 @@ def counted_program(seed):
 GRAPHS = {
     passes.BatchLoopsPass: counted_program,
     passes.CountLoopsPass: program,
+    passes.FlattenControlFlowPass: program,
     passes.SimplifyControlFlowPass: program,
     passes.MergeProjectionsPass: transformer,
     passes.RaiseAttentionPass: transformer,
@@ -50,6 +51,8 @@ GRAPHS = {
 }
 """For the passes that find nothing in a plain graph."""
 REASSOCIATING = (passes.FoldScaleAndBiasPass, passes.ConvToFullyConnectedPass, passes.OptimizePass)
+CHANGING_THE_INTERFACE = ("CarryStatePass", "PartitionPass")
+"""Their functions have other inputs and outputs afterwards, so they have tests of their own."""
 
 
 @cache
@@ -68,7 +71,7 @@ def has_names(module):
     return all(tensor_name(op) for op in module.walk() if isinstance(op, GraphOp))
 
 
-@pytest.mark.parametrize("name", passes.__all__)
+@pytest.mark.parametrize("name", [n for n in passes.__all__ if n not in CHANGING_THE_INTERFACE])
 def test_pass_keeps_results_and_names(name):
     pass_class = getattr(passes, name)
     cases = cases_of(GRAPHS.get(pass_class, plain))
