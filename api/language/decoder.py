@@ -180,8 +180,7 @@ class Decoder:
                     self._prefill(position, stop)
                     self._keep_snapshot(stop)
                     position = stop
-        if position < last:
-            self._prefill(position, last)
+        self._prefill(position, last)
         outputs = self._steps[1](self.tokens[last:], last)
         return outputs[self._logits].reshape(-1).astype(np.float32, copy=False)
 

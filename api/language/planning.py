@@ -36,13 +36,14 @@ def _first_calls(calls: tuple[Call, ...], spare: float, most: int) -> list[int]:
     seconds = [0.0]
     first = [0]
     for left in range(1, most + 1):
-        time, negated = min(
+        # Of two calls that finish together, the longer comes first.
+        time, minus_length = min(
             (call.seconds + seconds[max(left - call.length, 0)], -call.length)
             for call in calls
             if call.length - left <= (spare if call.may_pad else 0)
         )
         seconds.append(time)
-        first.append(-negated)
+        first.append(-minus_length)
     return first
 
 
@@ -55,7 +56,7 @@ def quickest_cover(count: int, calls: Sequence[Call], spare: float = math.inf) -
     best = min(calls, key=lambda call: call.seconds / call.length)
     bulk = max(count // best.length - 1, 0)
     count -= bulk * best.length
-    # No call can use more, and so one table serves nearly every prompt.
+    # No call pads by more than its length. With that cap, most prompts share one cached table.
     spare = min(spare, max(call.length for call in calls))
     first = _first_calls(tuple(calls), spare, 2 * best.length)
     cover = [best.length] * bulk

@@ -111,6 +111,7 @@ FACTORS = {
         issues=0.3188,
         accesses=0.4062,
         bytes=0.81,
+        # The fit gave 1.92, which underpriced layers with few inputs and large results.
         results=2.4,
     ),
     "product_wgmma": Work(
