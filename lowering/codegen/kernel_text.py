@@ -40,6 +40,9 @@ class KernelText:
         for name, value in constants.items():
             self._defines[name] = int(value) if isinstance(value, bool) else value
 
+    def define_missing(self, **constants: object) -> None:
+        self._defines = constants | self._defines
+
     def include(self, text: str) -> None:
         self._helpers[text] = None
 

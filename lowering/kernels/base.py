@@ -4,11 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
+from types import UnionType
 from typing import ClassVar
 
 from ...dialects.kernel import LocalArray
 from ...dialects.kernel import local_array as local_array
 from ...dialects.layout import ceil_div
+from ..codegen.ctext import cl_file
 from ..codegen.kernel_text import Launch as Launch
 from ..codegen.prelude import Prelude
 from ..selection.cost import Work
@@ -32,6 +34,10 @@ class Kernel(ABC):
     name: ClassVar[str]
     SIZES: ClassVar[Mapping[str, Sequence[int]]]
     """The values that each tile size may take."""
+    ANCHOR: ClassVar[type | UnionType]
+    """The ops that it `takes`."""
+    STORE_LANES: ClassVar[int | None] = None
+    """The channels that it stores at a time, if that is not its size `lanes`."""
     MOST_ANCHORS: ClassVar[int] = 1
     IS_OUTLINED: ClassVar[bool] = False
     """Whether its groups are always one thread, so that PoCL builds it as a function. See
@@ -43,23 +49,39 @@ class Kernel(ABC):
     TAKES_INNER_NORMS: ClassVar[bool] = False
     """Whether it calls `emit_inner_norms`."""
 
-    @abstractmethod
     def takes(self, site: Site) -> bool:
         """Whether the site holds the kind of op that this kernel is for."""
+        return isinstance(site.anchor, self.ANCHOR)
 
-    @abstractmethod
-    def defaults(self, site: Site) -> Sizes: ...
+    def defaults(self, site: Site) -> Sizes:
+        """The target's usual threads, and the first value of any other size."""
+        threads = group_size_for(site)
+        return {name: threads if name == "threads" else n[0] for name, n in self.SIZES.items()}
 
     @abstractmethod
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         """Put what the .cl file needs into the prelude, and give the grid."""
+
+    def launch(
+        self, site: Site, sizes: Sizes, code: Prelude, groups: int, phases: int = 1, file: str = ""
+    ) -> Launch:
+        """Of the .cl file of the kernel's module, or another `file` beside it.
+
+        It sees `THREADS`, the result's shape as `DST_B` to `DST_C`, and each size in capitals.
+        """
+        threads = self.threads(sizes)
+        code.define_missing(THREADS=threads, **site.bhwc.defines("DST"))
+        code.define_missing(**{name.upper(): size for name, size in sizes.items()})
+        *_, folder, module = self.emit.__module__.split(".")
+        text = cl_file(f"kernels/{folder}/{file or module}")
+        return Launch(text, (groups, 1, phases), threads, None, self.local_arrays(site, sizes))
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         """Why the kernel can't run this site with these sizes, if it can't."""
         return None
 
     def threads(self, sizes: Sizes) -> int:
-        return sizes["threads"]
+        return sizes.get("threads", 1)
 
     def local_arrays(self, site: Site, sizes: Sizes) -> Sequence[LocalArray]:
         """What its body finds in local memory, once `emit` has put them in the launch."""
@@ -69,7 +91,7 @@ class Kernel(ABC):
         return sum(array.nbytes for array in self.local_arrays(site, sizes))
 
     def store_lanes(self, site: Site, sizes: Sizes) -> int:
-        return sizes.get("lanes", 4)
+        return self.STORE_LANES or sizes.get("lanes", 4)
 
     def work(self, site: Site, sizes: Sizes) -> Work | None:
         """What the cost model counts, for the kernels that have rates in it."""

@@ -132,6 +132,11 @@ class Site:
         """The last of them. Few groups have more than one."""
         return self.anchors[-1] if self.anchors else None
 
+    def anchor_as(self, kind: type[T]) -> T:
+        """For a kernel that has taken the site, and so knows what its anchor is."""
+        assert isinstance(self.anchor, kind)
+        return self.anchor
+
     @cached_property
     def inner_norms(self) -> list[d.RmsNormOp]:
         """Those among the reads of its anchor, but for one that the anchor absorbs."""

@@ -1,7 +1,5 @@
 """Attention for many queries in the shape that a CPU wants."""
 
-from typing import ClassVar
-
 from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
@@ -54,14 +52,9 @@ def _blocks(site: Site, sizes: Sizes) -> int:
 
 class AttentionCpu(AttentionKernel):
     name = "attention_cpu"
+    STORE_LANES = 4
     IS_OUTLINED = True
-    SIZES: ClassVar = {"lanes": (4, 8, 16), "vectors": (1, 2, 3, 4)}
-
-    def threads(self, sizes: Sizes) -> int:
-        return 1
-
-    def store_lanes(self, site: Site, sizes: Sizes) -> int:
-        return 4
+    SIZES = {"lanes": (4, 8, 16), "vectors": (1, 2, 3, 4)}
 
     def defaults(self, site: Site) -> Sizes:
         lanes, time = site.target.device.lanes, attention_of(site).query_shape.time

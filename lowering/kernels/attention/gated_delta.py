@@ -1,7 +1,5 @@
 """The gated delta rule, for a token or a prompt. It reads and writes the state once a call."""
 
-from typing import ClassVar
-
 from ....dialects import shape_of
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, power_of_two, round_up
@@ -16,23 +14,18 @@ _ROWS_IN_REGISTERS = 16
 """Of the state, for one thread. Its key and its query take as many registers each."""
 
 
-def _op(site: Site) -> GatedDeltaOp:
-    assert isinstance(site.anchor, GatedDeltaOp)
-    return site.anchor
-
-
 class GatedDelta(Kernel):
     name = "gated_delta"
-    SIZES: ClassVar = {"lanes": (1, 4, 8, 16), "team": TEAM_SIZES[:6], "threads": TEAM_SIZES[:9]}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, GatedDeltaOp)
+    ANCHOR = GatedDeltaOp
+    SIZES = {"lanes": (1, 4, 8, 16), "team": TEAM_SIZES[:6], "threads": TEAM_SIZES[:9]}
 
     def defaults(self, site: Site) -> Sizes:
         threads = largest_team(site, 128)
         if threads == 1:
             return {"lanes": lanes_for(site), "team": 1, "threads": 1}
-        team = power_of_two(ceil_div(shape_of(_op(site).key)[-1], _ROWS_IN_REGISTERS))
+        team = power_of_two(
+            ceil_div(shape_of(site.anchor_as(GatedDeltaOp).key)[-1], _ROWS_IN_REGISTERS)
+        )
         return {"lanes": 1, "team": min(team, threads, self.SIZES["team"][-1]), "threads": threads}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
@@ -44,7 +37,7 @@ class GatedDelta(Kernel):
         return [local_array("float", "parts", sizes["threads"])]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op = _op(site)
+        op = site.anchor_as(GatedDeltaOp)
         lanes = sizes["lanes"]
         batch, heads, time, value_size = shape_of(op.value)
         _, key_heads, _, key_size = shape_of(op.key)

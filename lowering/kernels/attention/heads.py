@@ -151,5 +151,4 @@ def update_caches_first(site: Site, code: Prelude) -> None:
 
 
 class AttentionKernel(Kernel, ABC):
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, AttendingOp)
+    ANCHOR = AttendingOp

@@ -1,7 +1,6 @@
 """Attention by a sub-group's matrix instruction."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
@@ -34,8 +33,8 @@ def _groups(site: Site, warps: int) -> int:
 
 class AttentionMma(AttentionKernel):
     name = "attention_mma"
-    SIZES: ClassVar = {"warps": range(1, 9), "keys": (16, 32, 64, 128), "splits": range(1, 17)}
-    HAS_LARGE_LOCAL: ClassVar[bool] = True
+    SIZES = {"warps": range(1, 9), "keys": (16, 32, 64, 128), "splits": range(1, 17)}
+    HAS_LARGE_LOCAL = True
 
     def threads(self, sizes: Sizes) -> int:
         return MMA.lanes * sizes["warps"] * sizes["splits"]

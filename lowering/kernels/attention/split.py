@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from typing import ClassVar
 
 import numpy as np
 
@@ -67,8 +66,9 @@ def define_elements(site: Site, code: Prelude) -> None:
 
 class AttentionSplit(AttentionKernel):
     name = "attention_split"
+    STORE_LANES = 1
     TAKES_INNER_NORMS = True
-    SIZES: ClassVar = {"splits": range(1, 4097), "threads": TEAM_SIZES}
+    SIZES = {"splits": range(1, 4097), "threads": TEAM_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
         keys, target = attention_of(site).key_shape.time, site.target
@@ -109,9 +109,6 @@ class AttentionSplit(AttentionKernel):
             local_array("float", "newest_value", op.value_shape.depth),
             local_array("float", "newest_weight", 1),
         ]
-
-    def store_lanes(self, site: Site, sizes: Sizes) -> int:
-        return 1
 
     def _attend(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         include_teams(code, sizes["threads"])

@@ -1,7 +1,5 @@
 """The portable attention for many queries, as of a prompt or an encoder."""
 
-from typing import ClassVar
-
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
 from ...codegen.ctext import cl_file
@@ -25,7 +23,7 @@ class AttentionTiled(AttentionKernel):
     """A thread scores `rows` queries against `keys` keys."""
 
     name = "attention_tiled"
-    SIZES: ClassVar = {
+    SIZES = {
         "rows": (1, 2, 4),
         "keys": (1, 2, 4),
         "team": (8, 16),

@@ -1,7 +1,5 @@
 """Attention for one token, or a few, in the shape that a CPU wants."""
 
-from typing import ClassVar
-
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div
 from ...codegen.ctext import cl_file
@@ -16,13 +14,8 @@ from .split import define_elements, emit_appending
 
 class AttentionTokenCpu(AttentionKernel):
     name = "attention_token_cpu"
-    SIZES: ClassVar = {}
-
-    def threads(self, sizes: Sizes) -> int:
-        return 1
-
-    def store_lanes(self, site: Site, sizes: Sizes) -> int:
-        return 1
+    STORE_LANES = 1
+    SIZES = {}
 
     def defaults(self, site: Site) -> Sizes:
         return {}

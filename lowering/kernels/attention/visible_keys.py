@@ -1,7 +1,5 @@
 """Finds the keys that each row of a mask shows, once for all layers."""
 
-from typing import ClassVar
-
 from ....dialects import dtype_of, shape_of
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layers import VisibleKeysOp
@@ -17,10 +15,8 @@ MOST_KEYS = 2**24
 
 class VisibleKeys(Kernel):
     name = "visible_keys"
-    SIZES: ClassVar = {"lanes": (1,), "threads": TEAM_SIZES[:9]}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, VisibleKeysOp)
+    ANCHOR = VisibleKeysOp
+    SIZES = {"lanes": (1,), "threads": TEAM_SIZES[:9]}
 
     def defaults(self, site: Site) -> Sizes:
         return {"lanes": 1, "threads": largest_team(site, 128)}
@@ -34,8 +30,7 @@ class VisibleKeys(Kernel):
         return [local_array("float", "parts", sizes["threads"])]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op = site.anchor
-        assert isinstance(op, VisibleKeysOp)
+        op = site.anchor_as(VisibleKeysOp)
         is_shown = "(m)" if dtype_of(op.mask).kind == "b" else f"!((m) <= {float_literal(HIDDEN)})"
         include_teams(code, sizes["threads"])
         code.define(**{"IS_SHOWN(m)": is_shown}, **site.bhwc.defines("DST"))

@@ -1,7 +1,6 @@
 """One launch for several layers, or for one layer whose sums must be split to fill the GPU."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 import numpy as np
 
@@ -192,7 +191,7 @@ class BlockKernel(Kernel):
 
     name = "block"
     TAKES_INTEGERS = True
-    SIZES: ClassVar = {
+    SIZES = {
         "height": range(1, 257),
         "width": range(1, 257),
         "slices": range(1, 4097),

@@ -1,6 +1,6 @@
 """Convolutions and matrix products in the shape that a CPU wants."""
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -129,14 +129,11 @@ class ConvCpu(GemmKernel):
     name = "conv_cpu"
     IS_OUTLINED = True
     TAKES_INTEGERS = True
-    SIZES: ClassVar = {
+    SIZES = {
         "lanes": (4, 8, 16),
         "rows": (1, 2, 3, 4, 5, 6, 8),
         "vectors": (1, 2, 3, 4, 8),
     }
-
-    def threads(self, sizes: Sizes) -> int:
-        return 1
 
     def defaults(self, site: Site) -> Sizes:
         gemm, lanes = gemm_of(site), lanes_for(site, is_outlined=True)

@@ -1,7 +1,5 @@
 """The portable convolution: register tiles, with weights in global or constant memory."""
 
-from typing import ClassVar
-
 from .... import dialects as d
 from ....dialects.layout import ceil_div, round_up
 from ....dialects.tensors import Array
@@ -17,7 +15,7 @@ from .gemm import GemmKernel, gemm_of
 class ConvDirect(GemmKernel):
     name = "conv_direct"
     TAKES_INTEGERS = True
-    SIZES: ClassVar = {
+    SIZES = {
         "rows": (1, 2, 4, 8),
         "slices": (1, 2, 3, 4, 8),
         "constant": SWITCH,

@@ -1,7 +1,5 @@
 """A depthwise convolution and the pointwise one after it, in one launch on a CPU."""
 
-from typing import ClassVar
-
 from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
@@ -49,13 +47,10 @@ class SeparableCpu(Kernel):
     name = "separable_cpu"
     IS_OUTLINED = True
     TAKES_INTEGERS = True
-    SIZES: ClassVar = {**ConvCpu.SIZES, "band": range(1, 33)}
+    SIZES = {**ConvCpu.SIZES, "band": range(1, 33)}
 
     def takes(self, site: Site) -> bool:
         return len(site.stages) == 2 and is_separable(*site.stages)
-
-    def threads(self, sizes: Sizes) -> int:
-        return 1
 
     def defaults(self, site: Site) -> Sizes:
         (depthwise, pointwise), bhwc, target = site.stages, site.bhwc, site.target

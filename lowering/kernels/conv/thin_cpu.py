@@ -1,7 +1,5 @@
 """Convolutions and matrix products with very few outputs, such as a mask's, on a CPU."""
 
-from typing import ClassVar
-
 from ....dialects.layout import ceil_div
 from ....dialects.tensors import Array
 from ...codegen.ctext import cl_file, vector
@@ -19,14 +17,9 @@ _UNROLLED_TAPS = 9
 
 class ConvThinCpu(GemmKernel):
     name = "conv_thin_cpu"
+    STORE_LANES = 1
     IS_OUTLINED = True
-    SIZES: ClassVar = {"lanes": (4, 8, 16)}
-
-    def threads(self, sizes: Sizes) -> int:
-        return 1
-
-    def store_lanes(self, site: Site, sizes: Sizes) -> int:
-        return 1
+    SIZES = {"lanes": (4, 8, 16)}
 
     def defaults(self, site: Site) -> Sizes:
         return {"lanes": lanes_for(site, is_outlined=True, channels=gemm_of(site).depth)}

@@ -1,7 +1,5 @@
 """The kernel for both of Winograd's transforms."""
 
-from typing import ClassVar
-
 from ....dialects.layout import Bhwc, bhwc_of, ceil_div, round_up
 from ....dialects.opencl import ALARM
 from ....dialects.winograd import WinogradInputOp, WinogradOp, WinogradOutputOp
@@ -17,11 +15,6 @@ _RUINOUS_RATIO = 2**20
 """With this, it has one at most."""
 
 
-def _transform(site: Site) -> WinogradOp:
-    assert isinstance(site.anchor, WinogradOp)
-    return site.anchor
-
-
 def _image(op: WinogradOp) -> Bhwc:
     return bhwc_of(op.input if isinstance(op, WinogradInputOp) else op.result)
 
@@ -35,22 +28,20 @@ def _define_watch(site: Site, op: WinogradOutputOp, code: Prelude) -> None:
 
 class Winograd(Kernel):
     name = "winograd"
-    SIZES: ClassVar = {"lanes": (1, 4), "by_row": SWITCH, "threads": GROUP_SIZES}
+    ANCHOR = WinogradOp
+    SIZES = {"lanes": (1, 4), "by_row": SWITCH, "threads": GROUP_SIZES}
     """`by_row` gives each row of a square its own thread, which needs far fewer registers."""
 
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, WinogradOp)
-
     def defaults(self, site: Site) -> Sizes:
-        lanes = 1 if _image(_transform(site)).channels % 4 else 4
+        lanes = 1 if _image(site.anchor_as(WinogradOp)).channels % 4 else 4
         return {"lanes": lanes, "by_row": 1, "threads": group_size_for(site)}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
-        straddles = _image(_transform(site)).channels % sizes["lanes"]
+        straddles = _image(site.anchor_as(WinogradOp)).channels % sizes["lanes"]
         return "its vectors would straddle the positions of a patch" if straddles else None
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, lanes, threads = _transform(site), sizes["lanes"], sizes["threads"]
+        op, lanes, threads = site.anchor_as(WinogradOp), sizes["lanes"], sizes["threads"]
         image, (down, across), (to, from_) = _image(op), op.tile_counts, op.matrix.shape
         top, left = op.pads.data[:2] if isinstance(op, WinogradInputOp) else (0, 0)
         rows = 1 if sizes["by_row"] else to

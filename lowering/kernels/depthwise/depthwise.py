@@ -1,7 +1,6 @@
 """Depthwise convolution with a multiplier of 1."""
 
 import math
-from typing import ClassVar
 
 from .... import dialects as d
 from ....dialects.layout import bhwc_of, ceil_div
@@ -43,16 +42,14 @@ def _reach(op: d.DepthwiseConv2DOp, columns: int) -> int:
 
 def serial_columns(site: Site) -> int:
     """Cuts a line into few strips, as equal as can be. Those that share few reads are narrower."""
-    op, width = site.anchor, site.bhwc.width
-    assert isinstance(op, d.DepthwiseConv2DOp)
+    op, width = site.anchor_as(d.DepthwiseConv2DOp), site.bhwc.width
     shares = op.dilations.data[1] == 1 and _reach(op, _WIDEST_STRIP) <= _LONGEST_REACH
     return ceil_div(width, ceil_div(width, _WIDEST_STRIP if shares else _WIDEST_STRIP // 2))
 
 
 def emit_strip(site: Site, columns: int, lanes: int, code: Prelude, rolls: bool = False) -> str:
     """`rolls` asks for a loop over the rows of the window."""
-    op = site.anchor
-    assert isinstance(op, d.DepthwiseConv2DOp)
+    op = site.anchor_as(d.DepthwiseConv2DOp)
 
     def pack(weights: Array) -> Array:
         return padded(weights, 1, 1, 1, lanes)
@@ -107,8 +104,7 @@ def _slice_threads(site: Site, sizes: Sizes) -> int:
 
 
 def emit_span(site: Site, sizes: Sizes, span: int, code: Prelude) -> None:
-    op, lanes, columns = site.anchor, sizes["lanes"], sizes["columns"]
-    assert isinstance(op, d.DepthwiseConv2DOp)
+    op, lanes, columns = site.anchor_as(d.DepthwiseConv2DOp), sizes["lanes"], sizes["columns"]
     (top, bottom), (left, right) = _interior(op, 0), _interior(op, 1)
     strips = range(0, site.bhwc.width, columns)
     unguarded = sum(left <= x <= right - columns for x in strips)
@@ -124,11 +120,9 @@ def emit_span(site: Site, sizes: Sizes, span: int, code: Prelude) -> None:
 
 class Depthwise(Kernel):
     name = "depthwise"
+    ANCHOR = d.DepthwiseConv2DOp
     TAKES_INTEGERS = True
-    SIZES: ClassVar = {"lanes": (4, 8, 16), "columns": range(1, 9), "threads": GROUP_SIZES}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, d.DepthwiseConv2DOp)
+    SIZES = {"lanes": (4, 8, 16), "columns": range(1, 9), "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
         bhwc, target = site.bhwc, site.target

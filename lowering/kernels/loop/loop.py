@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, starmap
-from typing import ClassVar
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -122,7 +121,7 @@ def _keep_local(code: Prelude, loop: RepeatOp, used: int) -> int:
 
 class LoopKernel(Kernel):
     name = LOOP
-    SIZES: ClassVar = {"threads": tuple(2**n for n in range(11))}
+    SIZES = {"threads": tuple(2**n for n in range(11))}
 
     def takes(self, site: Site) -> bool:
         return isinstance(site.op, RepeatOp)

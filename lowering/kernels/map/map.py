@@ -1,7 +1,5 @@
 """The kernel for everything that a reader can compute."""
 
-from typing import ClassVar
-
 from ....dialects.layout import ceil_div
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
@@ -13,7 +11,7 @@ from ..base import GROUP_SIZES, Kernel, Launch, Sizes, group_size_for, groups_fo
 class Map(Kernel):
     name = "map"
     TAKES_INTEGERS = True
-    SIZES: ClassVar = {"lanes": (1, 4, 8, 16), "span": (1, 4, 16, 64, 256), "threads": GROUP_SIZES}
+    SIZES = {"lanes": (1, 4, 8, 16), "span": (1, 4, 16, 64, 256), "threads": GROUP_SIZES}
 
     def takes(self, site: Site) -> bool:
         return not site.stages and (site.anchor is None or type(site.anchor) in READERS)

@@ -1,7 +1,5 @@
 """Overwrites a part of a tensor, in place."""
 
-from typing import ClassVar
-
 from xdsl.ir import SSAValue
 
 from .... import dialects as d
@@ -39,10 +37,8 @@ def _keeps_channels(op: d.UpdateSliceOp) -> bool:
 
 class UpdateSlice(Kernel):
     name = "update_slice"
-    SIZES: ClassVar = {"lanes": (1, 4), "threads": GROUP_SIZES}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, d.UpdateSliceOp)
+    ANCHOR = d.UpdateSliceOp
+    SIZES = {"lanes": (1, 4), "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
         assert isinstance(site.anchor, d.UpdateSliceOp)
@@ -56,8 +52,7 @@ class UpdateSlice(Kernel):
         return None
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, lanes, threads = site.anchor, sizes["lanes"], sizes["threads"]
-        assert isinstance(op, d.UpdateSliceOp)
+        op, lanes, threads = site.anchor_as(d.UpdateSliceOp), sizes["lanes"], sizes["threads"]
         source = bhwc_of(op.update)
         code.define(write_update=emit_update(code, 0, op.update, op.starts, lanes))
         code.define(LANES=lanes, THREADS=threads, **source.defines("SRC"))

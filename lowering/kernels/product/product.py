@@ -160,7 +160,7 @@ class Product(Kernel, ABC):
     """`rows` and `columns` are those of one unit. layout.cl explains the other sizes."""
 
     INSTRUCTION: ClassVar[Instruction]
-    MOST_ANCHORS: ClassVar[int] = 2
+    MOST_ANCHORS = 2
     TAKES_INTEGERS = True
 
     def _find_operands(self, site: Site) -> Operands | None:
@@ -228,7 +228,7 @@ class Product(Kernel, ABC):
 class ProductFma(Product):
     name = "product_fma"
     INSTRUCTION = FMA
-    SIZES: ClassVar = {
+    SIZES = {
         "rows": (1, 2, 4, 8),
         "columns": (4, 8, 12),
         "row_units": (1, 2, 4, 8, 16, 32, 64),
@@ -245,7 +245,7 @@ class ProductMma(Product):
     name = "product_mma"
     INSTRUCTION = nvidia.MMA
     HAS_LARGE_LOCAL = True
-    SIZES: ClassVar = {
+    SIZES = {
         "rows": (16, 32, 64),
         "columns": (16, 32, 64),
         "row_units": (1, 2, 4, 8),
@@ -262,7 +262,7 @@ class ProductWgmma(Product):
     name = "product_wgmma"
     INSTRUCTION = nvidia.WGMMA
     HAS_LARGE_LOCAL = True
-    SIZES: ClassVar = {
+    SIZES = {
         "rows": (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 104, 112, 128, 160, 200, 224, 256),
         "columns": (64,),
         "row_units": (1, 2),
@@ -278,7 +278,7 @@ class ProductWgmma(Product):
 class ProductWmma11(Product):
     name = "product_wmma11"
     INSTRUCTION = amd.WMMA11
-    SIZES: ClassVar = {**ProductMma.SIZES, "buffers": (2,)}
+    SIZES = {**ProductMma.SIZES, "buffers": (2,)}
 
 
 class ProductWmma12(ProductWmma11):
@@ -289,7 +289,7 @@ class ProductWmma12(ProductWmma11):
 class ProductDpas8(Product):
     name = "product_dpas8"
     INSTRUCTION = intel.DPAS8
-    SIZES: ClassVar = {
+    SIZES = {
         "rows": (8, 16, 32),
         "columns": (8, 16, 32),
         "row_units": (1, 2, 4, 8, 16),
@@ -305,4 +305,4 @@ class ProductDpas8(Product):
 class ProductDpas16(Product):
     name = "product_dpas16"
     INSTRUCTION = intel.DPAS16
-    SIZES: ClassVar = {**ProductDpas8.SIZES, "rows": (16, 32, 64)}
+    SIZES = {**ProductDpas8.SIZES, "rows": (16, 32, 64)}

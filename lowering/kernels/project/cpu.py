@@ -1,7 +1,6 @@
 """Products with stored weights in the shape that a CPU wants: dot products of wide vectors."""
 
 from abc import ABC
-from typing import ClassVar
 
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
@@ -34,13 +33,8 @@ def widest_lanes(site: Site) -> int:
 
 
 class CpuProjectKernel(ProjectKernel, ABC):
+    STORE_LANES = _TILE
     IS_OUTLINED = True
-
-    def threads(self, sizes: Sizes) -> int:
-        return 1
-
-    def store_lanes(self, site: Site, sizes: Sizes) -> int:
-        return _TILE
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         fits = _fits(projection_of(site), sizes["lanes"])
@@ -57,7 +51,7 @@ class CpuProjectKernel(ProjectKernel, ABC):
 
 class ProjectCpu(CpuProjectKernel):
     name = "project_cpu"
-    SIZES: ClassVar = {"lanes": (4, 8, 16), "rows": (1, 2, 3, 4, 6)}
+    SIZES = {"lanes": (4, 8, 16), "rows": (1, 2, 3, 4, 6)}
 
     def defaults(self, site: Site) -> Sizes:
         projection, device = projection_of(site), site.target.device

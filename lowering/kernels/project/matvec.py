@@ -1,7 +1,5 @@
 """A matrix times a vector, as for one token. It also takes any product that others decline."""
 
-from typing import ClassVar
-
 from ....dialects import is_constant
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import bhwc_of, ceil_div, power_of_two
@@ -47,8 +45,9 @@ class ProjectMatvec(ProjectKernel):
     """`staged` keeps the input in local memory."""
 
     name = "project_matvec"
+    STORE_LANES = 1
     TAKES_INNER_NORMS = True
-    SIZES: ClassVar = {
+    SIZES = {
         "tile": (1, 2, 4, 8),
         "splits": TEAM_SIZES[:9],
         "staged": SWITCH,
@@ -83,9 +82,6 @@ class ProjectMatvec(ProjectKernel):
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
         arrays = [local_array("float", "parts", sizes["threads"]), PREFETCH_SINK]
         return [*arrays, _held(projection_of(site))] if sizes["staged"] else arrays
-
-    def store_lanes(self, site: Site, sizes: Sizes) -> int:
-        return 1
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         projection = projection_of(site)

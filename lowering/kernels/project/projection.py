@@ -3,7 +3,6 @@
 import math
 from abc import ABC
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
@@ -86,7 +85,7 @@ def is_projection(site: Site) -> bool:
 
 
 class ProjectKernel(Kernel, ABC):
-    MOST_ANCHORS: ClassVar[int] = 2
+    MOST_ANCHORS = 2
 
     def takes(self, site: Site) -> bool:
         return is_projection(site)

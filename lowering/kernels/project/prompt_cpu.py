@@ -1,7 +1,5 @@
 """Products of many rows with stored weights, as of a prompt, in the shape that a CPU wants."""
 
-from typing import ClassVar
-
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
 from ...codegen.ctext import cl_file
@@ -35,7 +33,7 @@ class ProjectPromptCpu(CpuProjectKernel):
     """A work item takes `vectors` times `lanes` rows."""
 
     name = "project_prompt_cpu"
-    SIZES: ClassVar = {"lanes": (4, 8, 16), "vectors": (1, 2, 3)}
+    SIZES = {"lanes": (4, 8, 16), "vectors": (1, 2, 3)}
 
     def defaults(self, site: Site) -> Sizes:
         lanes, device = widest_lanes(site), site.target.device

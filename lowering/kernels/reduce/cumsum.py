@@ -1,7 +1,6 @@
 """Running sums."""
 
 import math
-from typing import ClassVar
 
 import numpy as np
 
@@ -19,17 +18,14 @@ _TOTALS = {"float": np.float32, "int": np.int32, "long": np.int64}
 
 class CumSum(Kernel):
     name = "cumsum"
-    SIZES: ClassVar = {"lanes": (1,), "threads": GROUP_SIZES}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, d.CumSumOp)
+    ANCHOR = d.CumSumOp
+    SIZES = {"lanes": (1,), "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
         return {"lanes": 1, "threads": group_size_for(site)}
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, threads = site.anchor, sizes["threads"]
-        assert isinstance(op, d.CumSumOp)
+        op, threads = site.anchor_as(d.CumSumOp), sizes["threads"]
         shape, axis = d.shape_of(op.input), op.axis.data
         outer = math.prod(shape[:axis])
         count = shape[axis]

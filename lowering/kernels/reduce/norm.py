@@ -1,7 +1,5 @@
 """RMS norm and layer norm."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from .... import dialects as d
@@ -20,10 +18,8 @@ _VECTORS_A_THREAD = 4
 
 class Norm(Kernel):
     name = "norm"
-    SIZES: ClassVar = {"lanes": (4, 8, 16), "splits": TEAM_SIZES[:9], "threads": TEAM_SIZES[:9]}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, d.NormOp)
+    ANCHOR = d.NormOp
+    SIZES = {"lanes": (4, 8, 16), "splits": TEAM_SIZES[:9], "threads": TEAM_SIZES[:9]}
 
     def defaults(self, site: Site) -> Sizes:
         wanted = power_of_two(site.bhwc.slices() / _VECTORS_A_THREAD)
@@ -38,8 +34,10 @@ class Norm(Kernel):
         return [local_array("float", "parts", sizes["threads"])]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, lanes, splits, threads = site.anchor, sizes["lanes"], sizes["splits"], sizes["threads"]
-        assert isinstance(op, d.NormOp)
+        op = site.anchor_as(d.NormOp)
+        lanes = sizes["lanes"]
+        splits = sizes["splits"]
+        threads = sizes["threads"]
         centres = isinstance(op, d.LayerNormOp)
         vectors = ceil_div(site.bhwc.slices(lanes), splits)
         include_teams(code, threads)

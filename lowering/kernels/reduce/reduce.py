@@ -1,7 +1,6 @@
 """Reductions over any axes, in parallel."""
 
 import math
-from typing import ClassVar
 
 import numpy as np
 
@@ -72,14 +71,11 @@ def _arithmetic(op: d.ReductionOp, lanes: int) -> dict[str, str]:
 
 class Reduce(Kernel):
     name = "reduce"
-    SIZES: ClassVar = {"lanes": (1, 4, 8, 16), "splits": POWERS_OF_TWO, "threads": GROUP_SIZES}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, d.ReductionOp)
+    ANCHOR = d.ReductionOp
+    SIZES = {"lanes": (1, 4, 8, 16), "splits": POWERS_OF_TWO, "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
-        op, target = site.anchor, site.target
-        assert isinstance(op, d.ReductionOp)
+        op, target = site.anchor_as(d.ReductionOp), site.target
         lanes = 1 if _is_scalar(op) else lanes_for(site)
         limit = (
             1
@@ -109,8 +105,10 @@ class Reduce(Kernel):
         return [local_array(total, "totals", threads), local_array("int", "indices", threads)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, lanes, splits, threads = site.anchor, sizes["lanes"], sizes["splits"], sizes["threads"]
-        assert isinstance(op, d.ReductionOp)
+        op = site.anchor_as(d.ReductionOp)
+        lanes = sizes["lanes"]
+        splits = sizes["splits"]
+        threads = sizes["threads"]
         shape, axes = d.shape_of(op.input), op.axes.data
         reduced = dict(zip(axes, unravel("k", tuple(shape[a] for a in axes)), strict=True))
         source = [reduced.get(a, kept) for a, kept in enumerate(axes_of(d.shape_of(op.result)))]

@@ -1,7 +1,5 @@
 """Softmax along the channels."""
 
-from typing import ClassVar
-
 from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import power_of_two
@@ -15,10 +13,8 @@ from .reduce import POWERS_OF_TWO
 
 class Softmax(Kernel):
     name = "softmax"
-    SIZES: ClassVar = {"lanes": (1,), "splits": POWERS_OF_TWO, "threads": GROUP_SIZES}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, d.SoftmaxOp)
+    ANCHOR = d.SoftmaxOp
+    SIZES = {"lanes": (1,), "splits": POWERS_OF_TWO, "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
         threads = group_size_for(site)
@@ -32,8 +28,7 @@ class Softmax(Kernel):
         return [local_array("float", "parts", sizes["threads"])]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, splits, threads = site.anchor, sizes["splits"], sizes["threads"]
-        assert isinstance(op, d.SoftmaxOp)
+        op, splits, threads = site.anchor_as(d.SoftmaxOp), sizes["splits"], sizes["threads"]
         include_teams(code, threads)
         code.define(SPLITS=splits, **site.bhwc.defines("DST"))
         code.define(input=code.reader(op.input, 1), store=code.store(site, 1))

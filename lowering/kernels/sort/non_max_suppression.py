@@ -1,7 +1,5 @@
 """Picks boxes one by one, and drops or demotes those that overlap each pick."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from ....dialects import shape_of
@@ -17,26 +15,24 @@ _TEAM = 16
 """The threads that first combine a group's keys: the square root of the largest group."""
 
 
-def _op(site: Site) -> NonMaxSuppressionOp:
-    assert isinstance(site.anchor, NonMaxSuppressionOp)
-    return site.anchor
-
-
 class NonMaxSuppression(Kernel):
     name = "non_max_suppression"
-    SIZES: ClassVar = {"lanes": (1,), "threads": GROUP_SIZES}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, NonMaxSuppressionOp)
+    ANCHOR = NonMaxSuppressionOp
+    SIZES = {"lanes": (1,), "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
-        return {"lanes": 1, "threads": threads_for(site.target, shape_of(_op(site).boxes)[0])}
+        return {
+            "lanes": 1,
+            "threads": threads_for(
+                site.target, shape_of(site.anchor_as(NonMaxSuppressionOp).boxes)[0]
+            ),
+        }
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
         return [local_array("int2", "keys", sizes["threads"] + _TEAM)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, threads = _op(site), sizes["threads"]
+        op, threads = site.anchor_as(NonMaxSuppressionOp), sizes["threads"]
         rows, boxes = shape_of(op.scores)
         include_keys(code)
         code.define(THREADS=threads, TEAM=min(threads, _TEAM), BOXES=boxes, LIMIT=op.limit.data)

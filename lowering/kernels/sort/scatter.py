@@ -1,7 +1,6 @@
 """Scatters without atomics: the updates are sorted by row, and each row then gathers its own."""
 
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
@@ -19,13 +18,8 @@ from .sorting import Sort, include_keys, threads_for
 _COMBINING_OPS = {"add": d.AddOp, "mul": d.MulOp, "maximum": d.MaximumOp, "minimum": d.MinimumOp}
 
 
-def _op(site: Site) -> ScatterOp:
-    assert isinstance(site.anchor, ScatterOp)
-    return site.anchor
-
-
 def _sort(site: Site) -> Sort:
-    (count,) = d.shape_of(_op(site).indices)
+    (count,) = d.shape_of(site.anchor_as(ScatterOp).indices)
     return Sort(site.target, threads_for(site.target, count // 2), 1, count, count)
 
 
@@ -37,7 +31,7 @@ def _ranked(op: ScatterOp, code: Prelude) -> dict[str, str]:
 
 def _order(site: Site, code: Prelude) -> str:
     """A pointer to the sorted keys. Constant indices need no launch for that."""
-    op = _op(site)
+    op = site.anchor_as(ScatterOp)
     if (known := d.constant_value(op.indices)) is not None:
         rows = np.clip(known.astype(np.int64), -1, d.shape_of(op.input)[0])
         order = np.argsort(-rows, kind="stable")
@@ -59,10 +53,8 @@ def _combined(op: ScatterOp, type_: str) -> str:
 
 class Scatter(Kernel):
     name = "scatter"
-    SIZES: ClassVar = {"lanes": (1, 4), "span": (1, 16), "threads": GROUP_SIZES}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, ScatterOp)
+    ANCHOR = ScatterOp
+    SIZES = {"lanes": (1, 4), "span": (1, 16), "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
         # A CPU's driver loops over a group, which makes up for these small work items.
@@ -71,10 +63,13 @@ class Scatter(Kernel):
         return {"lanes": lanes, "span": span, "threads": threads}
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
-        return [] if d.is_constant(_op(site).indices) else _sort(site).local_arrays
+        return [] if d.is_constant(site.anchor_as(ScatterOp).indices) else _sort(site).local_arrays
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, lanes, span, threads = _op(site), sizes["lanes"], sizes["span"], sizes["threads"]
+        op = site.anchor_as(ScatterOp)
+        lanes = sizes["lanes"]
+        span = sizes["span"]
+        threads = sizes["threads"]
         (rows, channels), type_ = d.shape_of(op.input), register_type(d.dtype_of(op.input), lanes)
         slices = ceil_div(channels, lanes * span)
         include_keys(code)

@@ -1,7 +1,6 @@
 """The largest elements of each row."""
 
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
@@ -16,13 +15,8 @@ from ..base import GROUP_SIZES, Kernel, Launch, Sizes
 from .sorting import Sort, threads_for
 
 
-def _op(site: Site) -> TopKOp:
-    assert isinstance(site.anchor, TopKOp)
-    return site.anchor
-
-
 def _sort(site: Site, sizes: Sizes) -> Sort:
-    op = _op(site)
+    op = site.anchor_as(TopKOp)
     source, wide = bhwc_of(op.input), register_type(dtype_of(op.input)) == "long"
     return Sort(site.target, sizes["threads"], source.rows, source.channels, op.k.data, wide)
 
@@ -32,7 +26,7 @@ def _place(site: Site) -> str:
 
 
 def _ranked(site: Site, code: Prelude) -> dict[str, str]:
-    x = _op(site).input
+    x = site.anchor_as(TopKOp).input
     value = f"{code.reader(x, 1)}({_place(site)}, index)"
     is_float = np.issubdtype(dtype_of(x), np.floating)
     return {"ranked(row, index)": f"ordered({value})" if is_float else value}
@@ -40,7 +34,7 @@ def _ranked(site: Site, code: Prelude) -> dict[str, str]:
 
 def _put(site: Site, code: Prelude) -> dict[str, str]:
     """The value is read again, since a key has lost a zero's sign."""
-    value = f"{code.reader(_op(site).input, 1)}(p, value)"
+    value = f"{code.reader(site.anchor_as(TopKOp).input, 1)}(p, value)"
     body = [f"{code.writer(site, 1)}(p, c, {value});", f"{code.writer(site, 1, 1)}(p, c, value);"]
     store = code.function("store_both", "void", body, "int")
     return {"put(row, rank, key)": f"{store}({_place(site)}, rank, index_of(key))"}
@@ -48,13 +42,11 @@ def _put(site: Site, code: Prelude) -> dict[str, str]:
 
 class TopK(Kernel):
     name = "top_k"
-    SIZES: ClassVar = {"lanes": (1,), "threads": GROUP_SIZES}
-
-    def takes(self, site: Site) -> bool:
-        return isinstance(site.anchor, TopKOp)
+    ANCHOR = TopKOp
+    SIZES = {"lanes": (1,), "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
-        pairs = bhwc_of(_op(site).input).channels // 2
+        pairs = bhwc_of(site.anchor_as(TopKOp).input).channels // 2
         return {"lanes": 1, "threads": threads_for(site.target, pairs)}
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:

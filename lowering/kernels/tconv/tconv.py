@@ -35,7 +35,7 @@ class TconvGeneric(ConvDirect):
 
 
 class _Special(Kernel, ABC):
-    SIZES: ClassVar = {"threads": GROUP_SIZES}
+    SIZES = {"threads": GROUP_SIZES}
 
     def takes(self, site: Site) -> bool:
         return isinstance(site.anchor, d.TransposeConv2DOp)
@@ -87,7 +87,7 @@ def _pack_quad(weights: Array) -> Array:
 class _Quad(_Special, ABC):
     """Stride 2. `staged` sends the weights through local memory."""
 
-    SIZES: ClassVar = {"staged": SWITCH, "threads": GROUP_SIZES}
+    SIZES = {"staged": SWITCH, "threads": GROUP_SIZES}
     IS_THIN: ClassVar[bool] = False
 
     def defaults(self, site: Site) -> Sizes:
@@ -121,7 +121,7 @@ def _is_stride_2(site: Site, window: int) -> bool:
 
 class Tconv3x3Thin(_Quad):
     name = "tconv_3x3_thin"
-    SIZES: ClassVar = {"staged": (0,), "threads": GROUP_SIZES}
+    SIZES = {"staged": (0,), "threads": GROUP_SIZES}
     IS_THIN: ClassVar[bool] = True
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
