@@ -15,6 +15,7 @@ from ..codegen.kernel_text import Launch as Launch
 from ..codegen.prelude import Prelude
 from ..selection.cost import Work
 from ..selection.site import Site
+from .teams import include_teams
 
 Sizes = Mapping[str, int]
 
@@ -48,6 +49,8 @@ class Kernel(ABC):
     """Whether it may take more local memory than OpenCL offers, where the device has more."""
     TAKES_INNER_NORMS: ClassVar[bool] = False
     """Whether it calls `emit_inner_norms`."""
+    HAS_TEAMS: ClassVar[bool] = False
+    """Whether its text needs teams.cl, which `launch` then includes, and the local `parts`."""
 
     def takes(self, site: Site) -> bool:
         """Whether the site holds the kind of op that this kernel is for."""
@@ -72,8 +75,13 @@ class Kernel(ABC):
         threads = self.threads(sizes)
         code.define_missing(THREADS=threads, **site.bhwc.defines("DST"))
         code.define_missing(**{name.upper(): size for name, size in sizes.items()})
-        *_, folder, module = self.emit.__module__.split(".")
-        text = cl_file(f"kernels/{folder}/{file or module}")
+        if self.HAS_TEAMS:
+            include_teams(code, threads)
+        # A plugin's subclass has no file here.
+        emitters = (each.__module__ for each in type(self).__mro__ if "emit" in vars(each))
+        module = next(name for name in emitters if name.startswith("tflgpu."))
+        *_, folder, stem = module.split(".")
+        text = cl_file(f"kernels/{folder}/{file or stem}")
         return Launch(text, (groups, 1, phases), threads, None, self.local_arrays(site, sizes))
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
@@ -85,7 +93,7 @@ class Kernel(ABC):
 
     def local_arrays(self, site: Site, sizes: Sizes) -> Sequence[LocalArray]:
         """What its body finds in local memory, once `emit` has put them in the launch."""
-        return ()
+        return [local_array("float", "parts", self.threads(sizes))] if self.HAS_TEAMS else []
 
     def local_bytes(self, site: Site, sizes: Sizes) -> int:
         return sum(array.nbytes for array in self.local_arrays(site, sizes))
@@ -143,11 +151,17 @@ def lanes_for(site: Site, is_outlined: bool = False, channels: int | None = None
     """The target's vector width, or less where `channels`, or the result's, leave most empty."""
     may_be_wide = site.target.device.wide_vectors or (is_outlined and site.lane_bytes == 4)
     floats = min(site.target.device.lanes, 16 if may_be_wide else 8)
-    channels, lanes = channels or site.bhwc.channels, max(4, 4 * floats // site.lane_bytes)
+    channels = channels or site.bhwc.channels
+    lanes = max(4, 4 * floats // site.lane_bytes)
     while lanes > 4 and channels <= lanes // 2:
         lanes //= 2
     return lanes
 
 
 def group_size_for(site: Site) -> int:
-    return max(n for n in GROUP_SIZES if n <= site.target.group_size)
+    return largest_of(GROUP_SIZES, site.target.group_size)
+
+
+def largest_of(sizes: Sequence[int], limit: float) -> int:
+    """The largest within the limit, or else the first."""
+    return max((n for n in sizes if n <= limit), default=sizes[0])

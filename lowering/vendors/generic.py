@@ -37,6 +37,7 @@ FALLBACKS = (
     Prefer("project_matvec"),
     Prefer("attention_tiled", when=has_many_tokens),
     Prefer("attention_split"),
+    Prefer("attention_tiled"),
 )
 
 TARGET = Target(
