@@ -29,7 +29,7 @@ _FETCHED = (
 SETS = {
     "mobile": [*(f"mp_{name}" for name in _FETCHED), "mobilenet_v2_b1"],
     "heavy": ["mobilenet_v2_b32", "resnet50_b1", "resnet50_b32", "unet_b1"],
-    "vgg": ["vgg16_b1"],
+    "large": ["vgg16_b4", "vit_b16"],
     "encoders": ["minilm", "dinov2_small", "whisper_tiny_encoder"],
     "language": list(LANGUAGE_MODELS),
 }
@@ -38,7 +38,7 @@ SETS = {
 def _maker(name: str) -> Callable[[], bytes]:
     if name in LANGUAGE_MODELS:
         return partial(bytes, LANGUAGE_MODELS[name])
-    if name in SETS["encoders"]:
+    if hasattr(_transformers, name):
         return getattr(_transformers, name)
     network, batch = name.rsplit("_b", 1)
     return partial(getattr(_networks, network), int(batch))

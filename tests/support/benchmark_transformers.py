@@ -34,35 +34,42 @@ def _reduce(name, x, axis):
 
 
 class Encoder(Layers):
-    """On tensors of [1, tokens, WIDTH]."""
+    """On tensors of [batch, tokens, width]."""
+
+    def __init__(self, width=WIDTH):
+        super().__init__()
+        self.width = width
 
     def norm(self, x):
         mean = _reduce("MEAN", x, 2)
         variance = _reduce("MEAN", _each("SQUARED_DIFFERENCE", x, mean), 2)
         factor = _each("RSQRT", _each("ADD", variance, [1e-6]))
         scaled = _each("MUL", _each("MUL", _each("SUB", x, mean), factor), self.gains())
-        return self.add(scaled, self.random(WIDTH, 100))
+        return self.add(scaled, self.random(self.width, 100))
 
     def gains(self):
-        return 1 + self.random(WIDTH, 100)
+        return 1 + self.random(self.width, 100)
 
     def attention(self, x, heads, mask=None):
-        tokens, size = x.shape[1], WIDTH // heads
+        batch, tokens, _ = x.shape
+        size = self.width // heads
         q, k, v = (
-            _transpose(_reshape(self.dense(x, WIDTH), 1, tokens, heads, size), 0, 2, 1, 3)
+            _transpose(_reshape(self.dense(x, self.width), batch, tokens, heads, size), 0, 2, 1, 3)
             for _ in "qkv"
         )
-        square = result(shape=(1, heads, tokens, tokens))
+        square = result(shape=(batch, heads, tokens, tokens))
         scores = op("BATCH_MATMUL", _each("MUL", q, [size**-0.5]), k, adj_y=True, out=square)
         weights = _each("SOFTMAX", scores if mask is None else self.add(scores, mask), beta=1.0)
         mixed = op("BATCH_MATMUL", weights, v, adj_y=False, out=result(shape=v.shape))
-        return self.dense(_reshape(_transpose(mixed, 0, 2, 1, 3), *x.shape), WIDTH)
+        return self.dense(_reshape(_transpose(mixed, 0, 2, 1, 3), *x.shape), self.width)
 
     def mlp(self, x):
-        return self.dense(_each("GELU", self.dense(x, 4 * WIDTH), approximate=False), WIDTH)
+        return self.dense(
+            _each("GELU", self.dense(x, 4 * self.width), approximate=False), self.width
+        )
 
     def with_positions(self, x):
-        return self.add(x, self.random(x.shape, 4))
+        return self.add(x, self.random((1, *x.shape[1:]), 4))
 
 
 def minilm():
@@ -91,6 +98,19 @@ def dinov2_small():
         x = net.add(x, _each("MUL", net.attention(net.norm(x), 6), net.gains()))
         x = net.add(x, _each("MUL", net.mlp(net.norm(x)), net.gains()))
     return build(net.norm(x))
+
+
+def vit_b16():
+    """ViT-B at a batch of 16, to its class tokens."""
+    net, pixels = Encoder(768), given(np.zeros((16, 3, 224, 224), np.float32))
+    patches = _reshape(net.conv(_transpose(pixels, 0, 2, 3, 1), 768, 16, 16, 0), 16, 196, 768)
+    first = net.random((1, 1, 768), 1).repeat(16, axis=0)
+    out = result(shape=(16, 197, 768))
+    x = net.with_positions(op("CONCATENATION", first, patches, axis=1, out=out))
+    for _ in range(12):
+        x = net.add(x, net.attention(net.norm(x), 12))
+        x = net.add(x, net.mlp(net.norm(x)))
+    return build(op("SLICE", net.norm(x), [0, 0, 0], [16, 1, 768], out=result(shape=(16, 1, 768))))
 
 
 def whisper_tiny_encoder():
