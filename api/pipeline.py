@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -44,7 +44,10 @@ from ..passes.carry_state import carry_state
 from ..passes.debugging import run_passes
 from ..plugins import load_plugins
 from ..runtime import cache
+from ..runtime.compiling.builders import shared_builders
+from ..runtime.compiling.building import expect_kernels, start_building
 from ..runtime.drivers.devices import Device, device_to_compile_for, select_device
+from ..runtime.execution.launcher import first_kernels
 from ..runtime.execution.loading import GroupTooLargeError
 from ..runtime.execution.state import State
 from ..runtime.programs.blobs import Blob, let_go_of
@@ -60,6 +63,7 @@ from .tuning import DEFAULT_SECONDS, TuningStore, options_of, search, tuning_pat
 
 Source = str | os.PathLike[str] | bytes | memoryview | ModelParts | ModuleOp
 T = TypeVar("T")
+P = ParamSpec("P")
 _BUNDLED = "<a language model>"
 
 _USE_THE_DELEGATE = (
@@ -229,6 +233,7 @@ class _Request:
         compiler = self._compiler(device, module)
         if find_program(module):
             return lower(module, compiler)
+        expect_kernels(device, ops=sum(1 for _ in module.walk()))
         if self.tuning:
             attach_tuning(module, self.tuning, compiler)
         if self.carried:
@@ -246,6 +251,7 @@ class _Request:
             # A kernel that was measured to be the quickest is worth a second copy of its weights.
             measured.overrule(s for s in launched_sites(function, target) if s.op not in pinned)
         program = lower(module, compiler, can_undo=bool(self.carried))
+        start_building(device, first_kernels(program, device))
         return replace(program, repaired=self.repaired)
 
     def _graph(self, module: ModuleOp) -> ModuleOp:
@@ -331,39 +337,41 @@ class _Request:
             self._device()
         return file.result()
 
-    def model(self, source: Source | _ModelFile, state: State | None) -> CompiledModel:
+    def _program(self, source: Source | _ModelFile) -> tuple[Program, "_Recompile | None"]:
+        request = self
+        own = self._own_copy(source)
+        if not (self.seconds or self.repaired):
+            request = replace(request, tuning=TuningStore(self._device(), self.tuning_path).load())
+        try:
+            request = request._after_tuning(own)
+            if isinstance(own, ModuleOp):
+                program = request.from_module(own)
+            else:
+                program = request.from_file(own)
+        except PassError:
+            request.reproduce(own)
+            raise
+        if not self.repaired:
+            request._warn_if_untuned(program)
+        if program.flags and program.repaired is not None:
+            return program, _Recompile(replace(request, max_threads=None), own)
+        if isinstance(own, _ModelFile) and isinstance(source, str | os.PathLike):
+            let_go_of(own.content, program.data)
+        return program, None
+
+    def start(
+        self, source: Source | _ModelFile, state: State | None
+    ) -> Callable[[], CompiledModel]:
+        """Run the passes. Gives the function that puts their program on the device."""
         load_plugins()
+        first = self._program(source)
 
         def load(max_threads: int | None) -> CompiledModel:
-            request = replace(self, max_threads=max_threads)
-            own = self._own_copy(source)
-            if not (self.seconds or self.repaired):
-                tuning = TuningStore(self._device(), self.tuning_path).load()
-                request = replace(request, tuning=tuning)
-            try:
-                request = request._after_tuning(own)
-                program = (
-                    request.from_module(own)
-                    if isinstance(own, ModuleOp)
-                    else request.from_file(own)
-                )
-            except PassError:
-                request.reproduce(own)
-                raise
-            can_repair = program.flags and program.repaired is not None
-            recompile = _Recompile(replace(request, max_threads=None), own) if can_repair else None
-            if not self.repaired:
-                request._warn_if_untuned(program)
-            if (
-                isinstance(own, _ModelFile)
-                and isinstance(source, str | os.PathLike)
-                and not recompile
-            ):
-                let_go_of(own.content, program.data)
-            del own  # Or it would count beside the device's copy of the weights.
+            smaller = replace(self, max_threads=max_threads)
+            program, recompile = smaller._program(source) if max_threads else first
             return CompiledModel(program, self.device, state, recompile)
 
-        return with_groups_that_fit(load)
+        return lambda: with_groups_that_fit(load)
 
 
 @dataclass(frozen=True)
@@ -372,7 +380,7 @@ class _Recompile:
     source: ModuleOp | _ModelFile
 
     def __call__(self, sites: tuple[int, ...], state: State) -> CompiledModel:
-        return replace(self.request, repaired=sites).model(self.source, state)
+        return _at_once(replace(self.request, repaired=sites).start)(self.source, state)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A module can't be pickled, so the copy is as a stored program."""
@@ -388,31 +396,7 @@ def _seconds(tune: bool | float) -> float:
     return seconds
 
 
-def compile_model(
-    source: Source,
-    precision: str | None = None,
-    target: str | None = None,
-    device: int | str | None = None,
-    input_shapes: InputShapes | None = None,
-    signature: str | None = None,
-    tune: bool | float = False,
-    tuning: str | os.PathLike[str] | None = None,
-) -> CompiledModel:
-    """Compile a .tflite model or MLIR of any stage, given as a path, as bytes or as a module.
-
-    `tune` times other kernels, blocks and storage on the device, for a minute or for that many
-    seconds. The file `tuning` is read, and `tune` adds to it; without one, the cache stands in.
-    Unless given, the precision and the target are those that MLIR carries, else f32 and the
-    device's own. A program that is already compiled keeps its own. A module is not changed.
-    """
-    if isinstance(source, bytearray | memoryview):
-        source = bytes(source)  # The caller may write to it later.
-    path = tuning_path(target, tuning)
-    request = _Request(precision, target, device, input_shapes, signature, _seconds(tune), path)
-    return request.model(source, None)
-
-
-def compile_signature(
+def start_signature(
     source: Source,
     signature: str | None,
     *,
@@ -427,9 +411,10 @@ def compile_signature(
     beside: Iterable[CompiledModel] = (),
     part: Part | None = None,
     chunks: int = 1,
-) -> CompiledModel:
-    """As `compile_model`, for signatures that share `state`.
+) -> Callable[[], CompiledModel]:
+    """As `compile_model`, for signatures that share `state`. Gives the function that loads it.
 
+    Inside `shared_builders`, workers build its kernels until that is called.
     A memoryview is not copied, so it must never change.
     Each input in `carried` becomes state too, which the output named there replaces.
     `beside` holds the signature for other input shapes, whose weights it shares where it can.
@@ -444,4 +429,15 @@ def compile_signature(
     request = _Request(precision, target, device, input_shapes, signature, seconds, path)
     layouts = () if seconds else layouts_of(beside)
     request = replace(request, carried=carried or {}, layouts=layouts, part=part, chunks=chunks)
-    return request.model(source, state)
+    return request.start(source, state)
+
+
+def _at_once(start: Callable[P, Callable[[], T]]) -> Callable[P, T]:
+    def start_and_load(*arguments: P.args, **options: P.kwargs) -> T:
+        with shared_builders():
+            return start(*arguments, **options)()
+
+    return start_and_load
+
+
+compile_signature = _at_once(start_signature)

@@ -53,6 +53,11 @@ def _checksum(name: str, pieces: Iterable[bytes | memoryview]) -> bytes:
     return total.to_bytes(_CHECKSUM_BYTES)
 
 
+def has(name: str) -> bool:
+    """Without reading it, so `load` may still find it damaged."""
+    return os.access(folder() / (name + _SUFFIX), os.R_OK)
+
+
 def load(name: str) -> bytes | None:
     path = folder() / (name + _SUFFIX)
     try:

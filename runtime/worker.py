@@ -67,6 +67,10 @@ class Worker:
     def __exit__(self, *_exception: object) -> None:
         self.stop()
 
+    def kill(self) -> None:
+        """From any thread. A call that waits for an answer raises `WorkerEndedError`."""
+        self._process.kill()
+
     def __call__(self, *arguments: object) -> Any:
         try:
             result, error = self._exchange(arguments)
@@ -81,7 +85,7 @@ class Worker:
     def _exchange(self, arguments: object) -> tuple[Any, Exception | None]:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
-        watchdog = threading.Timer(self._patience or 0, self._process.kill)
+        watchdog = threading.Timer(self._patience or 0, self.kill)
         if self._patience:
             watchdog.start()
         started = time.monotonic()

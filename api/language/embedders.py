@@ -44,4 +44,4 @@ def load_embedder(files: ModelFiles, name: str, vocabulary_size: int, loader: Lo
     if tables := host_tables(single.subgraph, vocabulary_size, files):
         return tables
     parts = files.model(model_type)
-    return _OnDevice(loader.compile(parts, each) for each in signatures)
+    return _OnDevice(loader.compile_all(parts, signatures))

@@ -4,6 +4,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Generator, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ import numpy as np
 from ...dialects.tensors import Array
 from ...errors import InputError, ModelError, UnsupportedModelError
 from ...frontend.tflite.bundle import MAIN_MODEL
+from ...runtime.drivers.devices import start_device
 from .answer import Answer, Statistics
 from .chat_format import ChatFormat, load_chat_format
 from .decoder import ContextFullError, Decoder
@@ -58,8 +60,10 @@ class LanguageModel:
         check_count("context", context, 1)
         progress = progress or (lambda _stage: None)
         progress("reading the model")
-        files = ModelFiles(source)
-        self._loaded_format = load_chat_format(files.bundle, tokenizer)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(start_device, device)
+            files = ModelFiles(source)
+            self._loaded_format = load_chat_format(files.bundle, tokenizer)
         loader = Loader(progress, precision=precision, target=target, device=device)
         self._runner: Decoder | Encoder
         if files.has_model(TEXT_ENCODER) and not files.has_model(MAIN_MODEL):

@@ -6,6 +6,7 @@ imports nothing of tflgpu, which keeps their start short.
 
 import ctypes
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any
 
 import pyopencl as cl
@@ -95,14 +96,20 @@ class Builder:
     """What a worker holds. A call gives a kernel's binary, or None if it does not build."""
 
     def __init__(self, address: tuple[int, int]) -> None:
-        self._device = device_at(*address)
-        self._context = cl.Context([self._device])
+        self._address = address
+
+    @cached_property
+    def _context(self) -> cl.Context:
+        """Made at the first call, which can be cut short, as the worker's start can't."""
+        return cl.Context([device_at(*self._address)])
 
     def __call__(self, source: str, options: bytes, is_for_sm_90a: bool) -> bytes | None:
+        context = self._context
+        device = context.devices[0]
         try:
-            program = build(RawProgram(self._context, source), self._device, options)
+            program = build(RawProgram(context, source), device, options)
             if is_for_sm_90a:
-                program = for_sm_90a(program, self._context, self._device, options)
+                program = for_sm_90a(program, context, device, options)
             return binary_of(program)
         except cl.Error:
             return None

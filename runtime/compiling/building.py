@@ -1,14 +1,11 @@
 """Turns kernel sources into OpenCL programs, from the cache or on several cores."""
 
 import functools
-import os
 import re
 import sys
-from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
-from queue import SimpleQueue
+from concurrent.futures import as_completed
+from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,18 +15,20 @@ import pyopencl.invoker
 from ...dialects.kernel import KernelRecord
 from ...errors import DeviceError
 from .. import cache
-from ..drivers import pocl
 from ..drivers.devices import Device
-from ..worker import Worker
-from .build_worker import Builder, RawProgram, binary_of, build, build_options, for_sm_90a
+from .build_worker import RawProgram, binary_of, build, build_options, for_sm_90a
+from .builders import MOST_WORKERS, Builders, core_count, shared_builders
 from .pocl_source import attempts
 
 _SOURCE_PER_WORKER = 35_000
 """Characters that take about twice as long to compile as a worker takes to start."""
+_OPS_PER_WORKER = 32
+"""Of an imported graph, with its constants. They make about `_SOURCE_PER_WORKER` or more."""
+_BUSY_CORES = 2
+"""With the passes, and with the device's self-test."""
 _LONGEST_LOG = 4000
 _ERROR_PLACE = re.compile(r"error: \S*:(\d+):\d+|:(\d+):\d+: (?:fatal )?error")
 """As PoCL prints it, and as the other compilers that are built on clang do."""
-_MAX_WORKERS = 8
 _KEPT_PROGRAMS = 128
 """Drivers leak up to 11 kB at each build, so reloading a model should build nothing. A kept
 program costs up to 0.7 MB."""
@@ -109,37 +108,55 @@ def _progress(total: int) -> Generator[Callable[[], None]]:
 
 
 def _worker_count(kernels: Sequence[KernelRecord]) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     worth = sum(len(kernel.source) for kernel in kernels) // _SOURCE_PER_WORKER
-    count = min(cores or 1, len(kernels), worth, _MAX_WORKERS)
+    count = min(core_count(), len(kernels), worth, MOST_WORKERS)
     return count if count > 1 else 0
 
 
-def _build_in_workers(
-    device: Device, kernels: Sequence[KernelRecord]
-) -> Generator[tuple[KernelRecord, bytes]]:
-    """Their binaries, as they come. A failure shows itself when this process tries again."""
-    waiting = deque(sorted(kernels, key=lambda kernel: -len(kernel.source)))
-    binaries: SimpleQueue[tuple[KernelRecord, bytes] | None] = SimpleQueue()
-    environment = pocl.worker_environment()
+def expect_kernels(device: Device, ops: int) -> None:
+    """Start workers on idle cores, to be ready when the passes have lowered so many ops.
 
-    def serve() -> None:
-        """Until no kernel waits, or anything goes wrong."""
-        with Worker(Builder, device.address, environment=environment, is_quiet=True) as builder:
-            while True:
-                kernel = waiting.popleft()
-                if binary := builder(*next(attempts(device, kernel)), kernel.is_for_sm_90a):
-                    binaries.put((kernel, binary))
+    Like `start_building`, it has an effect only inside `shared_builders`.
+    """
+    with shared_builders() as builders_of:
+        idle_cores = core_count() - _BUSY_CORES
+        builders_of(device).hire(min(idle_cores, ops // _OPS_PER_WORKER, MOST_WORKERS))
 
-    if count := _worker_count(kernels):
-        with ThreadPoolExecutor(count) as pool:
-            try:
-                for _ in range(count):
-                    pool.submit(serve).add_done_callback(lambda _: binaries.put(None))
-                for _ in range(count):
-                    yield from iter(binaries.get, None)
-            finally:
-                waiting.clear()
+
+def _submit(builders: Builders, kernels: Sequence[KernelRecord]) -> None:
+    new = [kernel for kernel in kernels if kernel not in builders.binaries]
+    unfinished = [kernel for kernel, binary in builders.binaries.items() if not binary.done()]
+    builders.hire(_worker_count([*unfinished, *new]))
+    builders.submit(new)
+
+
+def start_building(device: Device, kernels: Sequence[KernelRecord]) -> None:
+    """Give workers those that the cache lacks, for `build_kernels` to collect."""
+    missing = [k for k in dict.fromkeys(kernels) if not cache.has(_key(device, k))]
+    with shared_builders() as builders_of:
+        _submit(builders_of(device), [k for k in missing if device not in _in_use.get(k, {})])
+
+
+def _build_missing(device: Device, kernels: Sequence[KernelRecord]) -> dict[KernelRecord, Any]:
+    built: dict[KernelRecord, Any] = {}
+    with _progress(len(kernels)) as done, shared_builders() as builders_of:
+        builders = builders_of(device)
+        _submit(builders, kernels)
+        builders.dismiss()
+        coming = {builders.binaries[k]: k for k in kernels if k in builders.binaries}
+        for future in as_completed(coming):
+            kernel = coming[future]
+            if binary := future.result():
+                cache.store(_key(device, kernel), binary)
+            if program := _from_binary(device, kernel, binary):
+                built[kernel] = program
+                done()
+        for kernel in kernels:
+            if kernel not in built:
+                built[kernel] = _from_source(device, kernel)
+                done()
+    cache.trim()
+    return built
 
 
 def build_kernels(device: Device, kernels: Sequence[KernelRecord]) -> list[Any]:
@@ -149,15 +166,7 @@ def build_kernels(device: Device, kernels: Sequence[KernelRecord]) -> list[Any]:
         for k in kernels
     }
     if missing := [kernel for kernel, program in built.items() if program is None]:
-        with _progress(len(missing)) as done, closing(_build_in_workers(device, missing)) as ready:
-            for kernel, binary in ready:
-                cache.store(_key(device, kernel), binary)
-                built[kernel] = _from_binary(device, kernel, binary)
-                done()
-            for kernel in (kernel for kernel in missing if built[kernel] is None):
-                built[kernel] = _from_source(device, kernel)
-                done()
-        cache.trim()
+        built |= _build_missing(device, missing)
     for kernel, program in built.items():
         _in_use.setdefault(kernel, {})[device] = program
     return [built[kernel] for kernel in kernels]

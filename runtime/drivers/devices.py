@@ -6,12 +6,12 @@ import shutil
 import sys
 import threading
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import pyopencl as cl
 
@@ -23,6 +23,7 @@ from .enqueue import start_drivers
 from .matrix_units import claimed_dots, claimed_features
 from .ranking import merit
 
+T = TypeVar("T")
 _NO_DRIVER = (
     "no OpenCL device was found. Install your GPU's OpenCL driver, or PoCL to run on the CPU "
     "(on Debian and Ubuntu: apt install pocl-opencl-icd)"
@@ -52,6 +53,13 @@ def _one_connection() -> Generator[None]:
             del os.environ[name]
 
 
+def _in_background(function: Callable[..., T], *arguments: object) -> Future[T]:
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(function, *arguments)
+    pool.shutdown(wait=False)
+    return future
+
+
 class Device:
     def __init__(self, handle: cl.Device, address: tuple[int, int]) -> None:
         """The address is the platform's index, and the device's within it."""
@@ -68,6 +76,7 @@ class Device:
         self.driver = f"{handle.platform.name} {handle.driver_version}"
         self._opened: tuple[cl.Context, cl.CommandQueue] | None = None
         self._verdict: Future[str] | None = None
+        self._figures: Future[dict[str, int]] | None = None
 
     def __str__(self) -> str:
         kind = "GPU" if self.is_gpu else "CPU" if self.is_cpu else "accelerator"
@@ -86,9 +95,7 @@ class Device:
     def start_self_test(self) -> Future[str]:
         with _lock:
             if self._verdict is None:
-                pool = ThreadPoolExecutor(1)
-                self._verdict = pool.submit(self_test.fault_of, self.identity, self.address)
-                pool.shutdown(wait=False)
+                self._verdict = _in_background(self_test.fault_of, self.identity, self.address)
             return self._verdict
 
     def forget_self_test(self) -> None:
@@ -189,6 +196,15 @@ class Device:
     @cached_property
     def speed(self) -> dict[str, int]:
         """More options, which a GPU's first use measures. The cost model knows only GPUs."""
+        return self.start_probe().result()
+
+    def start_probe(self) -> Future[dict[str, int]]:
+        with _lock:
+            if self._figures is None:
+                self._figures = _in_background(self._probe)
+            return self._figures
+
+    def _probe(self) -> dict[str, int]:
         if not self.is_gpu or self.obstacle:
             return {}
         features = self.features
@@ -300,13 +316,23 @@ def select_device(wanted: int | str | None = None) -> Device:
     return _best_sound(ranked)
 
 
+def start_device(wanted: int | str | None = None) -> None:
+    """Start the drivers, and the likeliest device's self-test and probe, side by side.
+
+    It raises no `DeviceError`: that comes again when the device is selected.
+    """
+    with suppress(DeviceError):
+        first = _ranked(wanted)[0]
+        if not first.obstacle:
+            first.start_probe()
+            first.start_self_test()
+
+
 def device_to_compile_for(wanted: int | str | None = None) -> Device:
     """The device that `select_device` will give, if it gives one. Run nothing on it before that.
 
     Where there is no other, its self-test decides nothing yet, and goes on beside the passes.
     """
+    start_device(wanted)
     first, *others = _ranked(wanted)
-    if others or first.obstacle:
-        return select_device(wanted)
-    first.start_self_test()
-    return first
+    return select_device(wanted) if others or first.obstacle else first

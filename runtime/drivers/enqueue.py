@@ -11,7 +11,6 @@ from typing import Any
 
 import pyopencl as cl
 
-from ...dialects.tensors import Shape
 from ...errors import DeviceError
 
 
@@ -28,6 +27,8 @@ _OUT_OF_MEMORY = (-4, -5, -6)
 _LONGEST_FILL = 1 << 30
 """NVIDIA's driver has been seen to hang on a fill of 2 GiB."""
 
+Shape = tuple[int, ...]
+"""As in `dialects`, whose import would delay the driver's start."""
 Call = tuple[Callable[..., int], tuple[Any, ...]]
 
 

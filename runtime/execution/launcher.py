@@ -6,6 +6,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from ...dialects.kernel import KernelRecord
 from ...errors import DeviceError
 from ..compiling.building import build_kernels
 from ..drivers import enqueue
@@ -15,10 +16,27 @@ from .control import Sequencer
 from .loading import bind, bound_kernel, check_group_sizes
 
 
-def _fits(join: Join, device: Device) -> bool:
-    """A stored program may have been compiled for a larger device."""
+def _usable_joins(program: Program, device: Device) -> tuple[Join, ...]:
+    """All or none. A stored program may have been compiled for a larger device."""
     features = device.features
-    return join.groups <= features["compute_units"] and join.threads <= features["max_threads"]
+    all_fit = all(
+        join.groups <= features["compute_units"] and join.threads <= features["max_threads"]
+        for join in program.joins
+    )
+    return program.joins if all_fit else ()
+
+
+def _covered(joins: Iterable[Join]) -> set[int]:
+    """The dispatches that they stand for."""
+    return {index for join in joins for index in range(join.first, join.first + join.count)}
+
+
+def first_kernels(program: Program, device: Device) -> list[KernelRecord]:
+    """Those that a `Launcher` builds when it is made."""
+    joins = _usable_joins(program, device)
+    covered = _covered(joins)
+    plain = (each for index, each in enumerate(program.dispatches) if index not in covered)
+    return [*(program.kernels[each.kernel] for each in plain), *(join.kernel for join in joins)]
 
 
 class Launcher:
@@ -29,8 +47,8 @@ class Launcher:
         self._plain: dict[int, cl.Kernel] = {}
         self._joined: dict[Join, cl.Kernel] = {}
         self._replaced: Mapping[int, Any] = {}
-        joins = program.joins if all(_fits(join, device) for join in program.joins) else ()
-        covered = {index for join in joins for index in range(join.first, join.first + join.count)}
+        joins = _usable_joins(program, device)
+        covered = _covered(joins)
         skipped = covered - {join.first for join in joins}
         try:
             self._build((i for i in range(len(program.dispatches)) if i not in covered), joins)
@@ -89,7 +107,7 @@ class Launcher:
 
     def launches(self) -> list[tuple[int | Join, cl.Kernel]]:
         """The joins, and the indices of the dispatches that none stands for, in order."""
-        covered = {i for join in self._joined for i in range(join.first, join.first + join.count)}
+        covered = _covered(self._joined)
         plain = ((index, k) for index, k in self._plain.items() if index not in covered)
         return sorted(
             [*plain, *self._joined.items()],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
@@ -13,6 +13,7 @@ import numpy as np
 
 _PIECE = 16 << 20
 """Takes ten times longer to hash than a thread takes to start."""
+_WORTH_A_THREAD = 256 << 10
 
 
 def digest_of(data: bytes | memoryview) -> bytes:
@@ -50,6 +51,20 @@ class Blob:
     def of(cls, data: bytes | memoryview, digest: str | None = None) -> Blob:
         digest = digest or digest_of(data).hex()
         return cls._live.setdefault(digest, cls(data, digest))
+
+    @classmethod
+    def of_each(cls, contents: Sequence[bytes | memoryview]) -> list[Blob]:
+        """Hashes the large ones side by side."""
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            digests = {
+                index: pool.submit(digest_of, data)
+                for index, data in enumerate(contents)
+                if len(data) >= _WORTH_A_THREAD
+            }
+        return [
+            cls.of(data, digests[index].result().hex() if index in digests else None)
+            for index, data in enumerate(contents)
+        ]
 
     def offset_in(self, whole: Blob) -> int | None:
         """Where its bytes start among those of `whole`, if it is a view of them."""

@@ -191,7 +191,9 @@ def from_fields(fields: dict[str, Any], data: Sequence[Blob]) -> Program:
     return Program(**fields, data=tuple(data))
 
 
-def _memory(op: object, index: dict[SSAValue, int], data: list[Blob]) -> Memory | None:
+def _memory(
+    op: object, index: dict[SSAValue, int], data: list[bytes | memoryview]
+) -> Memory | None:
     match op:
         case opencl.BufferOp():
             return Memory(op.role.data, op.size.data)
@@ -202,11 +204,11 @@ def _memory(op: object, index: dict[SSAValue, int], data: list[Blob]) -> Memory 
         case opencl.ImageOp():
             return Memory("image", opencl.size_of(op.result), image=op.size.data)
         case opencl.DataOp():
-            data.append(Blob.of(op.bytes.data))
+            data.append(op.bytes.data)
             size = opencl.size_of(op.result)
             return Memory("data", size, data=len(data) - 1, is_scaled=op.is_scaled)
         case opencl.StateOp():
-            data.append(Blob.of(op.initial.data))
+            data.append(op.initial.data)
             return Memory("state", op.size.data, data=len(data) - 1, id=op.id.data)
         case _:
             return None
@@ -274,7 +276,8 @@ def from_ir(program: opencl.ProgramOp) -> Program:
     on_host = [result for op in (*reads, *steps) for result in op.results]
     index: dict[SSAValue, int] = {kernel: i for i, kernel in enumerate(kernels)}
     index.update((value, i) for i, value in enumerate(on_host))
-    memories, data = list[Memory](), list[Blob]()
+    memories: list[Memory] = []
+    data: list[bytes | memoryview] = []
     for op in ops:
         if memory := _memory(op, index, data):
             index[op.results[0]] = len(memories)
@@ -298,6 +301,6 @@ def from_ir(program: opencl.ProgramOp) -> Program:
             for op in ops
             if isinstance(op, opencl.OutputOp)
         ),
-        data=tuple(data),
+        data=tuple(Blob.of_each(data)),
         flags=next((_flags(op, index) for op in ops if isinstance(op, opencl.FlagsOp)), None),
     )

@@ -63,12 +63,12 @@ def install(monkeypatch):
     """Gives the list that the name of each called signature is added to."""
     calls = []
 
-    def compile_signature(source, name, *, carried, state, chunks, **_options):
+    def start_signature(source, name, *, carried, state, chunks, **_options):
         if chunks > 1:
             raise DeviceError("LiteRT runs only the file's own signatures")
-        return Signature(source, name, carried, state, calls)
+        return lambda: Signature(source, name, carried, state, calls)
 
-    monkeypatch.setattr(loader, "compile_signature", compile_signature)
+    monkeypatch.setattr(loader, "start_signature", start_signature)
     monkeypatch.setattr(loader, "State", State)
     monkeypatch.setattr(decoder, "time_calls", lambda lengths, _run: [8 + n for n in lengths])
     return calls
