@@ -19,6 +19,13 @@ FUNCTION_IDS = """\
 #define get_group_id(axis) ((axis) == 0 ? own_group.x : (axis) == 1 ? own_group.y : own_group.z)
 """
 """A kernel that has become a function is told which work group it stands for."""
+ONE_THREAD_IDS = """\
+#undef barrier
+#define barrier(fences)
+#define get_local_id(axis) ((size_t)0)
+#define get_global_id(axis) ((size_t)get_group_id(axis))
+"""
+"""If that group is one thread, these follow."""
 
 
 class Parameter(NamedTuple):
@@ -141,10 +148,9 @@ class KernelRecord:
 
     def as_function(self, qualifiers: str, name: str) -> str:
         """Its helpers, and its body as the function `name`. See `FUNCTION_IDS`."""
-        head = self._head(
-            [_GROUP_PARAMETER, *map(str, self.parameters)], ["own_group", *self._names()]
-        )
-        declared = ", ".join(["PARAMETERS", *map(str, self.local_arrays)])
+        parameters = [_GROUP_PARAMETER, *map(str, self.parameters)]
+        head = self._head(parameters, ["own_group", *self._names()])
+        declared = ", ".join([*parameters, *map(str, self.local_arrays)])
         return f"{head}\n{qualifiers} void {name}({declared}) {{\n{self.body}}}\n"
 
     def call(self, name: str, group: str, arrays: Sequence[str]) -> str:

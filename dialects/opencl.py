@@ -384,8 +384,8 @@ GAVE_UP = 1 << 31
 class JoinOp(KeywordOp):
     """One launch that does the work of the next `dispatches`, in `steps` that all its groups share.
 
-    After each step they wait at a grid barrier, the last argument: two ints, which are zeros
-    between launches. If a wait runs out, the first one's top bit is set, and the dispatches
+    After each step they wait at a grid barrier, the last argument: two ints or more, which are
+    zeros between launches. If a wait runs out, the first one's top bit is set, and the dispatches
     themselves must run instead.
     """
 

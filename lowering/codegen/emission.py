@@ -88,7 +88,6 @@ def emit(
         code.needs.add("int64")
     if kernel.IS_OUTLINED and site.target.has_wide_functions:
         code.needs.add("wide_functions")
-        code.is_joinable = False
     elif has_wide_vectors(site, sizes):
         code.needs.add("wide_vectors")
     for prelude, earlier in code.earlier:

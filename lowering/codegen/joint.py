@@ -1,7 +1,7 @@
 """Makes the record of one kernel that runs the bodies of many."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...dialects.kernel import (
@@ -9,10 +9,12 @@ from ...dialects.kernel import (
     JOINT_ENTRY,
     LARGE_LOCAL_ALIGNMENT,
     KernelRecord,
+    LocalArray,
     Parameter,
     local_array,
 )
 from ...dialects.layout import round_up
+from ...dialects.opencl import GRID_BARRIER_BYTES
 from ...dialects.tensors import Shape
 from ..instructions import Instruction
 from .ctext import cl_file
@@ -45,12 +47,28 @@ class Body:
     def local_bytes(self) -> int:
         return self.at_once * local_room(self.kernel)
 
+    def group(self, index: str) -> str:
+        across, down, _ = self.groups
+        ids = f"{index} % {across}, {index} / {across} % {down}, {index} / {across * down}"
+        return f"(uint3)({ids})"
+
+    def scoped(self, qualifiers: str, name: str) -> str:
+        """Its helpers under names of their own, and a function `name` that runs one group."""
+        kernel = self.kernel
+        return "\n".join(
+            [
+                "#undef PARAMETERS",
+                "#undef ARGUMENTS",
+                *(f"#define {symbol} {symbol}_{name}" for symbol in kernel.symbols),
+                kernel.as_function(qualifiers, name),
+                *(f"#undef {macro}" for macro in (*kernel.symbols, *kernel.macros)),
+            ]
+        )
+
     def function(self, name: str, real_groups: int, is_plain_c: bool) -> str:
-        """Its helpers under names of their own, and a function `name` that runs all its groups."""
+        """A function `name` that runs all its groups."""
         kernel = self.kernel
         count = math.prod(self.groups)
-        across, down, _ = self.groups
-        group = f"(uint3)(i % {across}, i / {across} % {down}, i / {across * down})"
         pool = f"pool + real_thread() / STEP_THREADS * {local_room(kernel)}"
         barrier = "partial_barrier(STEP_THREADS);" if kernel.local_arrays else ""
         if count > self.at_once * real_groups:
@@ -62,23 +80,24 @@ class Body:
         else:
             between_groups = "break;"
         parameters = ", ".join(["local uchar *pool", "uint first", *map(str, kernel.parameters)])
-        macros = ("STEP_THREADS", *kernel.symbols, *kernel.macros)
         return "\n".join(
             [
-                "#undef PARAMETERS",
-                "#undef ARGUMENTS",
                 f"#define STEP_THREADS {kernel.threads}",
-                *(f"#define {symbol} {symbol}_{name}" for symbol in kernel.symbols),
-                kernel.as_function("INLINE", f"{name}_group"),
+                self.scoped("INLINE", f"{name}_group"),
                 f"__attribute__((noinline)) void {name}({parameters}) {{",
                 f"  FOR_MY_GROUPS(i, {count}, {self.at_once}, first) {{",
-                f"    {kernel.call(f'{name}_group', group, kernel.pooled_arrays(pool))}",
+                f"    {kernel.call(f'{name}_group', self.group('i'), kernel.pooled_arrays(pool))}",
                 f"    {between_groups}",
                 "  }",
                 "}",
-                *(f"#undef {macro}" for macro in macros),
+                "#undef STEP_THREADS",
             ]
         )
+
+
+def local_pool(bodies: Iterable[Body]) -> LocalArray:
+    room = max(ALIGNMENT, *(body.local_bytes for body in bodies))
+    return local_array("float16", "pool", room // ALIGNMENT)
 
 
 @dataclass(frozen=True)
@@ -102,6 +121,10 @@ class Joint:
     threads: int
     barrier: Instruction
     large_local: Instruction | None
+
+    @property
+    def barrier_bytes(self) -> int:
+        return GRID_BARRIER_BYTES
 
     def _prefetches(self, step: Step) -> Iterator[str]:
         weights = [each for call in step for each in call.weights]
@@ -136,8 +159,7 @@ class Joint:
         """Its last parameter is the grid barrier."""
         bodies = dict.fromkeys(call.body for step in steps for call in step)
         names = {body: f"step{index}" for index, body in enumerate(bodies)}
-        room = max(ALIGNMENT, *(body.local_bytes for body in bodies))
-        arrays = [local_array("float16", "pool", room // ALIGNMENT)]
+        arrays = [local_pool(bodies)]
         needs = {need for body in bodies for need in body.kernel.needs}
         if self.barrier.feature:
             needs.add(self.barrier.feature)

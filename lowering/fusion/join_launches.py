@@ -15,10 +15,10 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...dialects import opencl
 from ...dialects.attributes import Int, Texts
 from ...dialects.layout import round_up
-from ...dialects.opencl import GRID_BARRIER_BYTES
 from ...errors import CompileError
 from ...passes.remarks import remark
 from ..codegen.joint import ALIGNMENT, Body, Call, Joint, local_room
+from ..codegen.joint_cpu import CpuJoint
 from ..instructions import Instruction
 from ..memory.plan_memory import PlanMemoryPass
 from ..selection.cost import MOST_JOINED_FLOPS, MOST_JOINED_WAVES
@@ -34,6 +34,8 @@ _MOST_POINTERS = 128
 with few, and the device works on each joint kernel while the host launches one twice as large."""
 _PREFETCHED_BYTES = range(1 << 10, 4 << 20)
 """Weights and state worth prefetching. More would slow the step that runs meanwhile."""
+_FEWEST_ON_A_CPU = 12
+"""Dispatches. Fewer launches cost little, and their kernels build side by side."""
 
 
 class _Span(NamedTuple):
@@ -124,6 +126,11 @@ def _body(op: opencl.DispatchOp, joint: Joint, target: Target) -> Body | None:
     kernel = op.kernel.owner.record
     if not kernel.joinable:
         return None
+    if isinstance(joint, CpuJoint):
+        is_short = op.flops.data <= MOST_JOINED_FLOPS
+        return Body(kernel, op.groups.data, 1) if is_short and kernel.threads == 1 else None
+    if "wide_functions" in kernel.needs:
+        return None
     barrier = joint.barrier
     # A barrier in plain C takes a word of local memory.
     free = target.large_local_bytes - (0 if barrier.feature else ALIGNMENT)
@@ -147,7 +154,7 @@ def _runs(program: opencl.ProgramOp, joint: Joint, target: Target) -> Iterator[_
     ops = [op for op in program.body.ops if isinstance(op, opencl.DispatchOp | opencl.ControlOp)]
     uses = Counter(op.kernel for op in ops if isinstance(op, opencl.DispatchOp))
     pointers = most_pointers = target.device.pointers
-    if joint.groups > 1:
+    if joint.groups > 1 and not target.is_serial:
         most_pointers = min(_MOST_POINTERS, most_pointers)
         pointers = min(_FIRST_POINTERS, most_pointers)
     run = _Run()
@@ -177,22 +184,26 @@ def _refusal(program: opencl.ProgramOp, runs: Sequence[_Run], can_undo: bool) ->
     return None
 
 
-def _grid_barrier(program: opencl.ProgramOp) -> SSAValue:
+def _grid_barrier(program: opencl.ProgramOp, size: int) -> SSAValue:
     """A view in the outputs, so that the news of a wait that ran out comes back with them."""
     buffers = (op for op in program.body.ops if isinstance(op, opencl.BufferOp))
     buffer = next((op for op in buffers if op.role.data == "outputs"), None)
     offset = round_up(buffer.size.data, opencl.ALIGNMENT) if buffer else 0
     if buffer is None:
-        buffer = opencl.BufferOp.of("outputs", GRID_BARRIER_BYTES)
+        buffer = opencl.BufferOp.of("outputs", size)
         Rewriter.insert_op(buffer, InsertPoint.at_start(program.body.block))
-    buffer.size = Int(offset + GRID_BARRIER_BYTES)
-    view = opencl.ViewOp.of(buffer.result, offset, GRID_BARRIER_BYTES)
+    buffer.size = Int(offset + size)
+    view = opencl.ViewOp.of(buffer.result, offset, size)
     view.result.name_hint = "grid_barrier"
     Rewriter.insert_op(view, InsertPoint.after(buffer))
     return view.result
 
 
 def join_launches(program: opencl.ProgramOp, joint: Joint, target: Target, can_undo: bool) -> None:
+    has_state = any(isinstance(op, opencl.StateOp) for op in program.body.ops)
+    count = sum(isinstance(op, opencl.DispatchOp) for op in program.body.ops)
+    if isinstance(joint, CpuJoint) and (has_state or count < _FEWEST_ON_A_CPU):
+        return
     runs = [
         run
         for run in _runs(program, joint, target)
@@ -203,8 +214,7 @@ def join_launches(program: opencl.ProgramOp, joint: Joint, target: Target, can_u
     if joint.groups > 1 and (reason := _refusal(program, runs, can_undo)):
         remark(program, f"keeps its launches apart: {reason}")
         return
-    grid_barrier = _grid_barrier(program)
-    has_state = any(isinstance(op, opencl.StateOp) for op in program.body.ops)
+    grid_barrier = _grid_barrier(program, joint.barrier_bytes)
     for index, run in enumerate(runs):
         steps = run.calls()
         record = joint.record(steps, len(run.pointers), waits_first=has_state and index > 0)
@@ -264,9 +274,12 @@ class JoinLaunchesPass(ModulePass):
         threads = usual_threads if self.threads is None else self.threads
         if groups < 1 or threads < 0:
             raise CompileError(f"{self.name} needs a positive number of groups and of threads")
-        if not 0 < threads <= target.device.max_threads:
+        barrier = None if target.device.emulate else target.instruction("grid_barrier")
+        if barrier and target.is_serial and self.threads is None:
+            joint = CpuJoint(groups, 1, barrier, None)
+        elif not 0 < threads <= target.device.max_threads:
             return
-        if target.joins and (barrier := target.instruction("grid_barrier")):
+        elif barrier and target.joins:
             joint = Joint(groups, threads, barrier, target.instruction("large_local"))
         else:
             joint = Joint(groups, threads, Instruction("grid_barrier"), None)

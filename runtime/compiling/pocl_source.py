@@ -2,17 +2,11 @@
 
 from collections.abc import Iterator
 
-from ...dialects.kernel import FUNCTION_IDS, JOINT_ENTRY, KernelRecord
+from ...dialects.kernel import FUNCTION_IDS, JOINT_ENTRY, ONE_THREAD_IDS, KernelRecord
 from ..drivers.devices import Device
 from . import pocl_header
 from .build_worker import build_options
 
-_ONE_THREAD = """\
-#undef barrier
-#define barrier(fences)
-#define get_local_id(axis) ((size_t)0)
-#define get_global_id(axis) ((size_t)get_group_id(axis))
-"""
 _EXTREMES = """\
 #undef min
 #undef max
@@ -40,7 +34,7 @@ def outlined(kernel: KernelRecord) -> tuple[str, str] | None:
     arrays = "".join(f"  {array};\n" for array in kernel.local_arrays)
     call = kernel.call("one_group", _GROUP, [array.name for array in kernel.local_arrays])
     return (
-        f"{FUNCTION_IDS}{_ONE_THREAD}{_EXTREMES}{function}",
+        f"{FUNCTION_IDS}{ONE_THREAD_IDS}{_EXTREMES}{function}",
         f"#undef get_group_id\n{kernel.signature()} {{\n{arrays}  {call}\n}}\n",
     )
 

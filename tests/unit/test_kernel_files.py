@@ -8,7 +8,7 @@ import pytest
 from tflgpu.lowering.codegen.helpers import helper_of
 
 LOWERING = Path(__file__).parents[2] / "lowering"
-FILES = [path for path in sorted(LOWERING.rglob("*.cl")) if path.name != "joint.cl"]
+FILES = [path for path in sorted(LOWERING.rglob("*.cl")) if not path.match("joint*")]
 DEFINITION = re.compile(
     r"^INLINE \S+(?: const \w+)? \*?([\w${}]+)\("
     r"|^typedef (?:[^{;]*\{[^}]*\} |[\w ]+? \*?)(\w+)(?:;| __attribute__)",

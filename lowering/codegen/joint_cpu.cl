@@ -1,0 +1,54 @@
+// One launch in which a CPU's cores run many kernels in turn. The work groups of those kernels are
+// its items, numbered through the whole launch. A core waits only for items that others have
+// begun, so one that starts late, or never runs beside the others, holds nobody up.
+#define GAVE_UP 0x80000000u
+#define MOST_TRIES 30000000  // some 0.5 s, since the system may take a core away for a while
+
+// Each counter has cache lines of its own.
+typedef struct { uint count; } __attribute__((aligned(COUNTER_BYTES))) Counter;
+typedef struct { uint done, started, finished; Counter next_of_share[CORES]; } GridBarrier;
+typedef struct { uint own_share, empty_shares, done, item; } Core;
+
+static inline Core enter(global GridBarrier *grid) {
+  return (Core){atomic_inc(&grid->started) % CORES, 0, 0, 0};
+}
+
+// Takes one of the `count` items from `first` on, if any is left. A core begins with its own share,
+// whose inputs it has mostly written itself, and then helps with the others.
+__attribute__((noinline)) bool take(global GridBarrier *grid, Core *core, uint first, uint count) {
+  while (core->empty_shares < CORES) {
+    const ulong share = (core->own_share + core->empty_shares) % CORES;
+    global uint *next = &grid->next_of_share[share].count;
+    const uint seen = acquire_load(next);
+    const uint start = first + (share * count + CORES - 1) / CORES;
+    const uint item = max(seen, start);
+    if (item >= first + ((share + 1) * count + CORES - 1) / CORES) {
+      core->empty_shares++;
+    } else if (atomic_cmpxchg(next, seen, item + 1) == seen) {
+      core->item = item - first;
+      core->done++;
+      return true;
+    }
+  }
+  if (core->done) atomic_add(&grid->done, core->done);
+  core->done = core->empty_shares = 0;
+  return false;
+}
+
+// Waits until so many items are done. A wait that runs out tells all others, and the host.
+__attribute__((noinline)) bool await_items(global GridBarrier *grid, uint count) {
+  for (int tries = 0; tries < MOST_TRIES; tries++) {
+    const uint done = acquire_load(&grid->done);
+    if (done >= count) return done < GAVE_UP;
+    pause_core();
+  }
+  atomic_or(&grid->done, GAVE_UP);
+  return false;
+}
+
+// The last core to leave clears the counts for the next launch.
+static inline void leave(global GridBarrier *grid) {
+  if (atomic_inc(&grid->finished) < CORES - 1) return;
+  for (int share = 0; share < CORES; share++) grid->next_of_share[share].count = 0;
+  grid->done = grid->started = grid->finished = 0;
+}
