@@ -1,10 +1,10 @@
 """Runs a language model's signatures on tokens. Its states stay on the device."""
 
-import json
 import operator
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from .embedders import load_embedder
 from .files import EMBEDDERS, ModelFiles
 from .loader import Loader
 from .padding import Padding, padding_of
-from .planning import Call, quickest_cover, time_calls
+from .planner import Planner
 from .settings import read_proto
 from .signatures import Declared, Kind, Signature, find_steps, read_signatures
 from .steps import Step
@@ -86,11 +86,9 @@ class Decoder:
             padding = padding_of(each) if each.length > 1 else Padding()
             self._steps[each.length] = Step(each, decode, model, padding, embedders)
         self._logits = self._steps[1].outputs.index("logits")
-        self._calls: dict[tuple[int, ...], list[Call]] = {}
-        """By the lengths that a plan may choose from."""
         shapes = [(each.name, each.inputs) for each in signatures]
         device = self._steps[1].model.device
-        self._timing_key = cache.key(
+        timing_key = cache.key(
             "calls", cache.compiler_version(), len(parts.file), shapes, loader.options, device
         )
         longest = signatures[-1]
@@ -99,7 +97,8 @@ class Decoder:
             model = loader.compile(parts, longest, chunks)
             return Step(longest, decode, model, Padding(), embedders, chunks)
 
-        self._widener = Widener(longest.length, self._places, widen, self._timing_key)
+        widener = Widener(longest.length, self._places, widen, timing_key)
+        self._planner = Planner(self._steps, None if self.needs_snapshots else widener, timing_key)
 
     @property
     def position(self) -> int:
@@ -214,32 +213,11 @@ class Decoder:
         # An update that ran past a cache's end would be clamped, and land on earlier tokens. So
         # such a call starts earlier and takes those again, which only caches allow.
         spare = self._places - end if self.needs_snapshots else self._places
-        steps = self._steps_for(end - position)
-        for length in quickest_cover(end - position, self._timed_calls(steps, position), spare):
-            start = min(position, self._places - length)
-            position = min(start + length, end)
-            steps[length](self.tokens[start:position], start)
-
-    def _steps_for(self, count: int) -> dict[int, Step]:
-        """The calls that may read `count` tokens, by their lengths."""
-        wide = None if self.needs_snapshots else self._widener.step_for(count)
-        return self._steps | {wide.length: wide} if wide else self._steps
-
-    def _timed_calls(self, steps: dict[int, Step], position: int) -> list[Call]:
-        """The times are kept, so that a prompt gives the same bits in every run on this machine."""
-        lengths = tuple(steps)
-        if lengths not in self._calls:
-            key = cache.key(self._timing_key, lengths)
-            if stored := cache.load(key):
-                times = json.loads(stored)
-            else:
-                times = time_calls(lengths, lambda length: self._trial(steps[length], position))
-                cache.store(key, json.dumps(times).encode())
-            self._calls[lengths] = [
-                Call(step.length, seconds, step.padding.is_allowed)
-                for step, seconds in zip(steps.values(), times, strict=True)
-            ]
-        return self._calls[lengths]
+        trial = partial(self._trial, position=position)
+        for step in self._planner.plan(end - position, spare, trial):
+            start = min(position, self._places - step.length)
+            position = min(start + step.length, end)
+            step(self.tokens[start:position], start)
 
     def _trial(self, step: Step, position: int) -> float:
         """The seconds of a call, which leaves what came before `position` as it is."""

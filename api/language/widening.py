@@ -10,8 +10,6 @@ from .steps import Step
 
 WIDE_CALL = 512
 """In tokens. Products of so many rows fill a large GPU, and padding them wastes little."""
-SHORT_PROMPT = 128
-"""In tokens. Up to here, a wider call would save too little to wait for its compile."""
 
 
 class Widener:
@@ -21,19 +19,17 @@ class Widener:
         """`widen` compiles a number of chunks of `length` tokens, for caches with `places`."""
         is_narrow = 1 < length <= WIDE_CALL // 2
         self._chunks = min(math.ceil(WIDE_CALL / length), places // length) if is_narrow else 1
-        self._longest_without = max(length, SHORT_PROMPT)
+        self.length = self._chunks * length if self._chunks > 1 else 0
+        """Of that call, or 0 once it is known that there is none."""
         self._widen = widen
         self._declined_key = cache.key("not widened", key, self._chunks)
         self._step: Step | None = None
 
-    def step_for(self, count: int) -> Step | None:
-        """Short prompts never get it, so that their bits don't depend on what was read before."""
-        if self._chunks == 1 or count <= self._longest_without:
-            return None
-        if self._step is None:
+    def step(self) -> Step | None:
+        if self.length and self._step is None:
             self._step = self._compile()
             if self._step is None:
-                self._chunks = 1
+                self.length = 0
         return self._step
 
     def _compile(self) -> Step | None:

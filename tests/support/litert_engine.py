@@ -6,7 +6,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from support.tflite_runners import PLAIN
 
-from tflgpu.api.language import decoder, loader
+from tflgpu.api.language import loader, planner
 from tflgpu.errors import DeviceError
 
 
@@ -70,5 +70,5 @@ def install(monkeypatch):
 
     monkeypatch.setattr(loader, "start_signature", start_signature)
     monkeypatch.setattr(loader, "State", State)
-    monkeypatch.setattr(decoder, "time_calls", lambda lengths, _run: [8 + n for n in lengths])
+    monkeypatch.setattr(planner, "time_calls", lambda lengths, _run: [8 + n for n in lengths])
     return calls
