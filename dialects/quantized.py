@@ -84,6 +84,13 @@ class QuantizedConstantOp(GraphOp, Constant):
         return np.frombuffer(self.scales.data, f"f{len(self.scales.data) // self.blocks}")
 
     @property
+    def largest_scale(self) -> float:
+        """In magnitude. Magnitudes sort as their bits do, and NumPy compares halves slowly."""
+        magnitudes = np.abs(self.block_scales)
+        bits = magnitudes.view(f"u{magnitudes.itemsize}")
+        return float(bits.max().view(magnitudes.dtype))
+
+    @property
     def block_zero_points(self) -> Array | None:
         return np.frombuffer(self.zero_points.data, np.float32) if self.zero_points.data else None
 

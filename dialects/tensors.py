@@ -79,7 +79,20 @@ def tensor_type(shape: Sequence[int], dtype: Element = np.float32) -> builtin.Te
 
 
 def spec_of(value: SSAValue | Attribute) -> Spec:
-    type_ = value.type if isinstance(value, SSAValue) else value
+    return _kept_spec(value.type if isinstance(value, SSAValue) else value)
+
+
+def _kept_spec(type_: Attribute) -> Spec:
+    """A type never changes, so it keeps its spec. Hashing it would take as long as reading it."""
+    try:
+        return vars(type_)["_spec"]
+    except KeyError:
+        spec = _read_spec(type_)
+        object.__setattr__(type_, "_spec", spec)
+        return spec
+
+
+def _read_spec(type_: Attribute) -> Spec:
     if not isa(type_, builtin.TensorType):
         raise VerifyException(f"expected a ranked tensor, got {type_}")
     if isinstance(type_.element_type, QuantizedType):
@@ -90,11 +103,11 @@ def spec_of(value: SSAValue | Attribute) -> Spec:
 
 
 def shape_of(value: SSAValue) -> Shape:
-    return spec_of(value).shape
+    return _kept_spec(value.type).shape
 
 
 def dtype_of(value: SSAValue) -> DType:
-    return spec_of(value).dtype
+    return _kept_spec(value.type).dtype
 
 
 def quantized_type_of(value: SSAValue | Attribute) -> QuantizedType | None:

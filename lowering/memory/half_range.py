@@ -30,10 +30,7 @@ def _peaks(value: SSAValue | None, axis: int | None) -> Array:
     if value is None or d.dtype_of(value).kind != "f" or not d.is_constant(value):
         return np.zeros(1)
     if packed := quantized_constant(value):
-        scales = np.abs(packed.block_scales)
-        if axis is None:
-            # Positive floats rank as their bits do, and NumPy is slow on a table's many halves.
-            scales = scales[[scales.view(f"u{scales.itemsize}").argmax()]]
+        scales = np.array([packed.largest_scale]) if axis is None else np.abs(packed.block_scales)
         return scales.astype(np.float64) * 2 ** (packed.bits.data - 1)
     array = np.atleast_1d(np.asarray(d.constant_value(value)))
     others = tuple(n for n in range(array.ndim) if axis is None or n != axis % array.ndim)

@@ -126,7 +126,7 @@ def _suit_halves(stored: Projection, scales_late: bool) -> bool:
     if not tables or (scales_late and format.block % stored.depth == 0):
         return True
     largest_value = 2**format.bits if format.has_zero_points else 2 ** (format.bits - 1)
-    peaks = [largest_value * float(np.abs(table.block_scales).max()) for table in tables]
+    peaks = [largest_value * table.largest_scale for table in tables]
     is_large_enough = format.half_scales or min(peaks) >= LOWEST_PEAK
     return is_large_enough and max(peaks) <= float(np.finfo(np.float16).max)
 
