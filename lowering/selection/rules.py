@@ -1,9 +1,12 @@
 """The rewrite patterns that vendors build their kernel choices from."""
 
+import heapq
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from xdsl.ir import Operation, SSAValue
@@ -19,7 +22,15 @@ from .site import Site
 
 Condition = Callable[[Site], bool]
 
-_estimates = WeakKeyDictionary[Target, dict[object, list[tuple[float, Kernel, Sizes]]]]()
+
+class _Option(NamedTuple):
+    microseconds: float
+    kernel: Kernel
+    sizes: Sizes
+
+
+_time_of = attrgetter("microseconds")
+_estimates = WeakKeyDictionary[Target, dict[object, dict[Kernel, list[_Option]]]]()
 """The cost model's answers so far, by the form of the layer. They last as long as their target."""
 
 
@@ -85,12 +96,13 @@ def ranked(site: Site, kernels: Sequence[str]) -> Iterator[tuple[float, Choice]]
     takers = [KERNELS[name] for name in kernels if KERNELS[name].takes(site)]
     if not takers:
         return
-    known = _estimates.setdefault(site.target, {})
-    key = (site.derived(_form), *takers)
-    if key not in known:
-        options = ((k.microseconds(site, s), k, s) for k in takers for s in k.candidates(site))
-        known[key] = sorted(options, key=lambda option: option[0])
-    for microseconds, kernel, sizes in known[key]:
+    known = _estimates.setdefault(site.target, {}).setdefault(site.derived(_form), {})
+    for kernel in takers:
+        if kernel not in known:
+            candidates = kernel.candidates(site)
+            options = (_Option(kernel.microseconds(site, s), kernel, s) for s in candidates)
+            known[kernel] = sorted(options, key=_time_of)
+    for microseconds, kernel, sizes in heapq.merge(*(known[k] for k in takers), key=_time_of):
         if math.isfinite(microseconds) and not kernel.problem(site, sizes):
             yield microseconds, Choice.of(kernel.name, **sizes)
 

@@ -3,6 +3,7 @@
 from abc import ABC
 from dataclasses import dataclass, fields
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -122,13 +123,19 @@ class TargetedPass(ModulePass, ABC):
         if given.get("target", recorded["target"]) != recorded["target"]:
             recorded = {"precision": recorded["precision"]}
         target = _described(recorded | given)
-        settings = [(name, target.settings()[name]) for name in _OPTIONS[1:]]
+        described = target.settings()
+        if (last := _last_targets.get(module)) and last.settings() == described:
+            target = last
+        _last_targets[module] = target
+        settings = [(name, described[name]) for name in _OPTIONS[1:]]
         module.attributes[_KEY] = TargetAttr((("target", target.name), *settings))
         module.attributes.pop(_OLD_PRECISION_KEY, None)
         return target
 
 
 _OPTIONS = [field.name for field in fields(TargetedPass)]
+_last_targets = WeakKeyDictionary[ModuleOp, Target]()
+"""A module's passes share one object while they can, and with it the cost model's estimates."""
 
 
 def named_options(text: str) -> dict[str, Any]:
