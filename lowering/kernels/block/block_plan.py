@@ -1,23 +1,24 @@
 """Plans a block for one tile size, from its last stage back to its first."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
-from .... import dialects as d
-from ....dialects.layout import Bhwc, bhwc_of, ceil_div
+from ....dialects.layout import Bhwc, ceil_div
 from ...instructions import PREFETCH_SINK
 from ...memory import arena
 from ...selection.cost import Work
 from ...selection.site import Site
-from .footprints import Footprint, Path, Span, read_paths
+from .footprints import Footprint, Span, read_paths
 from .schedules import Schedule, schedule
 from .stages import Stage, describe
 
 _RESIDENT_THREADS = 768
 """Of a compute unit, with the registers that a block takes."""
+_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
 
 class Tile(NamedTuple):
@@ -28,28 +29,26 @@ class Tile(NamedTuple):
 
     def counts(self, bhwc: Bhwc) -> tuple[int, int, int]:
         """How many tiles cover the height, the width and the channels."""
-        sizes = (bhwc.height, bhwc.width, bhwc.slices())
-        y, x, c = map(ceil_div, sizes, self[:3])
+        y, x, c = map(ceil_div, (bhwc.height, bhwc.width, bhwc.slices()), self[:3])
         return y, x, c
 
     def groups(self, bhwc: Bhwc) -> int:
-        y, x, c = self.counts(bhwc)
-        return bhwc.batch * y * x * c
+        return bhwc.batch * math.prod(self.counts(bhwc))
 
 
-def _even(size: int, pieces: tuple[int, ...]) -> list[int]:
-    """Tile lengths near `pieces` that leave the least overhang."""
-    return sorted({ceil_div(size, ceil_div(size, piece)) for piece in pieces})
+def _even(size: int) -> list[int]:
+    """Tile lengths near `_LENGTHS` that leave the least overhang."""
+    return sorted({ceil_div(size, ceil_div(size, length)) for length in _LENGTHS})
 
 
 @lru_cache(maxsize=256)
 def tiles_for(bhwc: Bhwc, compute_units: int, max_threads: int) -> list[Tile]:
     """The tiles worth weighing: squarish, and about one for each compute unit."""
-    lengths, slices = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32), bhwc.slices()
-    shares = {ceil_div(slices, n) for n in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128)}
+    slices = bhwc.slices()
+    shares = {ceil_div(slices, n) for n in (*_LENGTHS, 64, 128)}
     found: list[Tile] = []
-    for height in _even(bhwc.height, lengths):
-        for width in _even(bhwc.width, lengths):
+    for height in _even(bhwc.height):
+        for width in _even(bhwc.width):
             squarish = min(height, bhwc.width) <= width <= 2 * height + 1 or height == bhwc.height
             for share in sorted(n for n in shares if squarish and n >= min(2, slices)):
                 groups = Tile(height, width, share, 0).groups(bhwc)
@@ -72,10 +71,6 @@ class Planned(NamedTuple):
     schedule: Schedule
 
     @property
-    def pixels(self) -> int:
-        return self.footprint.y.extent * self.footprint.x.extent
-
-    @property
     def pitch(self) -> int:
         """Odd, so that neighbouring pixels start in different banks of local memory."""
         return self.slices | 1
@@ -83,12 +78,12 @@ class Planned(NamedTuple):
     @property
     def size(self) -> int:
         """Of its tile in local memory, in float4."""
-        return ceil_div(self.pixels * self.pitch * self.site.derived(_summarise).vector_bytes, 16)
+        return ceil_div(self.footprint.pixels * self.pitch * self.stage.vector_bytes, 16)
 
     @property
     def scratch(self) -> int:
         splits = self.schedule.splits
-        return self.pixels * self.slices * splits if splits > 1 else 0
+        return self.footprint.pixels * self.slices * splits if splits > 1 else 0
 
 
 def origin_of(footprint: Footprint, slices: int) -> tuple[str, str, str]:
@@ -98,38 +93,20 @@ def origin_of(footprint: Footprint, slices: int) -> tuple[str, str, str]:
     return f"(TILE.y * {y.step} + {y.start})", f"(TILE.x * {x.step} + {x.start})", first
 
 
-class _Summary(NamedTuple):
-    stage: Stage | None
-    reads: list[tuple[SSAValue, Path, Bhwc, int]]
-    fits_tile: bool
-    """Whether local memory can keep its result: as floats, or as bytes."""
-    vector_bytes: int
-
-
-def _vector_bytes(value: SSAValue) -> int:
-    return 4 if d.dtype_of(value).itemsize == 1 else 16
-
-
-def _summarise(site: Site) -> _Summary:
-    reads = [
-        (value, path, bhwc_of(value), _vector_bytes(value)) for value, path in read_paths(site)
-    ]
-    dtype = d.dtype_of(site.root)
-    fits_tile = dtype.name in ("float32", "int8", "uint8")
-    return _Summary(describe(site), reads, fits_tile, _vector_bytes(site.root))
-
-
 def can_be_stage(site: Site) -> bool:
-    return site.derived(_summarise).stage is not None
+    return site.derived(describe) is not None
 
 
 class BlockPlan:
     def __init__(self, last: Site, tile: Tile) -> None:
-        self.tile, self.bhwc, self.target = tile, last.bhwc, last.target
+        self.tile = tile
+        self.bhwc = last.bhwc
+        self.target = last.target
+        self.rates = last.target.device.rates["block"]
         self.stages: list[Planned] = []
         """The last one first."""
-        groups, resident = tile.groups(self.bhwc), max(1, _RESIDENT_THREADS // tile.threads)
-        self.load = self.target.load(groups, tile.threads, resident, is_short=True)
+        resident = max(1, _RESIDENT_THREADS // tile.threads)
+        self.load = self.target.load(tile.groups(self.bhwc), tile.threads, resident, is_short=True)
         self.work = Work(launches=1).under(self.load)
         down, across, shares = tile.counts(self.bhwc)
         y = Span(tile.height * (down > 1), 0, tile.height).within(self.bhwc.height)
@@ -143,24 +120,24 @@ class BlockPlan:
         return self.tile.slices if footprint.split else bhwc.slices()
 
     def _bytes(self, footprint: Footprint, bhwc: Bhwc, vector_bytes: int) -> int:
-        vectors = footprint.y.extent * footprint.x.extent * self._slices(footprint, bhwc)
+        vectors = footprint.pixels * self._slices(footprint, bhwc)
         return self.load.share * vectors * min(vector_bytes, 8 if self.target.stores_half else 16)
 
     def prepend(self, site: Site) -> bool:
         """Add the stage before those so far, all of whose users they must be."""
         value = site.op.results[0]
-        stage, reads, fits_tile, vector_bytes = site.derived(_summarise)
+        stage = site.derived(describe)
         footprint = self._wanted.get(value)
         if stage is None or footprint is None or value in self._from_other_batches:
             return False
         slices = self._slices(footprint, site.bhwc)
-        own_bytes = self._bytes(footprint, site.bhwc, vector_bytes)
+        own_bytes = self._bytes(footprint, site.bhwc, stage.vector_bytes)
         # What a stage keeps in local memory is not read from beyond the cache after all.
         traffic = -self._fetched[value] if self.stages else own_bytes
-        size = vector_bytes * footprint.y.extent * footprint.x.extent * slices
-        if self.stages and (not fits_tile or size > self.target.device.local_bytes):
+        size = stage.vector_bytes * footprint.pixels * slices
+        if self.stages and (not stage.fits_tile or size > self.target.device.local_bytes):
             return False
-        for operand, path, bhwc, operand_bytes in reads:
+        for operand, path, bhwc, operand_bytes in site.derived(read_paths):
             wanted = footprint
             for link in path:
                 wanted = link.back(wanted)
@@ -175,15 +152,8 @@ class BlockPlan:
             most = so_far + own_bytes * max(stage.steps, stage.finish_reads - 2, 1)
             self._fetched[operand] = min(self._bytes(wanted, bhwc, operand_bytes), most)
             traffic += self._fetched[operand] - so_far
-        best = schedule(
-            stage,
-            footprint.y.extent,
-            footprint.x.extent,
-            slices,
-            self.tile.threads,
-            self.load,
-            self.target.device.rates["block"],
-        )
+        region = (footprint.y.extent, footprint.x.extent, slices)
+        best = schedule(stage, *region, self.tile.threads, self.load, self.rates)
         self.stages.append(Planned(site, stage, footprint, slices, best))
         self.work = self.work.plus(best.work).plus(Work(results=traffic))
         return True
@@ -196,7 +166,7 @@ class BlockPlan:
 
     @property
     def microseconds(self) -> float:
-        return self.work.microseconds(self.target.device.rates["block"])
+        return self.work.microseconds(self.rates)
 
     def _lifetimes(self) -> Iterator[arena.Lifetime]:
         for index, planned in enumerate(self.stages):

@@ -20,6 +20,9 @@ class Span(NamedTuple):
     def within(self, size: int) -> "Span":
         return Span(0, 0, size) if self.extent >= size else self
 
+    def overhangs(self, tiles: int, size: int) -> bool:
+        return self.start < 0 or (tiles - 1) * self.step + self.start + self.extent > size
+
     def union(self, other: "Span", size: int) -> "Span":
         if self.step != other.step:
             return Span(0, 0, size)
@@ -34,8 +37,13 @@ class Footprint(NamedTuple):
     split: bool
     """Whether it holds only the tile's share of the channels."""
 
+    @property
+    def pixels(self) -> int:
+        return self.y.extent * self.x.extent
+
     def union(self, other: "Footprint", bhwc: Bhwc) -> "Footprint":
-        y, x = self.y.union(other.y, bhwc.height), self.x.union(other.x, bhwc.width)
+        y = self.y.union(other.y, bhwc.height)
+        x = self.x.union(other.x, bhwc.width)
         return Footprint(y, x, self.split and other.split)
 
 
@@ -66,8 +74,12 @@ _SAME_PLACE = Access(IN_PLACE, IN_PLACE, same_channel=True, same_batch=True)
 Path = tuple[Link, ...]
 
 
-def read_paths(stage: Site) -> list[tuple[SSAValue, Path]]:
-    """Each way from a stage's result back to a runtime tensor outside it."""
+def vector_bytes(value: SSAValue) -> int:
+    return 4 if d.dtype_of(value).itemsize == 1 else 16
+
+
+def read_paths(stage: Site) -> list[tuple[SSAValue, Path, Bhwc, int]]:
+    """Each way from a stage's result back to a runtime tensor outside it, with that one's sizes."""
     paths: dict[SSAValue, dict[Path, None]] = {stage.root: {(): None}}
     for op in reversed(stage.members):
         onward = paths.pop(op.result, {})
@@ -77,4 +89,4 @@ def read_paths(stage: Site) -> list[tuple[SSAValue, Path]]:
                 is_identity = link == (_SAME_PLACE, bhwc_of(op.result))
                 extended = (path if is_identity else (*path, link) for path in onward)
                 paths.setdefault(operand, {}).update(dict.fromkeys(extended))
-    return [(value, path) for value, found in paths.items() for path in found]
+    return [(x, path, bhwc_of(x), vector_bytes(x)) for x, found in paths.items() for path in found]

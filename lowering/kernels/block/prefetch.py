@@ -10,24 +10,27 @@ from ..bytes import holds_words
 from .block_plan import BlockPlan, Planned, origin_of
 from .schedules import CACHE_BYTES
 
-
-def _has_words(source: BufferAccessor) -> bool:
-    return source.dtype.itemsize > 1 or holds_words(source)
+Weights = tuple[BufferAccessor, str]
+"""A convolution's packed weights, with a macro from an index to that vector."""
+_MOST_GROUPS_IN_TURN = 3
+"""With more on a compute unit, their waits overlap and the weights stay cached anyway."""
 
 
 def _inputs(plan: BlockPlan, code: Prelude) -> Iterator[tuple[int, str]]:
     for value, footprint in plan.outer_footprints():
-        if (source := code.buffer(value)) and not footprint.split and _has_words(source):
-            (top, left, _), width, bhwc = origin_of(footprint, 0), footprint.x.extent, source.bhwc
-            batch, size = "TILE.b" if bhwc.batch > 1 else 0, bhwc.channels * source.dtype.itemsize
-            pixel = f"at({batch}, {top} + i / {width}, {left} + i % {width})"
-            count = footprint.y.extent * width
-            listed = f"{count}, {pixel}, {bhwc.height}, {bhwc.width}, {source.address}, {size}"
-            yield count * size, f"PREFETCH_PIXELS({listed})"
+        source = code.buffer(value)
+        if source and not footprint.split and (source.dtype.itemsize > 1 or holds_words(source)):
+            batch, height, width, channels = source.bhwc
+            top, left, _ = origin_of(footprint, 0)
+            line = footprint.x.extent
+            pixel = f"at({'TILE.b' if batch > 1 else 0}, {top} + i / {line}, {left} + i % {line})"
+            size = channels * source.dtype.itemsize
+            listed = f"{footprint.pixels}, {pixel}, {height}, {width}, {source.address}, {size}"
+            yield footprint.pixels * size, f"PREFETCH_PIXELS({listed})"
 
 
-def _weights(weights: Mapping[Planned, BufferAccessor]) -> Iterator[tuple[int, str]]:
-    for planned, packed in weights.items():
+def _weights(weights: Mapping[Planned, Weights]) -> Iterator[tuple[int, str]]:
+    for planned, (packed, _) in weights.items():
         shares = ceil_div(planned.site.bhwc.slices(), planned.slices)
         panel = packed.bhwc.channels // shares
         share = f"min(CHANNEL_TILE, {shares - 1})" if planned.footprint.split else 0
@@ -35,19 +38,17 @@ def _weights(weights: Mapping[Planned, BufferAccessor]) -> Iterator[tuple[int, s
         yield size, f"PREFETCH({packed.pointer} + {share} * {panel}, {size})"
 
 
-def emit_prefetches(
-    plan: BlockPlan, weights: Mapping[Planned, BufferAccessor], others: range, code: Prelude
-) -> None:
-    """`others` is the span of the constants that are no convolution's weights."""
-    # With many groups in turn, their waits overlap and the weights stay cached anyway.
-    if not code.target.instruction("prefetch") or plan.load.share > 3:
+def prefetches(
+    plan: BlockPlan, weights: Mapping[Planned, Weights], others: range, code: Prelude
+) -> Iterator[str]:
+    """The statements. `others` is the span of the constants that are no convolution's weights."""
+    if not code.target.instruction("prefetch") or plan.load.share > _MOST_GROUPS_IN_TURN:
         return
-    small = [(len(others), f"PREFETCH(global_data + {others.start}, {len(others)})")]
-    room, calls = CACHE_BYTES // min(plan.load.share, plan.load.resident), list[str]()
-    for size, call in (*_inputs(plan, code), *small, *_weights(weights)):
-        if 0 < size <= room:
-            room -= size
-            calls.append(call)
     code.use("prefetch")
     code.include(cl_file("kernels/block/prefetch"))
-    code.define(PREFETCHES="".join(f"\\\n  {call} " for call in calls))
+    small = (len(others), f"PREFETCH(global_data + {others.start}, {len(others)})")
+    room = CACHE_BYTES // min(plan.load.share, plan.load.resident)
+    for size, statement in (*_inputs(plan, code), small, *_weights(weights)):
+        if 0 < size <= room:
+            room -= size
+            yield statement

@@ -2,7 +2,7 @@
 // Adds up the parts that the threads of a split sum left in local memory.
 INLINE void ${name}_combine(CONTEXT_PARAMETERS) {
   FOR_MY_ITEMS(item, $pixels * $slices) {
-    const Place p = ${name}_pixel(item / $slices);
+    const Place p = ${name}_pixel(CONTEXT, item / $slices);
     const int c = ${name}_channel(item % $slices);
     if (!${name}_exists(p, c)) continue;
     ${sum}4 sum = 0;

@@ -6,12 +6,12 @@ INLINE void $name(CONTEXT_PARAMETERS) {
     const uint slice = item % $slices, split = item / $slices % $splits;
     const uint first = item / ($slices * $splits);
     const int c = ${name}_channel(slice);
-    if (c >= $channels) continue;
+    if (c >= $DST_C) continue;
     Place origins[$rows];
     ${sum}4 sums[$rows];
     int4 offsets[$rows];
     UNROLL for (int r = 0; r < $rows; r++) {
-      origins[r] = ${name}_origin(first + r * row_groups);
+      origins[r] = ${name}_origin(CONTEXT, first + r * row_groups);
       sums[r] = 0;
       offsets[r] = 0;
     }
@@ -26,7 +26,7 @@ INLINE void $name(CONTEXT_PARAMETERS) {
         UNROLL for (int k = 0; k < ($bytes ? 1 : 4); k++)
           w[i][k] = $weights(panel + (k * $padded_steps + done + i * $splits) * $slices);
         UNROLL for (int r = 0; r < $rows; r++)
-          v[i][r] = ${name}_read(origins[r], step, $steps == $padded_steps || step < $steps);
+          v[i][r] = ${name}_read(CONTEXT, origins[r], step, $steps == $padded_steps || step < $steps);
       }
       UNROLL for (int i = 0; i < $batch_steps; i++)
         UNROLL for (int r = 0; r < $rows; r++) {
@@ -44,7 +44,7 @@ INLINE void $name(CONTEXT_PARAMETERS) {
     UNROLL for (int r = 0; r < $rows; r++) {
       const uint pixel = first + r * row_groups;
       if ($pixels % $rows && pixel >= $pixels) break;
-      ${name}_put(pixel, split, slice, sums[r] - (${sum})offsets[r].x);
+      ${name}_put(CONTEXT, pixel, split, slice, sums[r] - (${sum})offsets[r].x);
     }
   }
 }

@@ -2,7 +2,7 @@
 // A thread sums one in $splits of the vectors that reduce to its output.
 INLINE void $name(CONTEXT_PARAMETERS) {
   FOR_MY_ITEMS(item, $pixels * $splits * $slices) {
-    const Place p = ${name}_pixel(item / ($splits * $slices));
+    const Place p = ${name}_pixel(CONTEXT, item / ($splits * $slices));
     const int c = ${name}_channel(item % $slices);
     if (!${name}_exists(p, c)) continue;
     float4 sum = 0;

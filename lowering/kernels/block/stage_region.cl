@@ -1,9 +1,8 @@
-#pragma symbols do_${name}_pixel ${name}_exists
-INLINE Place do_${name}_pixel(CONTEXT_PARAMETERS, uint i) {
+#pragma symbols ${name}_pixel ${name}_exists
+INLINE Place ${name}_pixel(CONTEXT_PARAMETERS, uint i) {
   return at($batch, $top + (int)(i / $region_width), $left + (int)(i % $region_width));
 }
-#define ${name}_pixel(i) do_${name}_pixel(CONTEXT, i)
 #define ${name}_channel(slice) ($first_channel + 4 * (int)(slice))
 INLINE bool ${name}_exists(Place p, int c) {
-  return (!$overhangs || inside(p, $output_height, $output_width)) && c < $channels;
+  return (!$overhangs || inside(p, $DST_H, $DST_W)) && c < $DST_C;
 }

@@ -4,6 +4,6 @@ KERNEL_BODY {
   const uint id = get_global_id(0), first = id / SLICE_THREADS * SPAN;
   for (uint row = first; row < min(first + SPAN, (uint)(DST_B * DST_H * DST_W)); row++) {
     const Place p = place_of(row, DST_H, DST_W);
-    FOR_MY_CHANNELS(id, DST_C, LANES, store(p, c, compute(p, c)));
+    FOR_MY_CHANNELS(id, DST_C, LANES, STORE_VECTOR);
   }
 }

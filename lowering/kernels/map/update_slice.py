@@ -3,12 +3,12 @@
 from xdsl.ir import SSAValue
 
 from .... import dialects as d
-from ....dialects.layout import bhwc_of
-from ...codegen.ctext import cl_file, clamped_index
+from ....dialects.layout import bhwc_of, ceil_div
+from ...codegen.ctext import clamped_index
 from ...codegen.prelude import Prelude
 from ...codegen.readers.coordinates import axes_of, place_at
 from ...selection.site import Site
-from ..base import GROUP_SIZES, Kernel, Launch, Sizes, groups_for
+from ..base import GROUP_SIZES, Kernel, Launch, Sizes, largest_of
 
 
 def clamped_start(code: Prelude, starts: SSAValue, axis: int, room: int) -> str:
@@ -21,18 +21,20 @@ def clamped_start(code: Prelude, starts: SSAValue, axis: int, room: int) -> str:
 
 def emit_update(code: Prelude, result: int, update: SSAValue, starts: SSAValue, lanes: int) -> str:
     """A function that writes the update's vector at `(p, c)` into one of the site's results."""
-    shape, part = d.shape_of(code.site.op.results[result]), d.shape_of(update)
+    shape = d.shape_of(code.site.op.results[result])
+    part = d.shape_of(update)
     shifted = [
         f"{own} + {clamped_start(code, starts, axis, shape[axis] - part[axis])}"
         for axis, own in enumerate(axes_of(part))
     ]
     place, channel = place_at(shifted, shape)
-    write, read = code.writer(code.site, lanes, result), code.reader(update, lanes)
+    write = code.writer(code.site, lanes, result)
+    read = code.reader(update, lanes)
     return code.function("update", "void", [f"{write}({place}, {channel}, {read}(p, c));"])
 
 
-def _keeps_channels(op: d.UpdateSliceOp) -> bool:
-    return bhwc_of(op.update).channels == bhwc_of(op.result).channels
+def keeps_channels(site: Site) -> bool:
+    return bhwc_of(site.anchor_as(d.UpdateSliceOp).update).channels == site.bhwc.channels
 
 
 class UpdateSlice(Kernel):
@@ -41,20 +43,17 @@ class UpdateSlice(Kernel):
     SIZES = {"lanes": (1, 4), "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
-        assert isinstance(site.anchor, d.UpdateSliceOp)
-        threads = max(n for n in GROUP_SIZES if n <= min(64, site.target.device.max_threads))
-        return {"lanes": 4 if _keeps_channels(site.anchor) else 1, "threads": threads}
+        threads = largest_of(GROUP_SIZES, min(64, site.target.device.max_threads))
+        return {"lanes": 4 if keeps_channels(site) else 1, "threads": threads}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
-        assert isinstance(site.anchor, d.UpdateSliceOp)
-        if sizes["lanes"] > 1 and not _keeps_channels(site.anchor):
-            return "an update of some channels takes one lane at a time"
-        return None
+        straddles = sizes["lanes"] > 1 and not keeps_channels(site)
+        return "an update of some channels takes one lane at a time" if straddles else None
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, lanes, threads = site.anchor_as(d.UpdateSliceOp), sizes["lanes"], sizes["threads"]
-        source = bhwc_of(op.update)
-        code.define(write_update=emit_update(code, 0, op.update, op.starts, lanes))
-        code.define(LANES=lanes, THREADS=threads, **source.defines("SRC"))
-        groups = groups_for(source.rows * source.slices(lanes), threads)
-        return Launch(cl_file("kernels/map/update_slice"), groups, threads)
+        op = site.anchor_as(d.UpdateSliceOp)
+        update = bhwc_of(op.update)
+        code.define(write_update=emit_update(code, 0, op.update, op.starts, sizes["lanes"]))
+        code.define(**update.defines("SRC"))
+        items = update.rows * update.slices(sizes["lanes"])
+        return self.launch(site, sizes, code, ceil_div(items, sizes["threads"]))
