@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from ...dialects.layout import Bhwc
-from ...dialects.tensors import DType
-from .ctext import STORED_TYPES, lane, register_type, splat, vector
+from ...dialects.tensors import DType, Shape
+from .ctext import FLOAT, STORED_TYPES, lane, register_type, splat, vector, vector_of
 
 
 class Accessor(Protocol):
@@ -26,7 +26,7 @@ def masked(value: str, channels: int, dtype: DType, lanes: int, fill: str = "0")
     if not kept:
         return value
     parts = [lane(value, i, lanes) if i < kept else fill for i in range(lanes)]
-    tail = f"({register_type(dtype, lanes)})({', '.join(parts)})"
+    tail = vector_of(dtype, lanes, parts)
     return f"(c < {channels - kept} ? {value} : {tail})" if channels > lanes else tail
 
 
@@ -63,16 +63,18 @@ class BufferAccessor:
         row = f"(row_of(p, {self.bhwc.height}, {self.bhwc.width}) - {self.first_row})"
         return f"{self.pointer} + ({self.offset_text or self.offset} + {row} * {self.pitch} + c)"
 
+    def _vector_at(self, at: str, lanes: int) -> str | None:
+        """What a plain access can read and assign, where that is possible."""
+        if self.is_aligned(lanes):
+            return f"*({self.space} {vector(self.element, lanes)} *)({at})"
+        is_loose = lanes > 4 and self.dtype == np.float32
+        return f"(({self.space} Loose{lanes} *)({at}))->v" if is_loose else None
+
     def read(self, at: str, lanes: int) -> str:
         if self.dtype == np.float16:
             wide = lanes == 4 and self.is_aligned(4) and self.space == "global"
             return f"load_half4({at})" if wide else f"vload_{vector('half', lanes)}(0, {at})"
-        if self.is_aligned(lanes):
-            raw = f"*({self.space} const {vector(self.element, lanes)} *)({at})"
-        elif lanes > 4 and self.dtype == np.float32:
-            raw = f"(({self.space} const Loose{lanes} *)({at}))->v"
-        else:
-            raw = f"vload{lanes}(0, {at})"
+        raw = self._vector_at(at, lanes) or f"vload{lanes}(0, {at})"
         if self.element == register_type(self.dtype):
             return raw
         widened = f"convert_{register_type(self.dtype, lanes)}({raw})"
@@ -85,14 +87,10 @@ class BufferAccessor:
             if lanes == 4 and self.is_aligned(4):
                 return f"store_half4({value}, {at});"
             return f"vstore_{vector('half', lanes)}({value}, 0, {at});"
-        stored = vector(self.element, lanes)
         if self.element != register_type(self.dtype):
-            value = f"convert_{stored}({value})"
-        if self.is_aligned(lanes):
-            return f"*({self.space} {stored} *)({at}) = {value};"
-        if lanes > 4 and self.dtype == np.float32:
-            return f"(({self.space} Loose{lanes} *)({at}))->v = {value};"
-        return f"vstore{lanes}({value}, 0, {at});"
+            value = f"convert_{vector(self.element, lanes)}({value})"
+        place = self._vector_at(at, lanes)
+        return f"{place} = {value};" if place else f"vstore{lanes}({value}, 0, {at});"
 
     def load(self, lanes: int) -> list[str]:
         whole, kept = divmod(self.bhwc.channels, lanes)
@@ -101,15 +99,13 @@ class BufferAccessor:
         if not kept:
             return [start, full]
         parts = [self.read(f"from + {i}", n) for i, n in _pieces(kept)] + ["0"] * (lanes - kept)
-        tail = f"return ({register_type(self.dtype, lanes)})({', '.join(parts)});"
+        tail = f"return {vector_of(self.dtype, lanes, parts)};"
         return [start, f"if (c < {whole * lanes}) {full}", tail] if whole else [start, tail]
 
     def store(self, lanes: int) -> list[str]:
         whole, kept = divmod(self.bhwc.channels, lanes)
-        start, full = (
-            f"{self.space} {self.element} *to = {self.address};",
-            self._write("to", "value", lanes),
-        )
+        start = f"{self.space} {self.element} *to = {self.address};"
+        full = self._write("to", "value", lanes)
         if not kept:
             return [start, full]
         tail = [self._write(f"to + {i}", lane("value", i, lanes, n), n) for i, n in _pieces(kept)]
@@ -117,7 +113,10 @@ class BufferAccessor:
         return [start, *early, *tail]
 
 
-_FLOAT = np.dtype(np.float32)
+def dense(pointer: str, shape: Shape, dtype: DType, space: str = "global") -> BufferAccessor:
+    """For an array that has its memory to itself."""
+    bhwc = Bhwc.of_shape(shape)
+    return BufferAccessor(pointer, bhwc, dtype, 0, bhwc.channels, space)
 
 
 def _from_four(texel: str, lanes: int, type_: str = "float4") -> list[str]:
@@ -149,7 +148,7 @@ class ImageAccessor:
 
     def store(self, lanes: int) -> list[str]:
         assert lanes == 4
-        value = masked("value", self.bhwc.channels, _FLOAT, 4)
+        value = masked("value", self.bhwc.channels, FLOAT, 4)
         return [f"write_imagef({self.image}, {self.texel}, {value});"]
 
 
@@ -163,17 +162,13 @@ class TileAccessor:
     """The first row, column and channel."""
     width: int
     pitch: int
-    dtype: DType = _FLOAT
+    dtype: DType = FLOAT
 
     @property
     def _index(self) -> str:
         top, left, first = self.origin
         pixel = f"(p.y - ({top})) * {self.width} + p.x - ({left})"
         return f"({pixel}) * {self.pitch} + ((c - ({first})) >> 2)"
-
-    @property
-    def element(self) -> str:
-        return f"tiles[{self.offset} + {self._index}]"
 
     @property
     def word(self) -> str:
@@ -184,11 +179,11 @@ class TileAccessor:
         if self.dtype.itemsize == 1:
             widened = f"convert_int4(as_{STORED_TYPES[self.dtype.name]}4({self.word}))"
             return _from_four(widened, lanes, "int4")
-        return _from_four(self.element, lanes)
+        return _from_four(f"tiles[{self.offset} + {self._index}]", lanes)
 
     def store(self, lanes: int) -> list[str]:
         assert lanes == 4
+        kept = masked("value", self.channels, self.dtype, 4)
         if self.dtype.itemsize == 1:
-            kept = masked("value", self.channels, self.dtype, 4)
             return [f"{self.word} = as_int(convert_uchar4({kept}));"]
-        return [f"{self.element} = {masked('value', self.channels, _FLOAT, 4)};"]
+        return [f"tiles[{self.offset} + {self._index}] = {kept};"]

@@ -1,21 +1,22 @@
 """A kernel's arguments: the tensors that it touches, and its constants in one buffer."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
 from xdsl.ir import SSAValue
 
-from ...dialects import constant_value, dtype_of, is_constant
+from ...dialects import constant_value, dtype_of
 from ...dialects.attributes import Bytes
 from ...dialects.kernel import Parameter
 from ...dialects.layout import bhwc_of, round_up
+from ...dialects.opencl import RECORD_BYTES
 from ...dialects.scaled_data import ScaledData
 from ...dialects.target import Allocation, Storage
 from ...dialects.tensors import Array
-from .accessors import Accessor, BufferAccessor, ImageAccessor
-from .ctext import STORED_TYPES
+from .accessors import Accessor, BufferAccessor, ImageAccessor, dense
+from .ctext import STORED_TYPES, pointer_to
 from .watches import FLAGS, Watch
 
 Data = Bytes | ScaledData
@@ -46,16 +47,6 @@ class Pool:
         return Bytes(b"".join(part.data for part in self._parts))
 
 
-@dataclass(frozen=True)
-class Argument:
-    parameter: Parameter
-    memory: Allocation | Pool | Data
-
-
-def _argument(type_: str, name: str, memory: Allocation | Pool | Data) -> Argument:
-    return Argument(Parameter(type_, name), memory)
-
-
 class Arguments:
     """Each request gives the parameter's name, and adds it the first time."""
 
@@ -63,11 +54,15 @@ class Arguments:
         self, storage: Mapping[SSAValue, Storage], result: SSAValue, numbers: Iterator[int]
     ) -> None:
         """`result` is the site's first. `numbers` are free for scratch allocations."""
-        self.storage, self._result, self._numbers = storage, result, numbers
-        self._read: dict[Allocation | Data | str, Argument] = {}
-        self._written: dict[Allocation, Argument] = {}
+        self.storage = storage
+        self._result = result
+        self._numbers = numbers
+        self._read: dict[Allocation | Data | Pool, Parameter] = {}
+        self.written: dict[Allocation, Parameter] = {}
         self._shared: set[Allocation] = set()
         self._constants: dict[SSAValue, BufferAccessor] = {}
+        self.pools = defaultdict[str, Pool](Pool)
+        """For each address space."""
         self.offsets: list[int] = []
         self.watches: list[Watch] = []
 
@@ -75,44 +70,42 @@ class Arguments:
         return Arguments(self.storage, self._result, self._numbers)
 
     @property
-    def written(self) -> list[Argument]:
-        return sorted(self._written.values(), key=lambda each: each.parameter.name == "out")
-
-    @property
-    def memories(self) -> list[Argument]:
-        return [*self._read.values(), *self.written]
+    def memories(self) -> list[tuple[Allocation | Data | Pool, Parameter]]:
+        """Those that it writes come last, and the first result's at the very end."""
+        written = sorted(self.written.items(), key=lambda each: each[1].name == "out")
+        return [*self._read.items(), *written]
 
     def shares(self, allocation: Allocation) -> None:
         """Threads write this buffer and read each other's part, with a barrier in between."""
         self._shared.add(allocation)
         self.writes(allocation)
 
+    def _input(self, memory: Allocation | Data | Pool, type_: str, name: str = "") -> str:
+        parameter = Parameter(type_, name or f"in{len(self._read)}")
+        return self._read.setdefault(memory, parameter).name
+
     def reads(self, allocation: Allocation) -> str:
         if allocation in self._shared:
             return self.writes(allocation)
-        name, element = f"in{len(self._read)}", STORED_TYPES[allocation.dtype.name]
+        pointer = f"global const {STORED_TYPES[allocation.dtype.name]} *restrict"
         is_image = allocation.role == "image"
-        type_ = "read_only image2d_t" if is_image else f"global const {element} *restrict"
-        argument = _argument(type_, name, allocation)
-        return self._read.setdefault(allocation, argument).parameter.name
+        return self._input(allocation, "read_only image2d_t" if is_image else pointer)
 
     def writes(self, allocation: Allocation) -> str:
         """The kernel may also read a buffer through this name."""
         is_first = allocation == self.storage[self._result].allocation
-        name, element = f"out{len(self._written)}", STORED_TYPES[allocation.dtype.name]
-        name = "out" if is_first else name
-        is_image = allocation.role == "image"
+        name = "out" if is_first else f"out{len(self.written)}"
         # With `restrict`, a compiler may keep a value in a register across a barrier.
-        pointer = f"global {element} *{'' if allocation in self._shared else 'restrict'}"
-        type_ = "write_only image2d_t" if is_image else pointer
-        argument = _argument(type_, name, allocation)
-        return self._written.setdefault(allocation, argument).parameter.name
+        qualifier = "" if allocation in self._shared else "restrict"
+        pointer = f"global {STORED_TYPES[allocation.dtype.name]} *{qualifier}"
+        type_ = "write_only image2d_t" if allocation.role == "image" else pointer
+        return self.written.setdefault(allocation, Parameter(type_, name)).name
 
-    def watch(self, watch: Watch) -> int:
-        """The index of its record, counted from the argument `flags_at` in `flags`."""
-        self._written.setdefault(FLAGS, _argument("global uchar *restrict", "flags", FLAGS))
+    def watch(self, watch: Watch) -> str:
+        """A pointer to its record. The launch's records start at its argument `flags_at`."""
+        self.written[FLAGS] = Parameter("global uchar *restrict", "flags")
         self.watches.append(watch)
-        return len(self.watches) - 1
+        return f"(flags + flags_at + {(len(self.watches) - 1) * RECORD_BYTES})"
 
     def holds_halves(self, value: SSAValue) -> bool:
         """Whether it is a tensor of floats that is stored in halves."""
@@ -125,23 +118,17 @@ class Arguments:
 
     def data(self, array: Array, space: str = "global") -> str:
         """A pointer to a copy of the array."""
-        name = f"{space}_data"
-        argument = _argument(f"{space} const uchar *restrict", name, Pool())
-        pool = self._read.setdefault(space, argument).memory
-        assert isinstance(pool, Pool)
-        return f"(({space} const {STORED_TYPES[array.dtype.name]} *)({name} + {pool.add(array)}))"
+        pool = self.pools[space]
+        name = self._input(pool, f"{space} const uchar *restrict", f"{space}_data")
+        return pointer_to(array.dtype, f"{name} + {pool.add(array)}", space)
 
     def shared_data(self, data: Data) -> str:
         """A pointer to bytes in a buffer of their own, which all kernels that use them share."""
-        name = f"in{len(self._read)}"
-        argument = _argument("global const uchar *restrict", name, data)
-        return self._read.setdefault(data, argument).parameter.name
+        return self._input(data, "global const uchar *restrict")
 
     def data_bytes(self) -> int:
         """The size of the global constants so far."""
-        pool = self._read["global"].memory if "global" in self._read else Pool()
-        assert isinstance(pool, Pool)
-        return pool.nbytes
+        return self.pools["global"].nbytes
 
     def offset(self, value: int) -> str:
         """An int that becomes an argument if many launches differ in nothing else."""
@@ -149,25 +136,21 @@ class Arguments:
         return f"OFFSET_{len(self.offsets) - 1}"
 
     def source(self, value: SSAValue) -> Accessor:
-        if not is_constant(value):
+        if (array := constant_value(value)) is None:
             return self._accessor(value, self.reads(self.storage[value].allocation))
         if value not in self._constants:
-            array, bhwc = constant_value(value), bhwc_of(value)
-            assert array is not None
-            self._constants[value] = BufferAccessor(
-                self.data(array), bhwc, array.dtype, 0, bhwc.channels
-            )
+            self._constants[value] = dense(self.data(array), array.shape, array.dtype)
         return self._constants[value]
 
     def destination(self, value: SSAValue) -> Accessor:
         return self._accessor(value, self.writes(self.storage[value].allocation))
 
     def _accessor(self, value: SSAValue, name: str) -> Accessor:
-        at, bhwc = self.storage[value], bhwc_of(value)
+        at = self.storage[value]
+        bhwc = bhwc_of(value)
+        dtype = at.allocation.dtype
         if at.allocation.role == "image":
-            return ImageAccessor(name, bhwc, at.allocation.dtype)
+            return ImageAccessor(name, bhwc, dtype)
         is_part = at.allocation.elements > bhwc.rows * bhwc.channels
         text = self.offset(at.offset) if is_part else ""
-        return BufferAccessor(
-            name, bhwc, at.allocation.dtype, at.offset, at.pitch, offset_text=text
-        )
+        return BufferAccessor(name, bhwc, dtype, at.offset, at.pitch, offset_text=text)

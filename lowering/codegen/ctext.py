@@ -1,6 +1,7 @@
 """OpenCL C spellings of types and values, and the loading of .cl files."""
 
 import math
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from string import Template
@@ -9,6 +10,8 @@ import numpy as np
 
 from ...dialects.tensors import DType
 
+FLOAT = np.dtype(np.float32)
+INT = np.dtype(np.int32)
 STORED_TYPES = {
     "float32": "float",
     "float16": "half",
@@ -46,7 +49,8 @@ def clamped_index(value: str, dtype: DType, lowest: int, highest: int) -> str:
 
 def literal(value: float, dtype: DType) -> str:
     if dtype.kind != "f":
-        whole, suffix = int(value), "L" if register_type(dtype) == "long" else ""
+        whole = int(value)
+        suffix = "L" if register_type(dtype) == "long" else ""
         # The lowest integer has no literal: its magnitude does not fit.
         return f"({whole + 1}{suffix} - 1)" if whole < -(2**30) else f"{whole}{suffix}"
     if math.isfinite(value):
@@ -55,11 +59,19 @@ def literal(value: float, dtype: DType) -> str:
 
 
 def float_literal(value: float) -> str:
-    return literal(value, np.dtype(np.float32))
+    return literal(value, FLOAT)
+
+
+def vector_of(dtype: DType, lanes: int, parts: Iterable[str]) -> str:
+    return f"({register_type(dtype, lanes)})({', '.join(parts)})"
 
 
 def splat(value: float, dtype: DType, lanes: int) -> str:
-    return f"({register_type(dtype, lanes)})({literal(value, dtype)})"
+    return vector_of(dtype, lanes, [literal(value, dtype)])
+
+
+def pointer_to(dtype: DType, address: str, space: str = "global") -> str:
+    return f"(({space} const {STORED_TYPES[dtype.name]} *)({address}))"
 
 
 @cache
@@ -73,3 +85,8 @@ def instantiate(file: str, /, **values: object) -> str:
     return Template(cl_file(file)).substitute(
         {name: int(v) if isinstance(v, bool) else v for name, v in values.items()}
     )
+
+
+def reader_text(file: str, lanes: int, /, **values: object) -> str:
+    """A file of `readers/`, in which `float$n` is a vector of so many lanes."""
+    return instantiate(f"codegen/readers/{file}", n=vector("", lanes), **values)

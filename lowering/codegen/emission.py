@@ -4,14 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
-from ...dialects import Choice, dtype_of
+from ... import dialects as d
+from ...dialects.attributes import Int, Ints, Text, Texts
+from ...dialects.fused import outer_operands
 from ...dialects.kernel import KernelRecord, Parameter
 from ...dialects.target import Allocation, Storage
+from ...dialects.tensors import spec_of
 from ...submodules import import_submodules
 from ..kernels import KERNELS
 from ..kernels.base import has_wide_vectors
+from ..selection.select_kernels import checked_choice
 from ..selection.site import Site
 from .arguments import Arguments, Data, Pool
 from .ctext import register_type
@@ -27,99 +31,104 @@ _MOST_SCALARS = 64
 """With the most pointers that a group has, they still fit in 1024 bytes of arguments."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Emitted:
-    site: Site
-    choice: Choice
-    """For any launch but a site's last, only the name of its kernel function."""
-    is_last: bool
     kernel: KernelRecord
-    arguments: list[Allocation | Data]
-    writes: int
-    scalars: tuple[int, ...]
-    """Its offsets."""
-    watches: tuple[Watch, ...]
-    groups: tuple[int, int, int]
+    memories: list[Allocation | Data]
+    offsets: tuple[int, ...]
+    watches: list[Watch]
     local_bytes: int
     constant_bytes: int
+    keywords: dict[str, Attribute]
+    """Of its `opencl.dispatch`, but for the scalars."""
 
 
-def _finish(code: Prelude, launch: Launch, choice: Choice, is_last: bool, local: int) -> Emitted:
-    """`local` is the local memory that a kernel with no `KERNEL_BODY` says it declares."""
+def _finish(code: Prelude, launch: Launch, choice: d.Choice, local_bytes: int) -> Emitted:
+    """`local_bytes` are what a kernel with no `KERNEL_BODY` says that it declares."""
     code.define(HALF_ARITHMETIC=code.computes_half)
     if code.computes_half:
         code.needs.add("half")
     kernel = code.record(launch, launch.entry or choice.kernel, code.is_joinable)
-    memories = [argument.memory for argument in code.arguments.memories]
-    constants = (a.memory for a in code.arguments.memories if a.parameter.type.startswith("const"))
+    arguments = code.arguments
     return Emitted(
-        site=code.site,
-        choice=choice,
-        is_last=is_last,
         kernel=kernel,
-        arguments=[m.packed() if isinstance(m, Pool) else m for m in memories],
-        writes=len(code.arguments.written),
-        scalars=tuple(code.arguments.offsets),
-        watches=tuple(code.arguments.watches),
-        groups=launch.groups,
-        local_bytes=kernel.local_bytes if kernel.body else local,
-        constant_bytes=sum(pool.nbytes for pool in constants if isinstance(pool, Pool)),
+        memories=[m.packed() if isinstance(m, Pool) else m for m, _ in arguments.memories],
+        offsets=tuple(arguments.offsets),
+        watches=arguments.watches,
+        local_bytes=kernel.local_bytes if kernel.body else local_bytes,
+        constant_bytes=arguments.pools["constant"].nbytes,
+        keywords={
+            "groups": Ints(launch.groups),
+            "threads": Ints((launch.threads, 1, 1)),
+            "writes": Int(len(arguments.written)),
+            "choice": Text(str(choice)),
+        },
     )
 
 
-def _has_long_values(site: Site) -> bool:
-    values = (value for op in site.members for value in (*op.operands, *op.results))
-    return any(register_type(dtype_of(value)) == "long" for value in values)
+def _report(site: Site, last: Emitted, storage: Mapping[SSAValue, Storage]) -> dict[str, Attribute]:
+    """What a site's last launch says of the whole site."""
+    (_, *window), *others = [
+        (last.memories.index(at.allocation), at.offset, at.pitch, at.allocation.dtype.itemsize)
+        for at in (storage[result] for result in site.op.results)
+    ]
+    tensors = [value for value in (*outer_operands(site.op), *site.op.results) if value in storage]
+    moved = sum(spec_of(each).size * storage[each].allocation.dtype.itemsize for each in tensors)
+    constants = sum(len(memory.data) for memory in last.memories if isinstance(memory, Data))
+    return {
+        "covers": Texts(tuple(op.name.split(".")[1] for op in site.members)),
+        "tensors": Texts(tuple(dict.fromkeys(filter(None, map(d.tensor_name, site.members))))),
+        "shape": Ints(d.shape_of(site.op.results[0])),
+        "window": Ints.of(window),
+        "other_results": Ints.of(number for place in others for number in place),
+        "flops": Int(site.flops),
+        "traffic": Int(moved + constants),
+    }
 
 
-def emit(
-    site: Site, choice: Choice, storage: Mapping[SSAValue, Storage], numbers: Iterator[int]
-) -> Iterator[Emitted]:
+def emit(site: Site, storage: Mapping[SSAValue, Storage], numbers: Iterator[int]) -> list[Emitted]:
     """The site's launches in order. `numbers` are free for its scratch memory."""
+    choice = checked_choice(site)
     kernel = KERNELS[choice.kernel]
     sizes = dict(choice.sizes)
     code = Prelude(site, Arguments(storage, site.op.results[0], numbers))
     launch = kernel.emit(site, sizes, code)
-    local = kernel.local_bytes(site, sizes)
+    local_bytes = kernel.local_bytes(site, sizes)
     # Reports find every result among the last launch's arguments, whichever launch writes it.
     for result in site.op.results:
         code.arguments.writes(storage[result].allocation)
-    if _has_long_values(site):
+    values = (value for op in site.members for value in (*op.operands, *op.results))
+    if any(register_type(d.dtype_of(value)) == "long" for value in values):
         code.needs.add("int64")
     if kernel.IS_OUTLINED and site.target.has_wide_functions:
         code.needs.add("wide_functions")
     elif has_wide_vectors(site, sizes):
         code.needs.add("wide_vectors")
-    for prelude, earlier in code.earlier:
-        yield _finish(prelude, earlier, Choice(earlier.entry or choice.kernel), False, local)
-    yield _finish(code, launch, choice, True, local)
+    earlier = [
+        _finish(prelude, each, d.Choice(each.entry or choice.kernel), local_bytes)
+        for prelude, each in code.earlier
+    ]
+    last = _finish(code, launch, choice, local_bytes)
+    last.keywords |= _report(site, last, storage)
+    return [*earlier, last]
 
 
-def _settled(launch: Emitted, takes_offsets: bool) -> Emitted:
-    kernel = launch.kernel
-    names = [f"OFFSET_{index}" for index in range(len(launch.scalars))]
-    if takes_offsets:
-        integers = names
-    else:
-        integers = []
-        defines = "".join(map("#define {} {}\n".format, names, launch.scalars))
-        macros = (*kernel.macros, *names) if kernel.joinable else ()
-        kernel = replace(kernel, helpers=defines + kernel.helpers, macros=macros)
-        launch = replace(launch, scalars=())
-    if launch.watches:
-        integers.append("flags_at")
-    parameters = (*kernel.parameters, *(Parameter("int", name) for name in integers))
-    return replace(launch, kernel=replace(kernel, parameters=parameters))
-
-
-def settle_offsets(launches: Sequence[Emitted]) -> list[Emitted]:
-    """Equal steps, as in an unrolled loop, share a kernel that takes its offsets as arguments."""
+def settle_offsets(launches: Sequence[Emitted]) -> None:
+    """Equal steps, as in an unrolled loop, share a kernel that takes its offsets as arguments.
+    In any other kernel they become constants."""
     variants = defaultdict[KernelRecord, set[tuple[int, ...]]](set)
     for launch in launches:
-        variants[launch.kernel].add(launch.scalars)
-
-    def takes_offsets(launch: Emitted) -> bool:
-        has_many_variants = len(variants[launch.kernel]) > _MOST_VARIANTS
-        return has_many_variants and len(launch.scalars) <= _MOST_SCALARS
-
-    return [_settled(launch, takes_offsets(launch)) for launch in launches]
+        variants[launch.kernel].add(launch.offsets)
+    for launch in launches:
+        kernel = launch.kernel
+        names = [f"OFFSET_{index}" for index in range(len(launch.offsets))]
+        if len(variants[kernel]) <= _MOST_VARIANTS or len(names) > _MOST_SCALARS:
+            defines = "".join(map("#define {} {}\n".format, names, launch.offsets))
+            macros = (*kernel.macros, *names) if kernel.joinable else ()
+            kernel = replace(kernel, helpers=defines + kernel.helpers, macros=macros)
+            launch.offsets = ()
+            names = []
+        if launch.watches:
+            names.append("flags_at")
+        parameters = (*kernel.parameters, *(Parameter("int", name) for name in names))
+        launch.kernel = replace(kernel, parameters=parameters)

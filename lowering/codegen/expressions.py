@@ -4,28 +4,34 @@
 `{U}` its unsigned twin, and `{R}` the result's type. An op's keywords go by their names.
 """
 
+import string
+
 import numpy as np
 
 from ... import dialects as d
 from ...dialects.attributes import Int, Ints, Real, Word
 from ...dialects.tensors import DType
 from ...errors import CompileError
-from ..target import Target
+from . import fixed_point
 from .ctext import (
+    FLOAT,
+    INT,
     STORED_TYPES,
-    float_literal,
-    instantiate,
     lane,
     literal,
+    reader_text,
     register_type,
     splat,
     vector,
+    vector_of,
 )
 from .kernel_text import KernelText
 
 _COMMON: dict[type[d.GraphOp], str] = {
     d.CopyOp: "{a}",
     d.ReshapeOp: "{a}",
+    d.BitcastOp: "as_{R}({a})",
+    d.DequantizeOp: "(convert_{R}({a}) - {zero_point}) * {scale}",
     d.ReluOp: "{a} < ({T})(0) ? ({T})(0) : {a}",
     d.SignOp: "{a} > ({T})(0) ? ({T})(1) : {a} < ({T})(0) ? ({T})(-1) : {a}",
     # A true comparison is 1 for scalars and -1 for vectors.
@@ -40,6 +46,7 @@ _COMMON: dict[type[d.GraphOp], str] = {
 FLOAT_EXPRESSIONS: dict[type[d.GraphOp], str] = _COMMON | {
     d.AbsOp: "fabs({a})",
     d.CeilOp: "ceil({a})",
+    d.ClampOp: "CLAMP({a}, {min}, {max})",
     d.CosOp: "cos({a})",
     d.EluOp: "{a} < 0.0f ? expm1({a}) : {a}",
     d.ExpOp: "exp({a})",
@@ -90,102 +97,73 @@ INTEGER_EXPRESSIONS: dict[type[d.GraphOp], str] = _COMMON | {
     d.LogicalNotOp: "{a} ^ 1",
     d.LogicalAndOp: "{a} & {b}",
     d.LogicalOrOp: "{a} | {b}",
+    d.BitwiseAndOp: "{a} & {b}",
+    d.BitwiseXorOp: "{a} ^ {b}",
+    d.LeadingZerosOp: "clz({a})",
+    # OpenCL takes a shift's count modulo the register's width, which `clz` of zero gives.
+    d.ShiftLeftOp: "as_{U}({b}) < clz(({U})(0)) ? as_{T}(as_{U}({a}) << as_{U}({b})) : ({T})(0)",
+    d.ShiftRightOp: "{a} >> (as_{U}({b}) < clz(({U})(0)) ? {b} : ({T})(-1))",
 }
-_WITH_FAST_MATH: dict[type[d.GraphOp], str] = {d.GeluOp: "gelu_{T}({a})"}
-_ON_A_CPU = _WITH_FAST_MATH | {
+_QUICKER: dict[type[d.GraphOp], str] = {
     op: FLOAT_EXPRESSIONS[op].replace("exp(", "exp_{T}(")
     for op in (d.ExpOp, d.GeluTanhOp, d.SigmoidOp)
 }
-_CALL_DIVISION_HELPERS = ("divide_{T}", "remainder_{T}", "power_{T}")
-_SPOILED_BY_NEIGHBOURS = ("sin", "cos", "tan")
+_QUICKER[d.GeluOp] = "gelu_{T}({a})"
+_DIVISION_HELPERS = ("divide_{T}", "remainder_{T}", "power_{T}")
+_SPOILED_BY_NEIGHBOURS = {"sin", "cos", "tan"}
 """In PoCL, up to 7.1 at least, a lane of 2**23 or more makes these wrong in the vector's others."""
+_ONLY_NAMES = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 
 
-def _saturated(value: str, dtype: DType, lanes: int) -> str:
-    stored = vector(STORED_TYPES[dtype.name], lanes)
-    return f"convert_{{R}}(convert_{stored}_sat(isnan({value}) ? ({{T}})(0) : {value}))"
-
-
-def _conversion(op: d.CastOp | d.QuantizationOp, lanes: int) -> str:
-    source, result = d.dtype_of(op.input), d.dtype_of(op.result)
-    if isinstance(op, d.CastOp):
-        if result.kind == "b":
-            return "convert_{R}({a} != ({T})(0)) & 1"
-        if source.kind == "f" and result.kind != "f":
-            return _saturated("{a}", result, lanes)
+def _conversion(op: d.CastOp | d.QuantizeOp | d.FakeQuantOp, lanes: int) -> str:
+    result = d.dtype_of(op.result)
+    value = "{a}"
+    if not isinstance(op, d.CastOp):
+        steps = f"rint({{a}} * {fixed_point.inverse_scale(op)})"
+        if isinstance(op, d.FakeQuantOp):
+            lowest, highest = (splat(n - op.zero_point.data, FLOAT, lanes) for n in op.range.data)
+            return f"CLAMP({steps}, {lowest}, {highest}) * {{scale}}"
+        value = f"({steps} + {{zero_point}})"
+    if result.kind == "b":
+        return "convert_{R}({a} != ({T})(0)) & 1"
+    if d.dtype_of(op.input).kind != "f" or result.kind == "f":
         return "convert_{R}({a})"
-    scale, zero = float_literal(op.scale.value), op.zero_point.data
-    steps = f"rint({{a}} * {float_literal(float(np.float32(1) / np.float32(op.scale.value)))})"
-    if isinstance(op, d.FakeQuantOp):
-        lowest, highest = (f"({{T}})({float_literal(n - zero)})" for n in op.range.data)
-        return f"CLAMP({steps}, {lowest}, {highest}) * {scale}"
-    if isinstance(op, d.QuantizeOp):
-        return _saturated(f"({steps} + {float_literal(zero)})", result, lanes)
-    return f"(convert_{{R}}({{a}}) - {float_literal(zero)}) * {scale}"
-
-
-def narrowed(value: str, dtype: DType, lanes: int) -> str:
-    """Cuts a register's value down to what its narrower element type can hold."""
-    if dtype == np.float16:
-        return f"round_to_{vector('half', lanes)}({value})"
-    if dtype.kind not in "iu" or STORED_TYPES[dtype.name] == register_type(dtype):
-        return value
-    kept, sign = f"({value}) & {literal(256**dtype.itemsize - 1, dtype)}", -np.iinfo(dtype).min
-    return f"(({kept}) ^ {sign}) - {sign}" if sign else kept
-
-
-def _lane_by_lane(form: str, lanes: int) -> str:
-    for function in _SPOILED_BY_NEIGHBOURS:
-        calls = ", ".join(f"{function}({lane('{a}', index, lanes)})" for index in range(lanes))
-        # Only the whole name: asin and native_sin end as sin does.
-        first, *rest = form.split(f"{function}({{a}})")
-        form = first
-        for text in rest:
-            is_longer_name = form[-1:].isalnum() or form.endswith("_")
-            form += (f"{function}({{a}})" if is_longer_name else f"({{T}})({calls})") + text
-    return form
-
-
-def _form(op: d.GraphOp, lanes: int) -> str:
-    if isinstance(op, d.CastOp | d.QuantizationOp):
-        return _conversion(op, lanes)
-    if isinstance(op, d.ClampOp):
-        lowest, highest = (f"({{T}})({float_literal(n.value)})" for n in (op.min, op.max))
-        return f"CLAMP({{a}}, {lowest}, {highest})"
-    forms = FLOAT_EXPRESSIONS if d.dtype_of(op.operands[0]).kind == "f" else INTEGER_EXPRESSIONS
-    if type(op) not in forms:
-        raise CompileError(d.diagnostic(op, "has no OpenCL expression for its element type"))
-    return _lane_by_lane(forms[type(op)], lanes)
+    stored = vector(STORED_TYPES[result.name], lanes)
+    return f"convert_{{R}}(convert_{stored}_sat(isnan({value}) ? ({{T}})(0) : {value}))"
 
 
 def exponential(lanes: int) -> str:
     """The definition of `exp_floatN`, for a CPU."""
-    return instantiate("codegen/readers/exponential", n=vector("", lanes))
+    return reader_text("exponential", lanes)
 
 
-def _own_form(op: d.GraphOp, target: Target) -> str | None:
+def _quicker_form(op: d.GraphOp, lanes: int, code: KernelText) -> str | None:
     """Where the driver's function would take several times as long."""
-    if target.is_serial:
-        return _ON_A_CPU.get(type(op))
-    return _WITH_FAST_MATH.get(type(op)) if target.instruction("fast_math") else None
+    if code.target.is_serial and type(op) in _QUICKER:
+        code.include(exponential(lanes))
+        functions = {"exp": vector("exp_float", lanes), "reciprocal": "1.0f / "}
+    elif type(op) is d.GeluOp and code.target.instruction("fast_math"):
+        code.use("fast_math")
+        functions = {"exp": "fast_exp", "reciprocal": "fast_reciprocal"}
+    else:
+        return None
+    if type(op) is d.GeluOp:
+        code.include(reader_text("gelu", lanes, **functions))
+    return _QUICKER[type(op)]
 
 
-def include_helpers(op: d.GraphOp, lanes: int, code: KernelText) -> None:
-    """Define the functions that the op's expression calls."""
+def _form(op: d.GraphOp, lanes: int, code: KernelText) -> str:
+    """With the helpers that it calls included."""
+    if isinstance(op, d.CastOp | d.QuantizeOp | d.FakeQuantOp):
+        return _conversion(op, lanes)
     dtype = d.dtype_of(op.operands[0])
-    n = vector("", lanes)
-    if _own_form(op, code.target):
-        if code.target.is_serial:
-            code.include(exponential(lanes))
-            functions = {"exp": f"exp_float{n}", "reciprocal": "1.0f / "}
-        else:
-            code.use("fast_math")
-            functions = {"exp": "fast_exp", "reciprocal": "fast_reciprocal"}
-        if isinstance(op, d.GeluOp):
-            code.include(instantiate("codegen/readers/gelu", n=n, **functions))
-    elif any(call in _form(op, lanes) for call in _CALL_DIVISION_HELPERS):
+    forms = FLOAT_EXPRESSIONS if dtype.kind == "f" else INTEGER_EXPRESSIONS
+    if type(op) not in forms:
+        raise CompileError(d.diagnostic(op, "has no OpenCL expression for its element type"))
+    if any(helper in forms[type(op)] for helper in _DIVISION_HELPERS):
         file = "floor" if dtype.kind == "f" else "integer"
-        code.include(instantiate(f"codegen/readers/{file}", T=register_type(dtype, lanes)))
+        code.include(reader_text(file, lanes, T=register_type(dtype, lanes)))
+    return _quicker_form(op, lanes, code) or forms[type(op)]
 
 
 def _keywords(op: d.GraphOp, lanes: int) -> dict[str, object]:
@@ -193,24 +171,55 @@ def _keywords(op: d.GraphOp, lanes: int) -> dict[str, object]:
     found: dict[str, object] = {}
     for name, value in op.properties.items():
         if isinstance(value, Real):
-            found[name] = f"({splat(value.value, np.dtype(np.float32), lanes)})"
+            found[name] = f"({splat(value.value, FLOAT, lanes)})"
         elif isinstance(value, Int):
-            found[name] = f"({value.data})"
+            found[name] = f"({literal(value.data, INT)})"
         elif isinstance(value, Ints):
-            found[name] = [f"({number})" for number in value.data]
+            found[name] = [f"({literal(number, INT)})" for number in value.data]
         elif isinstance(value, Word):
             found[name] = value.data
     return found
 
 
-def expression(op: d.GraphOp, operands: list[str], lanes: int, target: Target) -> str:
-    source, result = d.dtype_of(op.operands[0]), d.dtype_of(op.result)
-    type_, names = register_type(source, lanes), dict(zip("abc", operands, strict=False))
-    form = _own_form(op, target) or _form(op, lanes)
-    names |= {"T": type_, "U": f"u{type_}", "R": register_type(result, lanes)}
-    fields = _keywords(op, lanes) | names
+def _filled(form: str, op: d.GraphOp, operands: list[str], lanes: int) -> str:
+    type_ = register_type(d.dtype_of(op.operands[0]), lanes)
+    types = {"T": type_, "U": f"u{type_}", "R": register_type(d.dtype_of(op.result), lanes)}
+    fields = _keywords(op, lanes) | dict(zip("abc", operands, strict=False)) | types
     try:
         return form.format_map(fields)
     except (LookupError, ValueError) as error:
         problem = f"its OpenCL expression {form!r} can use only {', '.join(fields)}, not {error}"
         raise CompileError(d.diagnostic(op, f"can't be lowered: {problem}")) from None
+
+
+def narrowed(value: str, dtype: DType, lanes: int, code: KernelText) -> str:
+    """Cuts a register's value down to what its narrower element type can hold."""
+    if dtype == np.float16:
+        code.include(reader_text("half", lanes, lanes=lanes))
+        return f"round_to_{vector('half', lanes)}({value})"
+    if dtype.kind not in "iu" or STORED_TYPES[dtype.name] == register_type(dtype):
+        return value
+    kept = f"({value}) & {literal(256**dtype.itemsize - 1, dtype)}"
+    sign = -np.iinfo(dtype).min
+    return f"(({kept}) ^ {sign}) - {sign}" if sign else kept
+
+
+def _goes_lane_by_lane(op: d.GraphOp, code: KernelText) -> bool:
+    if isinstance(op, d.RescaleByDoubleOp):
+        return not code.target.is_serial
+    names = FLOAT_EXPRESSIONS.get(type(op), "").translate(_ONLY_NAMES).split()
+    return isinstance(op, d.LookupOp) or not _SPOILED_BY_NEIGHBOURS.isdisjoint(names)
+
+
+def expression(op: d.GraphOp, operands: list[str], lanes: int, code: KernelText) -> str:
+    """For the op's vector, from the variables that hold those of its operands."""
+    result = d.dtype_of(op.result)
+    width = 1 if _goes_lane_by_lane(op, code) else lanes
+    in_range = fixed_point.form_of(op, width, code)
+    form = in_range or _form(op, width, code)
+    if width == lanes:
+        text = _filled(form, op, operands, lanes)
+    else:
+        scalars = ([lane(name, index, lanes) for name in operands] for index in range(lanes))
+        text = vector_of(result, lanes, (_filled(form, op, each, 1) for each in scalars))
+    return text if in_range else narrowed(text, result, lanes, code)

@@ -1,103 +1,74 @@
-"""The elementwise ops of quantised models as OpenCL C. Each needs helpers or data of its own."""
-
-from collections.abc import Sequence
+"""The elementwise ops of quantised models, as forms for `expressions` to fill in."""
 
 import numpy as np
 
 from ... import dialects as d
 from ...dialects.attributes import Bytes
-from .ctext import STORED_TYPES, float_literal, instantiate, lane, literal, register_type, vector
+from .ctext import float_literal, pointer_to, reader_text, register_type, vector
 from .kernel_text import KernelText
 
-_INT32 = np.dtype(np.int32)
 _LONGEST_OWN_TABLE = 1024
 """Bytes. A longer one is worth a buffer that all kernels share."""
 
 
-def _lane_by_lane(function: str, operands: Sequence[str], lanes: int) -> str:
-    calls = (", ".join(lane(name, index, lanes) for name in operands) for index in range(lanes))
-    return f"({vector('int', lanes)})({', '.join(f'{function}({call})' for call in calls)})"
+def inverse_scale(op: d.QuantizationOp) -> str:
+    return float_literal(float(np.float32(1) / np.float32(op.scale.value)))
 
 
-def _clamped(text: str, lowest: int, highest: int, lanes: int) -> str:
-    low, high = (f"({vector('int', lanes)})({literal(n, _INT32)})" for n in (lowest, highest))
-    return f"min(max({text}, {low}), {high})"
+def _stored(steps: str, lowest: object, highest: object) -> str:
+    return f"min(max({steps} + {{zero_point}}, ({{R}})({lowest})), ({{R}})({highest}))"
 
 
-def _rescale(op: d.RescaleOp, operands: Sequence[str], lanes: int, code: KernelText) -> str:
-    type_ = vector("int", lanes)
+def _rescale(op: d.RescaleOp, lanes: int, code: KernelText) -> str:
     in_pairs = code.target.is_serial and lanes > 1
     if not in_pairs:
         code.use("wide_product")
-    text = instantiate(
-        "codegen/readers/rescale",
-        T=type_,
-        in_pairs=in_pairs,
-        pairs=vector("long", lanes // 2),
-        lane_by_lane=_lane_by_lane("doubling_product", ["x", "multiplier"], lanes),
-    )
-    code.include(text)
+    selectors = [f".s{index:x}" for index in range(lanes)] if lanes > 1 else [""]
+    products = ", ".join(f"doubling_product(x{each}, multiplier{each})" for each in selectors)
+    pairs = vector("long", lanes // 2)
+    code.include(reader_text("rescale", lanes, in_pairs=in_pairs, pairs=pairs, products=products))
     shifts = d.constant_value(op.shift)
     always_shifts = int(shifts is not None and shifts.min() > 0)
-    numbers = (literal(n, _INT32) for n in (always_shifts, op.zero_point.data, *op.range.data))
-    return f"rescale_{type_}({', '.join([*operands, *numbers])})"
+    constants = f"{always_shifts}, {{zero_point}}, {{range[0]}}, {{range[1]}}"
+    return f"rescale_{{T}}({{a}}, {{b}}, {{c}}, {constants})"
 
 
-def _rescale_by_double(
-    op: d.RescaleByDoubleOp, operands: Sequence[str], lanes: int, code: KernelText
-) -> str:
-    scalar = register_type(d.dtype_of(op.input))
-    if code.target.is_serial and lanes > 1:
-        types = {"T": scalar, "R": "int", "longs": "long", "doubles": "double"}
-        vectors = {name: vector(type_, lanes) for name, type_ in types.items()}
-        code.include(instantiate("codegen/readers/double_product_cpu", **vectors))
-        product = f"double_product_{vectors['T']}({', '.join(operands)})"
-    else:
-        is_long = scalar == "long"
-        code.include(instantiate("codegen/readers/double_product", T=scalar, is_long=is_long))
-        product = _lane_by_lane(f"double_product_{scalar}", operands, lanes)
-    lowest, highest = op.range.data
-    return _clamped(f"{product} + {op.zero_point.data}", lowest, highest, lanes)
+def _rescale_by_double(op: d.RescaleByDoubleOp, lanes: int, code: KernelText) -> str:
+    """Only a CPU asks for more than one lane."""
+    type_ = register_type(d.dtype_of(op.input), lanes)
+    file = "double_product_cpu" if lanes > 1 else "double_product"
+    code.include(reader_text(file, lanes, T=type_, is_long=type_ == "long"))
+    return _stored("double_product_{T}({a}, {b}, {c})", "{range[0]}", "{range[1]}")
 
 
-def _quantize(op: d.QuantizeOp, x: str, lanes: int, code: KernelText) -> str:
-    source = vector("float", lanes)
-    result = vector("int", lanes)
-    code.include(instantiate("codegen/readers/quantize", T=source, R=result))
-    scale = op.scale.value
-    inverse = float(np.float32(1) / np.float32(scale))
+def _quantize(op: d.QuantizeOp, lanes: int, code: KernelText) -> str:
+    code.include(reader_text("quantize", lanes))
     limits = np.iinfo(d.dtype_of(op.result))
-    steps = f"steps_of_{source}({x}, {float_literal(scale)}, {float_literal(inverse)})"
-    stored = _clamped(f"{steps} + {op.zero_point.data}", limits.min, limits.max, lanes)
-    return f"{x} == {x} ? {stored} : ({result})(0)"
+    steps = f"steps_of_{{T}}({{a}}, {float_literal(op.scale.value)}, {inverse_scale(op)})"
+    return f"{{a}} == {{a}} ? {_stored(steps, limits.min, limits.max)} : ({{R}})(0)"
 
 
-def _look_up(op: d.LookupOp, x: str, lanes: int, code: KernelText) -> str:
-    """Lanes past the last channel may hold anything, so the index is masked."""
+def _look_up(op: d.LookupOp, code: KernelText) -> str:
+    """Of one lane. Those past the last channel may hold anything, so the index is masked."""
     entries = op.entries
     if entries.nbytes > _LONGEST_OWN_TABLE:
-        pointer = code.arguments.shared_data(Bytes.of(entries))
-        table = f"((global const {STORED_TYPES[entries.dtype.name]} *){pointer})"
+        table = pointer_to(entries.dtype, code.arguments.shared_data(Bytes.of(entries)))
     else:
         table = code.arguments.data(entries)
     lowest = np.iinfo(d.dtype_of(op.input)).min
-    indices = (f"{lane(x, i, lanes)} + {-lowest} & {len(entries) - 1}" for i in range(lanes))
-    type_ = register_type(entries.dtype, lanes)
-    return f"({type_})({', '.join(f'{table}[{index}]' for index in indices)})"
+    return f"{table}[{{a}} + {-lowest} & {len(entries) - 1}]"
 
 
-def fixed_point_expression(
-    op: d.GraphOp, operands: Sequence[str], lanes: int, code: KernelText
-) -> str | None:
+def form_of(op: d.GraphOp, lanes: int, code: KernelText) -> str | None:
     """None for other ops. Its value is always in the range of the result's type."""
     match op:
         case d.RescaleOp():
-            return _rescale(op, operands, lanes, code)
+            return _rescale(op, lanes, code)
         case d.RescaleByDoubleOp():
-            return _rescale_by_double(op, operands, lanes, code)
+            return _rescale_by_double(op, lanes, code)
         case d.QuantizeOp() if op.ties.data == "away":
-            return _quantize(op, operands[0], lanes, code)
+            return _quantize(op, lanes, code)
         case d.LookupOp():
-            return _look_up(op, operands[0], lanes, code)
+            return _look_up(op, code)
         case _:
             return None

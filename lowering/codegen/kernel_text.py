@@ -34,7 +34,10 @@ class KernelText:
         self._exchanged_vectors = 0
         self._subgroup_size = 0
         self._names = 0
-        self.use("halves", is_wanted=target.stores_half)
+        if target.stores_half:
+            self.use("halves")
+        else:
+            self.include(cl_file("instructions/plain/halves"))
 
     def define(self, **constants: object) -> None:
         for name, value in constants.items():
@@ -50,11 +53,9 @@ class KernelText:
         """Pass a variable of the kernel on to every helper that takes `CONTEXT_PARAMETERS`."""
         self._context[Parameter(type_, name)] = None
 
-    def use(
-        self, role: Role, placeholders: Mapping[str, object] | None = None, is_wanted: bool = True
-    ) -> None:
+    def use(self, role: Role, placeholders: Mapping[str, object] | None = None) -> None:
         """Include the vendor's instruction for this role, or else the same in plain C."""
-        instruction = (is_wanted and self.target.instruction(role)) or Instruction(role)
+        instruction = self.target.instruction(role) or Instruction(role)
         is_emulated = self.target.device.emulate
         if instruction.version:
             self.define(**{f"{role.upper()}_VERSION": instruction.version})
@@ -116,7 +117,7 @@ class KernelText:
         large_local = self.target.instruction("large_local")
         if is_large and large_local and not self.target.device.emulate:
             self.needs.add(large_local.feature)
-        parameters = [argument.parameter for argument in self.arguments.memories]
+        parameters = [parameter for _, parameter in self.arguments.memories]
         # A joint kernel can pass on only plain pointers.
         has_plain_pointers = all(each.type.startswith("global") for each in parameters)
         is_joinable = is_joinable and has_plain_pointers and bool(body.text)

@@ -9,14 +9,14 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ... import dialects as d
-from ...dialects.layout import Bhwc, bhwc_of, ceil_div
+from ...dialects.layout import bhwc_of, ceil_div
 from ...dialects.scaled_data import scaled_data
 from ...dialects.tensors import Array, DType, spec_of
 from ...errors import CompileError
 from ..selection.site import Site
-from .accessors import BufferAccessor
+from .accessors import BufferAccessor, dense
 from .arguments import Arguments
-from .ctext import STORED_TYPES, cl_file
+from .ctext import cl_file, pointer_to
 from .kernel_text import Launch
 from .storing import Storing
 
@@ -48,8 +48,7 @@ class Prelude(Storing):
         if (array := d.constant_value(weights)) is not None:
             with np.errstate(over="ignore"):
                 return self.constant_row(pack(array.astype(dtype, copy=False)), space)
-        pointer, size = self._repacked(weights, pack, dtype)
-        return BufferAccessor(pointer, Bhwc(1, 1, 1, size), dtype, 0, size)
+        return self._repacked(weights, pack, dtype)
 
     def _scaled(self, weights: SSAValue, pack: Packer, dtype: DType) -> BufferAccessor | None:
         """Quantised weights keep their bits in the program, and are floats only on the device."""
@@ -62,17 +61,14 @@ class Prelude(Storing):
         numbers = np.arange(1, table.blocks + 1, dtype=np.min_scalar_type(table.blocks))
         blocks = pack(numbers.repeat(table.block.data).reshape(d.shape_of(weights)))
         data = scaled_data(integers, table.bits.data, blocks, table.block_scales, dtype)
-        size = integers.size
-        if len(data.data) >= size * dtype.itemsize:
+        if len(data.data) >= integers.size * dtype.itemsize:
             return None
-        pointer = f"((global const {STORED_TYPES[dtype.name]} *){self.arguments.shared_data(data)})"
-        return BufferAccessor(pointer, Bhwc(1, 1, 1, size), dtype, 0, size)
+        return dense(pointer_to(dtype, self.arguments.shared_data(data)), (integers.size,), dtype)
 
     def constant_row(self, array: Array, space: str = "global") -> BufferAccessor:
-        pointer = self.arguments.data(array, space)
-        return BufferAccessor(pointer, Bhwc(1, 1, 1, array.size), array.dtype, 0, array.size, space)
+        return dense(self.arguments.data(array, space), (array.size,), array.dtype, space)
 
-    def _repacked(self, weights: SSAValue, pack: Packer, dtype: DType) -> tuple[str, int]:
+    def _repacked(self, weights: SSAValue, pack: Packer, dtype: DType) -> BufferAccessor:
         """Weights that are not constant get their layout from a launch of their own."""
         spec = spec_of(weights)
         if spec.size > MAX_RUNTIME_WEIGHTS:
@@ -86,7 +82,7 @@ class Prelude(Storing):
         threads = min(64, self.target.device.max_threads)
 
         def repack(code: Prelude) -> Launch:
-            code.define(THREADS=threads, COUNT=sources.size, TO_HALF=dtype == np.float16)
+            code.define(COUNT=sources.size, TO_HALF=dtype == np.float16)
             read = code.half_reader if dtype == np.float16 else code.reader
             code.define(input=read(weights, 1), sources=code.arguments.data(sources))
             code.define(**bhwc_of(weights).defines("SRC"), REPACKED=code.arguments.writes(scratch))
@@ -94,7 +90,7 @@ class Prelude(Storing):
             return Launch(cl_file("codegen/repack"), groups, threads, "repack")
 
         self.launch_first(repack)
-        return self.arguments.reads(scratch), sources.size
+        return dense(self.arguments.reads(scratch), (sources.size,), dtype)
 
     def weights(self, value: SSAValue, pack: Packer, lanes: int, space: str = "global") -> str:
         """A macro from an index to that vector of the packed weights."""

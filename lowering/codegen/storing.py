@@ -11,6 +11,7 @@ from ..selection.site import Site, is_one_kernel
 from .accessors import ImageAccessor
 from .arguments import Arguments
 from .ctext import register_type, vector
+from .expressions import narrowed
 from .reading import Reading
 from .watches import Watch, watch_body
 
@@ -41,9 +42,10 @@ class Storing(Reading):
 
     def half_reader(self, value: SSAValue, lanes: int = 4) -> str:
         """A clean reader for a kernel that turns what it reads into halves."""
-        read, type_ = self.clean_reader(value, lanes), vector("float", lanes)
+        read = self.clean_reader(value, lanes)
         if self._is_in_halves(value):
             return read
+        type_ = vector("float", lanes)
         watch = self.watcher(value, lanes)
         body = [f"const {type_} v = {read}(p, c);", f"{watch}(p, c, v);", "return v;"]
         return self.function("watched", type_, body)
@@ -68,7 +70,8 @@ class Storing(Reading):
         """The statements, their result, and the type of the `value` that they start from."""
         anchors = site.anchors
         given = {"anchor": "value"} if len(anchors) == 1 else _PAIR
-        body, known = list[str](), dict[SSAValue, str]()
+        body: list[str] = []
+        known: dict[SSAValue, str] = {}
         for anchor, (name, start) in zip(anchors, given.items(), strict=True):
             if self.computes_half and isinstance(anchor, d.WeightedOp | d.MatMulOp):
                 body.append(f"{self.watcher(anchor.result, lanes, is_sum=True)}(p, c, {start});")
@@ -76,9 +79,10 @@ class Storing(Reading):
                 start = self.completions[anchor].format(sums=start)
             elif isinstance(anchor, d.WeightedOp) and anchor.bias is not None:
                 start = f"{start} + {self.broadcast(anchor.bias, anchor.result, lanes)}"
-            dtype, known[anchor.result] = d.dtype_of(anchor.result), name
+            known[anchor.result] = name
+            dtype = d.dtype_of(anchor.result)
             type_ = register_type(dtype, lanes)
-            body.append(f"const {type_} {name} = {self._narrowed(start, dtype, lanes)};")
+            body.append(f"const {type_} {name} = {narrowed(start, dtype, lanes, self)};")
         statements, result = self._straight_line(site.root, lanes, known)
         taken = register_type(d.dtype_of(anchors[0].result), lanes * len(anchors))
         return [*body, *statements], result, taken
@@ -106,7 +110,7 @@ class Storing(Reading):
         body = accessor.store(lanes)
         if isinstance(accessor, ImageAccessor) and accessor.dtype == np.float16:
             # A driver may round toward zero here, and that bias adds up over the layers.
-            body = [f"value = {self._narrowed('value', accessor.dtype, lanes)};", *body]
+            body = [f"value = {narrowed('value', accessor.dtype, lanes, self)};", *body]
         if value not in self.tiles and self.arguments.holds_halves(self.site.op.results[result]):
             watch = self.watcher(self.site.members[-1].results[result], lanes)
             body = [f"{watch}(p, c, value);", *body]

@@ -29,7 +29,7 @@ def _follow(code: Prelude, value: SSAValue) -> tuple[BufferAccessor, Array] | No
     if buffer := code.buffer(value):
         rows = as_strided(_ORIGIN, (buffer.bhwc.rows, buffer.bhwc.channels), (buffer.pitch, 1))
         return buffer, rows.reshape(shape)
-    is_affine = isinstance(op, d.ReshapeOp | d.SliceOp | d.TransposeOp) and code.is_computed(value)
+    is_affine = isinstance(op, d.ReshapeOp | d.SliceOp | d.TransposeOp) and code.computing(value)
     if not (is_affine and isinstance(op, d.GraphOp) and (found := _follow(code, op.operands[0]))):
         return None
     buffer, view = found

@@ -1,6 +1,7 @@
 """Weights on the device as they are stored: row after row, and packed if they came so."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -8,12 +9,12 @@ from xdsl.ir import SSAValue
 from ...dialects import constant_value, quantized_constant, shape_of
 from ...dialects.attributes import Bytes
 from ...dialects.layers import ProjectOp
-from ...dialects.layout import Bhwc, bhwc_of
-from ...dialects.tensors import Array
+from ...dialects.layout import bhwc_of
+from ...dialects.tensors import DType
 from ..target import Target
-from .accessors import Accessor, BufferAccessor
+from .accessors import BufferAccessor, dense
 from .arguments import Arguments
-from .ctext import vector
+from .ctext import pointer_to, reader_text
 
 _HALF = np.finfo(np.float16)
 LOWEST_PEAK = 2**-10
@@ -33,6 +34,10 @@ class Format:
     def is_packed(self) -> bool:
         return self.bits <= 8
 
+    @property
+    def float_type(self) -> DType:
+        return np.dtype(f"f{self.bits // 8}")
+
 
 def format_of(weights: SSAValue, target: Target) -> Format:
     if packed := quantized_constant(weights):
@@ -41,76 +46,42 @@ def format_of(weights: SSAValue, target: Target) -> Format:
         return Format(packed.bits.data, packed.block.data, half_scales, has_zero_points)
     array = constant_value(weights)
     assert array is not None
-    halves = target.stores_half and LOWEST_PEAK <= _peak(array) <= _HALF.max
+    halves = target.stores_half and LOWEST_PEAK <= max(array.max(), -array.min()) <= _HALF.max
     return Format(16 if halves else 32, shape_of(weights)[-1])
 
 
-def _peak(array: Array) -> float:
-    return max(float(array.max()), -float(array.min()))
-
-
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """Pointers into a kernel's arguments. `scales` and `zero_points` are 0 if there are none."""
 
-    format: Format
     values: str
-    scales: str
-    zero_points: str
+    scales: str = "0"
+    zero_points: str = "0"
 
 
 def table_of(arguments: Arguments, weights: SSAValue, format: Format) -> Table:
-    if (packed := quantized_constant(weights)) is None:
-        array = constant_value(weights)
-        assert array is not None
-        stored = Bytes.of(array.astype(f"f{format.bits // 8}", copy=False))
-        return Table(format, arguments.shared_data(stored), "0", "0")
-    values, scales = arguments.shared_data(packed.value), arguments.shared_data(packed.scales)
-    zero_points = arguments.shared_data(packed.zero_points) if format.has_zero_points else "0"
-    return Table(format, values, scales, zero_points)
+    if packed := quantized_constant(weights):
+        parts = [packed.value, packed.scales]
+        if format.has_zero_points:
+            parts.append(packed.zero_points)
+        return Table(*map(arguments.shared_data, parts))
+    array = constant_value(weights)
+    assert array is not None
+    return Table(arguments.shared_data(Bytes.of(array.astype(format.float_type, copy=False))))
 
 
-@dataclass(frozen=True)
-class PackedAccessor:
-    """Unpacks single values, for lookups. Products have quicker ways."""
-
-    table: Table
-    bhwc: Bhwc
-
-    def _value(self, index: str) -> str:
-        table, bits = self.table, self.table.format.bits
-        byte = f"{table.values}[({index}) / {8 // bits}]"
-        to_top = f"{32 - bits} - ({index}) % {8 // bits} * {bits}"
-        whole = f"(as_int((uint){byte} << ({to_top})) >> {32 - bits})"
-        block = f"({index}) / {table.format.block}"
-        if table.format.has_zero_points:
-            whole = f"({whole} - ((global const float *){table.zero_points})[{block}])"
-        if table.format.half_scales:
-            return f"{whole} * vload_half({block}, (global const half *){table.scales})"
-        return f"{whole} * ((global const float *){table.scales})[{block}]"
-
-    def load(self, lanes: int) -> list[str]:
-        bhwc = self.bhwc
-        return [
-            f"const uint first = row_of(p, {bhwc.height}, {bhwc.width}) * {bhwc.channels} + c;",
-            f"float v[{lanes}];",
-            f"UNROLL for (uint i = 0; i < {lanes}; i++)",
-            f"  v[i] = c + i < {bhwc.channels} ? {self._value('first + i')} : 0.0f;",
-            f"return ({vector('float', lanes)})({', '.join(f'v[{i}]' for i in range(lanes))});",
-        ]
-
-    def store(self, lanes: int) -> list[str]:
-        raise AssertionError("weights are constant")
-
-
-def table_accessor(arguments: Arguments, value: SSAValue, target: Target) -> Accessor | None:
-    """For weights that are packed, or that a `project` keeps on the device as they are."""
-    is_tied = any(isinstance(use.operation, ProjectOp) and use.index == 1 for use in value.uses)
-    if not (is_tied or quantized_constant(value)):
+def tied_floats(arguments: Arguments, value: SSAValue, target: Target) -> BufferAccessor | None:
+    """For float weights that a `project` keeps on the device as they are."""
+    if not any(isinstance(use.operation, ProjectOp) and use.index == 1 for use in value.uses):
         return None
-    table, bhwc = table_of(arguments, value, format_of(value, target)), bhwc_of(value)
-    if table.format.is_packed:
-        return PackedAccessor(table, bhwc)
-    dtype = np.dtype(f"f{table.format.bits // 8}")
-    pointer = f"((global const {'half' if dtype == np.float16 else 'float'} *){table.values})"
-    return BufferAccessor(pointer, bhwc, dtype, 0, bhwc.channels)
+    format = format_of(value, target)
+    pointer = pointer_to(format.float_type, table_of(arguments, value, format).values)
+    return dense(pointer, shape_of(value), format.float_type)
+
+
+def unpacking(arguments: Arguments, weights: SSAValue, target: Target, lanes: int) -> str:
+    """The body of a reader of packed weights."""
+    format = format_of(weights, target)
+    values = ", ".join(f"v[{i}]" for i in range(lanes))
+    pointers = table_of(arguments, weights, format)._asdict()
+    sizes = bhwc_of(weights)._asdict() | asdict(format)
+    return reader_text("unpack", lanes, lanes=lanes, each_lane=values, **pointers, **sizes)

@@ -8,5 +8,8 @@ if (is_sample | $is_large) {
   global uchar *record = $record;
   global uchar *sample = record + 1 + vector / max($stride, 1);
   if ($is_lost) record[0] = $alarm;
-  if (is_sample && !($is_in_loop && *sample == $alarm)) *sample = $verdict;
+  const float peak = $peak;
+  // A sample of one step can't clear another step.
+  if (is_sample && !($is_in_loop && *sample == $alarm))
+    *sample = !$is_in_loop && peak >= $ample ? $normal : peak >= $faint ? $modest : peak > 0 ? $alarm : 0;
 }

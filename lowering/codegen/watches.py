@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from itertools import count
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...dialects.layout import bhwc_of, ceil_div
 from ...dialects.target import Allocation
 from ..memory.half_range import LARGEST, SMALLEST
 from .accessors import masked
-from .ctext import float_literal, instantiate, lane, vector
+from .ctext import FLOAT, float_literal, instantiate, lane, vector
 
 FLAGS = Allocation("outputs", -1, np.dtype(np.uint8), opencl.RECORD_BYTES)
 """Stands for a program's flags, whose size is known only once all its kernels are."""
@@ -48,53 +49,35 @@ def _stride(value: SSAValue, lanes: int) -> int:
     return next(n for n in count(least) if math.gcd(n, bhwc.width * bhwc.slices(lanes)) == 1)
 
 
-def record_of(index: int) -> str:
-    """A pointer to the record of the launch's watch of that index."""
-    return f"(flags + flags_at + {index * opencl.RECORD_BYTES})"
-
-
-def _verdicts(watch: Watch, may_flush: bool) -> list[tuple[float, int]]:
-    """What a sample that is at least so large says. Any smaller one but zero is an alarm."""
-    faint, ample = (_FAINT_IF_FLUSHED, _AMPLE_IF_FLUSHED) if may_flush else (SMALLEST, SMALLEST)
-    verdicts = [(ample, opencl.NORMAL)]
-    if watch.is_in_loop:
-        verdicts = []  # A sample of one step can't clear another step.
-    if watch.is_in_loop or faint < ample:
-        verdicts.append((faint, opencl.MODEST))
-    return verdicts
-
-
-def watch_body(watch: Watch, index: int, lanes: int, samples: bool, may_flush: bool) -> str:
-    """Statements on `p`, `c` and `value`, for the launch's watch of that index.
-
-    `may_flush` is for a device that may turn denormal halves into zeros.
-    """
-    bhwc, largest = bhwc_of(watch.value), float_literal(LARGEST)
+def watch_body(watch: Watch, record: str, lanes: int, samples: bool, may_flush: bool) -> str:
+    """Statements on `p`, `c` and `value`. With `may_flush`, denormal halves may become zeros."""
+    bhwc = bhwc_of(watch.value)
+    sizes = [lane("size", index, lanes) for index in range(lanes)]
 
     def in_any_lane(test: str) -> str:
         if lanes > 4:
             return f"any({test.format('size')})"
-        return f"({' | '.join(f'({test})'.format(lane('size', i, lanes)) for i in range(lanes))})"
+        return f"({' | '.join(f'({test.format(size)})' for size in sizes)})"
 
+    largest = float_literal(LARGEST)
     is_large = in_any_lane(f"!({{0}} <= {largest})" if watch.is_sum else f"{{0}} > {largest}")
     is_finite_and_large = in_any_lane(f"({{0}} > {largest}) & ({{0}} < INFINITY)")
-    verdict = ""
-    for least, says in _verdicts(watch, may_flush):
-        verdict += f"{in_any_lane(f'{{0}} >= {float_literal(least)}')} ? {says} : "
-    verdict += f"{in_any_lane('{0} > 0.0f')} ? {opencl.ALARM} : 0"
     return instantiate(
         "codegen/watch",
-        height=bhwc.height,
-        width=bhwc.width,
+        **bhwc._asdict(),
         slices=bhwc.slices(lanes),
         lanes=lanes,
         stride=_stride(watch.value, lanes) if samples else 0,
         floatn=vector("float", lanes),
-        value=masked("value", bhwc.channels, np.dtype(np.float32), lanes),
-        record=record_of(index),
+        value=masked("value", bhwc.channels, FLOAT, lanes),
+        record=record,
+        is_in_loop=watch.is_in_loop,
         is_large=is_large,
         is_lost=is_large if watch.is_sum else is_finite_and_large,
-        is_in_loop=int(watch.is_in_loop),
-        verdict=verdict,
+        peak=reduce("fmax({}, {})".format, sizes),
+        ample=float_literal(_AMPLE_IF_FLUSHED if may_flush else SMALLEST),
+        faint=float_literal(_FAINT_IF_FLUSHED if may_flush else SMALLEST),
         alarm=opencl.ALARM,
+        normal=opencl.NORMAL,
+        modest=opencl.MODEST,
     )

@@ -44,7 +44,7 @@ def input_shift(site: Site, op: d.WeightedOp) -> int:
 
 def word_reader(value: SSAValue, code: Prelude) -> str:
     """The function that gives four channels of a tensor of bytes as a word."""
-    source = None if code.is_computed(value) else code.source(value)
+    source = code.source(value)
     if isinstance(source, TileAccessor):
         body = [f"return {source.word};"]
     elif isinstance(source, BufferAccessor) and holds_words(source):

@@ -8,17 +8,12 @@ from ....dialects.tensors import Shape
 
 def unravel(index: str, shape: Shape) -> list[str]:
     """The coordinates of a row-major index."""
-
-    def coordinate(axis: int) -> str:
-        inner = math.prod(shape[axis + 1 :])
-        quotient = f"(uint)({index})" + (f" / {inner}" if inner > 1 else "")
-        return (
-            f"(int)({quotient} % {shape[axis]})"
-            if math.prod(shape[:axis]) > 1
-            else f"(int)({quotient})"
-        )
-
-    return ["0" if n == 1 else coordinate(axis) for axis, n in enumerate(shape)]
+    coordinates: list[str] = []
+    for axis, size in enumerate(shape):
+        quotient = f"(uint)({index}) / {math.prod(shape[axis + 1 :])}".removesuffix(" / 1")
+        wrap = f" % {size}" if math.prod(shape[:axis]) > 1 else ""
+        coordinates.append("0" if size == 1 else f"(int)({quotient}{wrap})")
+    return coordinates
 
 
 def ravel(coordinates: Sequence[str], shape: Shape) -> str:

@@ -1,6 +1,6 @@
-#pragma symbols round_to_half$suffix
-INLINE float$suffix round_to_half$suffix(float$suffix value) {
+#pragma symbols round_to_half$n
+INLINE float$n round_to_half$n(float$n value) {
   float bits[$lanes];
-  vstore_half$suffix(value, 0, (half *)bits);
-  return vload_half$suffix(0, (const half *)bits);
+  vstore_half$n(value, 0, (half *)bits);
+  return vload_half$n(0, (const half *)bits);
 }

@@ -11,10 +11,8 @@ from ....dialects.layout import bhwc_of
 from ..accessors import masked
 from ..ctext import literal, register_type, splat
 from ..prelude import Prelude
-from ..registry import reader_of
+from ..registry import Body, reader_of
 from .coordinates import axes_of, place_at, unravel
-
-Body = list[str] | None
 
 
 def read_at(code: Prelude, value: SSAValue, coordinates: Sequence[str], lanes: int) -> str:
@@ -24,8 +22,10 @@ def read_at(code: Prelude, value: SSAValue, coordinates: Sequence[str], lanes: i
 
 @reader_of(d.ReshapeOp)
 def reshape(code: Prelude, op: d.ReshapeOp, lanes: int) -> Body:
-    source, result = bhwc_of(op.input), bhwc_of(op.result)
-    row, channel = f"row_of(p, {result.height}, {result.width})", "c"
+    source = bhwc_of(op.input)
+    result = bhwc_of(op.result)
+    row = f"row_of(p, {result.height}, {result.width})"
+    channel = "c"
     if source.channels != result.channels:
         if source.channels % lanes or result.channels % lanes:
             return None
@@ -41,16 +41,18 @@ def broadcast(code: Prelude, op: d.BroadcastOp, lanes: int) -> Body:
 
 @reader_of(d.TransposeOp)
 def transpose(code: Prelude, op: d.TransposeOp, lanes: int) -> Body:
-    order, axes = op.permutation.data, axes_of(d.shape_of(op.result))
+    order = op.permutation.data
     if lanes > 1 and order and order[-1] != len(order) - 1:
         return None
+    axes = axes_of(d.shape_of(op.result))
     source = [axes[order.index(axis)] for axis in range(len(order))]
     return [f"return {read_at(code, op.input, source, lanes)};"]
 
 
 @reader_of(d.SliceOp)
 def strided_slice(code: Prelude, op: d.SliceOp, lanes: int) -> Body:
-    starts, sizes = op.starts.data, op.sizes.data
+    starts = op.starts.data
+    sizes = op.sizes.data
     steps = [step if size > 1 else 1 for step, size in zip(op.steps.data, sizes, strict=True)]
     if lanes > 1 and starts and (starts[-1] % lanes or steps[-1] != 1):
         return None
@@ -61,29 +63,30 @@ def strided_slice(code: Prelude, op: d.SliceOp, lanes: int) -> Body:
 
 @reader_of(d.TileOp)
 def tile(code: Prelude, op: d.TileOp, lanes: int) -> Body:
-    shape, channels = d.shape_of(op.input), bhwc_of(op.input).channels
+    channels = bhwc_of(op.input).channels
     if channels % lanes and channels != bhwc_of(op.result).channels:
         return None
     axes = axes_of(d.shape_of(op.result))
-    source = [f"(int)((uint){i} % {n})" for i, n in zip(axes, shape, strict=True)]
+    source = [f"(int)((uint){i} % {n})" for i, n in zip(axes, d.shape_of(op.input), strict=True)]
     return [f"return {read_at(code, op.input, source, lanes)};"]
 
 
 @reader_of(d.PadOp)
 def pad(code: Prelude, op: d.PadOp, lanes: int) -> Body:
-    shape, dtype = d.shape_of(op.input), d.dtype_of(op.input)
-    before, padded = op.before.data, d.shape_of(op.result)
+    shape = d.shape_of(op.input)
+    padded = d.shape_of(op.result)
+    before = op.before.data
     widens = shape[-1:] != padded[-1:]
     if lanes > 1 and widens and (op.mode.data != "constant" or before[-1] % lanes):
         return None
     source = [f"{i} - {n}" if n else i for i, n in zip(axes_of(padded), before, strict=True)]
     grown = [axis for axis, n in enumerate(shape) if n != padded[axis]]
     if op.mode.data != "constant":
+        repeats_edge = int(op.mode.data == "symmetric")
         for axis in grown:
-            source[axis] = (
-                f"mirror({source[axis]}, {shape[axis]}, {int(op.mode.data == 'symmetric')})"
-            )
+            source[axis] = f"mirror({source[axis]}, {shape[axis]}, {repeats_edge})"
         return [f"return {read_at(code, op.input, source, lanes)};"]
+    dtype = d.dtype_of(op.input)
     fill = np.float32(op.fill.value).astype(dtype).item()
     outside = " || ".join(f"(uint)({source[axis]}) >= {shape[axis]}" for axis in grown) or "false"
     end = before[-1] + shape[-1] if widens else lanes
@@ -96,11 +99,13 @@ def pad(code: Prelude, op: d.PadOp, lanes: int) -> Body:
 
 @reader_of(d.ConcatOp)
 def concat(code: Prelude, op: d.ConcatOp, lanes: int) -> Body:
-    shape, axis = d.shape_of(op.result), op.axis.data
+    shape = d.shape_of(op.result)
+    axis = op.axis.data
     starts = [0, *accumulate(d.shape_of(value)[axis] for value in op.inputs)]
     if axis == len(shape) - 1 and any(start % lanes for start in starts[:-1]):
         return None
-    axes, body = axes_of(shape), list[str]()
+    axes = axes_of(shape)
+    body: list[str] = []
     for value, start, end in zip(op.inputs, starts, starts[1:], strict=False):
         source = [*axes[:axis], f"{axes[axis]} - {start}", *axes[axis + 1 :]]
         guard = f"if ({axes[axis]} < {end}) " if end < shape[axis] else ""
@@ -110,10 +115,13 @@ def concat(code: Prelude, op: d.ConcatOp, lanes: int) -> Body:
 
 @reader_of(d.GatherOp)
 def gather(code: Prelude, op: d.GatherOp, lanes: int) -> Body:
-    shape, axis, batch = d.shape_of(op.input), op.axis.data, op.batch_dims.data
+    shape = d.shape_of(op.input)
+    axis = op.axis.data
     if lanes > 1 and axis == len(shape) - 1:
         return None
-    axes, end = axes_of(d.shape_of(op.result)), axis + len(d.shape_of(op.indices)) - batch
+    axes = axes_of(d.shape_of(op.result))
+    batch = op.batch_dims.data
+    end = axis + len(d.shape_of(op.indices)) - batch
     index = read_at(code, op.indices, [*axes[:batch], *axes[axis:end]], 1)
     source = [*axes[:axis], "(int)index", *axes[end:]]
     return [

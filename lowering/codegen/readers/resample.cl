@@ -1,5 +1,5 @@
 const float x = $warp(p, 0), y = $warp(p, 1);
-$floatn result = 0;
+float$n result = 0;
 for (int corner = 0; corner < 4; corner++) {
   const float row = floor(y) + corner / 2, column = floor(x) + corner % 2;
   // Compared as floats, so that a huge or NaN coordinate counts as outside.

@@ -9,15 +9,16 @@ from .coordinates import broadcast_place
 
 @reader_of(RopeOp)
 def rope(code: Prelude, op: RopeOp, lanes: int) -> list[str] | None:
-    shape, table = shape_of(op.input), shape_of(op.cos)
-    half, by_pair = shape[-1] // 2, table[-1] != shape[-1]
-    if lanes > 1 and (op.interleaved.data or half % lanes):
+    shape = shape_of(op.input)
+    table = shape_of(op.cos)
+    half = shape[-1] // 2
+    interleaved = op.interleaved.data
+    if lanes > 1 and (interleaved or half % lanes):
         return None
-    if op.interleaved.data:
-        is_first, other, pair = "c % 2 == 0", "c ^ 1", "c / 2"
-    else:
-        is_first, other, pair = f"c < {half}", f"(c + {half}) % {2 * half}", f"c % {half}"
-    place = f"({broadcast_place(table, shape)}, {pair if by_pair else 'c'})"
+    is_first = "c % 2 == 0" if interleaved else f"c < {half}"
+    other = "c ^ 1" if interleaved else f"(c + {half}) % {2 * half}"
+    pair = "c / 2" if interleaved else f"c % {half}"
+    place = f"({broadcast_place(table, shape)}, {'c' if table[-1] == shape[-1] else pair})"
     x, cos, sin = (code.reader(value, lanes) for value in op.operands)
     return [
         f"const {vector('float', lanes)} turned = {x}(p, {other}) * {sin}{place};",

@@ -9,9 +9,16 @@ from xdsl.ir import SSAValue
 from .... import dialects as d
 from ....dialects.layout import bhwc_of
 from ....dialects.sampling import BLEND_UNIT
-from ..ctext import float_literal, instantiate, register_type, vector
+from ..ctext import float_literal, reader_text, register_type
 from ..prelude import Prelude
 from ..registry import reader_of
+
+_MOST_UNROLLED_TAPS = 9
+
+
+def _both_axes(**pairs: Sequence[object]) -> dict[str, object]:
+    """The placeholders `NAME_y` and `NAME_x`."""
+    return {f"{name}_{axis}": pairs[name][i] for name in pairs for i, axis in enumerate("yx")}
 
 
 def window_sizes(
@@ -20,92 +27,67 @@ def window_sizes(
     strides: Sequence[int],
     pads: Sequence[int],
     dilations: Sequence[int] = (1, 1),
-) -> dict[str, int]:
+) -> dict[str, object]:
     """The placeholders that all sliding windows use."""
-    bhwc = bhwc_of(source)
-    pairs = {"window": window, "stride": strides, "pad": pads, "dilation": dilations}
-    sizes = {
-        f"{name}_{axis}": pair[i] for name, pair in pairs.items() for i, axis in enumerate("yx")
-    }
-    return {"height": bhwc.height, "width": bhwc.width, **sizes}
+    sizes = _both_axes(window=window, stride=strides, pad=pads, dilation=dilations)
+    return {"height": bhwc_of(source).height, "width": bhwc_of(source).width, **sizes}
 
 
-def convolution_sizes(op: d.ConvolutionOp) -> dict[str, int]:
+def convolution_sizes(op: d.ConvolutionOp) -> dict[str, object]:
     return window_sizes(op.input, op.window, op.strides.data, op.pads.data, op.dilations.data)
 
 
 def _body(code: Prelude, file: str, source: SSAValue, lanes: int, **values: object) -> list[str]:
-    types = {"floatn": vector("float", lanes), "intn": vector("int", lanes)}
-    return [
-        instantiate(f"codegen/readers/{file}", input=code.reader(source, lanes), **types, **values)
-    ]
+    """The file also sees the source's reader as `$input`, and its `$height` and `$width`."""
+    values = bhwc_of(source)._asdict() | values
+    return [reader_text(file, lanes, input=code.reader(source, lanes), **values)]
 
 
 @reader_of(d.MaxPool2DOp, d.AveragePool2DOp, d.ArgMaxPool2DOp)
 def pool(code: Prelude, op: d.PoolOp, lanes: int) -> list[str]:
     dtype = d.dtype_of(op.input)
-    zeros = dict(zip(("top", "left", "bottom", "right"), op.zero_pads.data, strict=True))
     return _body(
         code,
         "pool",
         op.input,
         lanes,
-        unroll="UNROLL" * (math.prod(op.window.data) <= 9),
+        unroll="UNROLL" if math.prod(op.window.data) <= _MOST_UNROLLED_TAPS else "",
         values=register_type(dtype, lanes),
         has_integers=dtype.kind != "f",
         lowest="-INFINITY" if dtype.kind == "f" else np.iinfo(dtype).min,
         averages=isinstance(op, d.AveragePool2DOp),
         wants_index=isinstance(op, d.ArgMaxPool2DOp),
-        **window_sizes(op.input, op.window.data, op.strides.data, op.all_pads),
-        **zeros,
+        **_both_axes(window=op.window.data, stride=op.strides.data, pad=op.all_pads),
+        **dict(zip(("top", "left", "bottom", "right"), op.zero_pads.data, strict=True)),
     )
 
 
 @reader_of(d.MaxUnpool2DOp)
 def unpool(code: Prelude, op: d.MaxUnpool2DOp, lanes: int) -> list[str]:
-    sizes = window_sizes(op.input, op.window.data, op.strides.data, op.pads.data)
+    sizes = _both_axes(window=op.window.data, stride=op.strides.data, pad=op.pads.data)
     return _body(code, "unpool", op.input, lanes, indices=code.reader(op.indices, lanes), **sizes)
-
-
-def _blend_integers(code: Prelude, op: d.ResizeOp, lanes: int) -> list[str]:
-    bhwc = bhwc_of(op.input)
-    is_signed = d.dtype_of(op.input).kind == "i"
-    is_centred = op.coordinates.data == "half_pixel"
-    values: dict[str, object] = {"height": bhwc.height, "width": bhwc.width}
-    for axis, name in ((1, "y"), (2, "x")):
-        if is_signed:
-            step = op.whole_scale(axis)
-            values[f"scale_{name}"] = step
-            values[f"shift_{name}"] = step // 2 - BLEND_UNIT // 2 if is_centred else 0
-        else:
-            values[f"scale_{name}"] = float_literal(float(op.scale(axis)))
-            values[f"shift_{name}"] = float_literal(0.5 if is_centred else 0)
-    return _body(code, "bilinear_integers", op.input, lanes, is_signed=is_signed, **values)
 
 
 @reader_of(d.ResizeOp)
 def resize(code: Prelude, op: d.ResizeOp, lanes: int) -> list[str]:
-    if op.method.data == "bilinear" and d.dtype_of(op.input).kind != "f":
-        return _blend_integers(code, op, lanes)
-    bhwc = bhwc_of(op.input)
-    return _body(
-        code,
-        op.method.data,
-        op.input,
-        lanes,
-        height=bhwc.height,
-        width=bhwc.width,
-        scale_y=float_literal(float(op.scale(1))),
-        scale_x=float_literal(float(op.scale(2))),
-        shift=float_literal(0.5 * (op.coordinates.data == "half_pixel")),
-        rounding="round" if op.coordinates.data == "align_corners" else "floor",
+    file = op.method.data
+    if file == "bilinear":
+        file += {"f": "", "i": "_signed"}.get(d.dtype_of(op.input).kind, "_unsigned")
+    is_centred = op.coordinates.data == "half_pixel"
+    steps = [op.whole_scale(axis) for axis in (1, 2)]
+    sizes = _both_axes(
+        scale=[float_literal(float(op.scale(axis))) for axis in (1, 2)],
+        step=steps,
+        start=[step // 2 - BLEND_UNIT // 2 if is_centred else 0 for step in steps],
     )
+    shift = float_literal(0.5 if is_centred else 0)
+    rounding = "round" if op.coordinates.data == "align_corners" else "floor"
+    return _body(code, file, op.input, lanes, shift=shift, rounding=rounding, **sizes)
 
 
 @reader_of(d.ResampleOp)
 def resample(code: Prelude, op: d.ResampleOp, lanes: int) -> list[str]:
-    bhwc, warp = bhwc_of(op.input), code.reader(op.warp, 1)
-    return _body(code, "resample", op.input, lanes, warp=warp, height=bhwc.height, width=bhwc.width)
+    return _body(code, "resample", op.input, lanes, warp=code.reader(op.warp, 1))
 
 
 @reader_of(d.Conv2DOp, d.DepthwiseConv2DOp)

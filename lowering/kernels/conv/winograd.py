@@ -5,7 +5,7 @@ from ....dialects.opencl import ALARM
 from ....dialects.winograd import WinogradInputOp, WinogradOp, WinogradOutputOp
 from ...codegen.ctext import cl_file, float_literal, vector
 from ...codegen.prelude import Prelude
-from ...codegen.watches import Watch, record_of
+from ...codegen.watches import Watch
 from ...selection.site import Site
 from ..base import GROUP_SIZES, SWITCH, Kernel, Launch, Sizes, group_size_for
 
@@ -20,8 +20,8 @@ def _image(op: WinogradOp) -> Bhwc:
 
 
 def _define_watch(site: Site, op: WinogradOutputOp, code: Prelude) -> None:
-    index = code.arguments.watch(Watch(site.root, is_sum=True, is_winograd=True))
-    code.define(RECORD=record_of(index), ALARM=ALARM, FLOOR=float_literal(op.floor.value))
+    record = code.arguments.watch(Watch(site.root, is_sum=True, is_winograd=True))
+    code.define(RECORD=record, ALARM=ALARM, FLOOR=float_literal(op.floor.value))
     code.define(BLURRING_RATIO=_BLURRING_RATIO, RUINOUS_RATIO=_RUINOUS_RATIO)
     code.define(input4=code.reader(op.input, 4))
 
