@@ -1,18 +1,20 @@
 """The declarations of the built-ins in the PoCL that the install brings, a few at a time."""
 
-import re
 import string
+from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from .build_worker import BUNDLED_POCL
 
-_DECLARATION = re.compile(r"^([^#(\n]*__ovld[^(#]*?(\w+?)\d* ?\([^#;]*\);)$", re.MULTILINE)
-_SIGNATURE = re.compile(r"(\w+) .*?(\w+) ?\((.*)\);")
-_WIDE = re.compile(r"\b((float|u?int)16|(u?long|double)(8|16))\b")
-_NEVER_SPLIT = re.compile(r"long|double|\bhalf\d|shuffle|vloada|vstorea")
+_WIDE = {"float16", "int16", "uint16"} | {
+    f"{type_}{lanes}" for type_ in ("long", "ulong", "double") for lanes in (8, 16)
+}
+_HALVES = {f"half{lanes}" for lanes in (2, 3, 4, 8, 16)}
+_NEVER_SPLIT = ("long", "double", "shuffle", "vloada", "vstorea")
 _SPACED = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_"
 OPTION = b" -D_OPENCL_H_"
 """Keeps the driver from reading its header itself."""
 
@@ -28,33 +30,56 @@ def is_bundled(platform_version: str) -> bool:
     return BUNDLED_POCL in platform_version and _path() is not None
 
 
+def _words(text: str) -> list[str]:
+    return text.translate(_SPACED).split()
+
+
+def _lines_without_comments(text: str) -> Iterator[str]:
+    first, *comments = text.split("/*")
+    text = first + "".join(comment.partition("*/")[2] for comment in comments)
+    return filter(None, (line.partition("//")[0].strip() for line in text.splitlines()))
+
+
 @cache
 def _pieces() -> list[tuple[str, str]]:
-    """Each declaration with its function's name less any width, and the text between them."""
+    """Each declaration with its function's name less any width, and the lines between them."""
     path = _path()
     assert path is not None
-    text = re.sub(r"/\*.*?\*/|//[^\n]*", "", path.read_text("utf-8"), flags=re.DOTALL)
-    first, *parts = _DECLARATION.split(text.replace('#include "', f'#include "{path.parent}/'))
-    pieces = [("", "#undef _OPENCL_H_"), ("", first)]
-    for declaration, stem, between in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        pieces += [(stem, declaration)] + [("", between)] * bool(between.strip())
+    text = path.read_text("utf-8").replace('#include "', f'#include "{path.parent}/')
+    lines = _lines_without_comments(text)
+    pieces = [("", "#undef _OPENCL_H_")]
+    for line in lines:
+        if "__ovld" not in line.partition("(")[0] or line.startswith("#"):
+            pieces.append(("", line))
+            continue
+        while not line.endswith(";"):
+            line += " " + next(lines)
+        name = line.partition("(")[0].split()[-1].lstrip("*")
+        pieces.append((name.rstrip(string.digits), line))
     return pieces
 
 
+def _type_of(parameter: str) -> str:
+    """Some declarations name their parameters, and some don't."""
+    return parameter.strip().rstrip(_NAME_CHARACTERS).strip() or parameter.strip()
+
+
 @cache
-def _in_halves(declaration: str) -> str:
+def _without_wide_vectors(declaration: str) -> str:
     """A built-in of sixteen lanes as two of eight, or nothing, so that a call does not build."""
-    signature = _SIGNATURE.fullmatch(declaration.strip())
-    if not signature or _NEVER_SPLIT.search(declaration):
+    words = set(_words(declaration))
+    if not words & _WIDE:
+        return declaration
+    if words & _HALVES or any(part in declaration for part in _NEVER_SPLIT):
         return ""
-    result, name, listed = signature.groups()
-    # Some declarations name their parameters, and some don't.
-    types = [re.sub(r"(?<=[ *])\w+$", "", each.strip()).strip() for each in listed.split(",")]
+    head, _, listed = declaration.removesuffix(");").partition("(")
+    result, *_, name = _words(head)
+    types = [_type_of(parameter) for parameter in listed.split(",")]
     low, high = (
         f"{name.replace('16', '8')}({', '.join(_half_of(name, types, part))})"
         for part in ("lo", "hi")
     )
-    if re.fullmatch(r"convert_[a-z]+16", name):
+    if name == f"convert_{result}":
         body = f"return __builtin_convertvector(a0, {result});"
     elif name in ("any", "all"):
         body = f"return {low} {'|' if name == 'any' else '&'} {high};"
@@ -85,9 +110,9 @@ def header_for(source: str, declares_all: bool, splits_wide: bool) -> str:
     """
     if splits_wide:
         source += source.replace("16_", "8_")  # As in convert_int16_sat, whose halves need a stem.
-    stems = {"", *(word.rstrip("0123456789") for word in source.translate(_SPACED).split())}
+    stems = {"", *(word.rstrip(string.digits) for word in _words(source))}
     return "\n".join(
-        _in_halves(text) if stem and splits_wide and _WIDE.search(text) else text
+        _without_wide_vectors(text) if stem and splits_wide else text
         for stem, text in _pieces()
         if declares_all or stem in stems
     )
