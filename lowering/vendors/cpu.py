@@ -2,7 +2,7 @@
 
 from ..instructions import x86
 from ..kernels.conv.gemm import gemm_of
-from ..kernels.project.prompt_cpu import repays_unpacking
+from ..kernels.project.cpu import ProjectCpu
 from ..selection.rules import Prefer
 from ..selection.site import Site
 from ..target import Target
@@ -15,10 +15,15 @@ def _has_long_sums(site: Site) -> bool:
     return gemm.taps * gemm.depth >= 8 * gemm.outputs
 
 
+def _repays_unpacking(site: Site) -> bool:
+    """Unpacking weights into memory takes about as long as three times into registers."""
+    return site.bhwc.rows > 3 * ProjectCpu().defaults(site)["rows"]
+
+
 TARGET = Target(
     "cpu",
     rules=(
-        Prefer("project_prompt_cpu", when=repays_unpacking),
+        Prefer("project_prompt_cpu", when=_repays_unpacking),
         Prefer("project_cpu"),
         Prefer("attention_cpu", when=has_many_tokens),
         Prefer("attention_token_cpu"),

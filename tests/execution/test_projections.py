@@ -28,11 +28,11 @@ def test_one_token_takes_its_norm_gate_and_residual_in_one_launch(format, target
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize(("target", "kernel"), [("cpu", "project_cpu"), ("adreno", "product_fma")])
+@pytest.mark.parametrize(
+    ("target", "kernel"), [("cpu", "project_prompt_cpu"), ("adreno", "product_fma")]
+)
 def test_many_tokens(format, target, kernel):
     g = projection(21, 96, 43, gated=format != "int8", **FORMATS[format])
-    if target == "cpu" and "block" in FORMATS[format]:
-        kernel = "project_prompt_cpu"
     assert kernel_names(g.check(precision_for(format), target)) == ["map", kernel]
 
 
@@ -41,6 +41,21 @@ def test_many_tokens(format, target, kernel):
 def test_blocks_of_several_chunks_and_ragged_tiles_on_a_cpu(rows, kernel):
     g = projection(rows, 640, 19, bits=4, block=128)
     assert kernel_names(g.check(target="cpu")) == ["map", kernel]
+
+
+@pytest.mark.parametrize(
+    ("lanes", "format"), [(8, "int4-zero-points"), pytest.param(4, "int8", marks=pytest.mark.slow)]
+)
+def test_a_prompt_in_several_segments_and_items_on_a_small_cpu(lanes, format):
+    g = projection(77, 208, 21, gated=True, **FORMATS[format])
+    program = g.check(target="cpu", lanes=lanes, local_bytes=8192, compute_units=8)
+    assert kernel_names(program) == ["map", "project_prompt_cpu"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rows", [5, 40])
+def test_weights_of_whole_floats_on_a_cpu(rows):
+    projection(rows, 40, 70, bits=32).check(target="cpu")
 
 
 def test_one_token_on_nvidia_s_instructions():

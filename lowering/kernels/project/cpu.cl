@@ -1,76 +1,84 @@
-// A work item copies TILE_ROWS rows of the input, and takes their dot products with ITEM_OUTPUTS
-// rows of weights, TILE at a time.
-#define FOR_MY_SUMS UNROLL for (int o = 0; o < TILE; o++) UNROLL for (int m = 0; m < MATRICES; m++)
-#define TILE_CHUNKS (SCALES_LATE ? 1 : TILE * CHUNKS)
-
+// A work item copies TILE_ROWS rows of the input, and takes their dot products with ITEM_OUTPUTS rows of
+// weights, TILE at a time. Each byte of a vector holds FIELDS weights, which come out a field at a
+// time. So the copy has the inputs of every byte's lowest field first, then those of the next.
+#define FIELDS (CHUNK / LANES)
+#define FOR_MY_SUMS                                                             \
+  UNROLL for (int o = 0; o < TILE; o++) UNROLL for (int m = 0; m < MATRICES; m++) \
+    UNROLL for (int r = 0; r < TILE_ROWS; r++)
+#define ROW(o) (OUTPUTS % TILE ? min(output + (o), OUTPUTS - 1u) : output + (o))
+// Where a row has one scale, it waits for the whole sum.
+#define SCALES_LATE (BLOCK % DEPTH == 0)
+// For one row it takes fewer products to scale a chunk's sum than its weights.
+#define SCALES_CHUNKS (TILE_ROWS == 1 && !SCALES_LATE)
+#define STEP_BYTES (TILE * CHUNK * BITS / 8)
 // Rows are too short for the CPU to notice that they are a stream.
-#define AHEAD_BYTES (TILE * DEPTH * BITS / 8 + 2048)
+#define AHEAD_BYTES (CHUNKS * STEP_BYTES + 2048)
+
+// Still to be scaled.
+INLINE VECTOR(float) weights_of(CONTEXT_PARAMETERS, int m, uint row, uint chunk, int field) {
+  const size_t index = (size_t)row * CHUNKS + chunk;
+  const VECTOR(int) bits = VECTOR(convert_int)(((global const VECTOR(ELEMENT) *)VALUES(m))[index]);
+#if BITS < 8
+  // Under the exponent that gives its lowest bit the value 1, a field is an exact float. That takes
+  // fewer instructions than two shifts and a conversion.
+  const int low = BITS * field;
+  const int mask = ((1 << BITS) - 1) << low, sign = 1 << (BITS - 1) << low;
+  const int zero = as_int(0x1p23f / (1 << low)) | sign;
+  const VECTOR(float) values = VECTOR(as_float)((bits & mask) ^ zero) - as_float(zero);
+#else
+  const VECTOR(float) values = value_of(bits);
+#endif
+  return values - zero_point_of(CONTEXT, m, BLOCK_OF(row, chunk * CHUNK));
+}
 
 // In local memory: held.
 KERNEL_BODY {
   const uint first_row = get_group_id(0) % ROW_ITEMS * TILE_ROWS;
   const uint first = get_group_id(0) / ROW_ITEMS * ITEM_OUTPUTS;
   float4 squares = 0;
-  for (int r = 0; r < TILE_ROWS; r++) {
-    const Place p = place_of(min(first_row + r, ROWS - 1u), DST_H, DST_W);
+  for (int r = 0; r < TILE_ROWS; r++)
     for (uint chunk = 0; chunk < CHUNKS; chunk++)
       UNROLL for (uint c = 0; c < CHUNK; c += 4) {
-        float4 x = input(p, chunk * CHUNK + c);
+        float4 x = input(place_of(min(first_row + r, ROWS - 1u), DST_H, DST_W), chunk * CHUNK + c);
 #if NORMALIZES
         if (r == 0) squares += x * x;  // a norm comes only with one row, which the others repeat
         x *= gain(at(0, 0, 0), chunk * CHUNK + c);
 #endif
-        const float values[4] = {x.x, x.y, x.z, x.w};
-        UNROLL for (uint i = 0; i < 4; i++)
-          ((local float *)&held[chunk][(c + i) % FIELDS][r])[(c + i) / FIELDS] = values[i];
+        UNROLL for (uint i = c; i < c + 4; i++) LANE(&held[chunk][r][i % FIELDS], i / FIELDS) = x[i - c];
       }
-  }
   const float factor = NORMALIZES ? rsqrt(total4(squares) / DEPTH + EPSILON) : 1;
 
   for (uint output = first; output < min(first + ITEM_OUTPUTS, (uint)OUTPUTS); output += TILE) {
-#define ROW(o) (OUTPUTS % TILE ? min(output + (o), OUTPUTS - 1u) : output + (o))
     // Scales become floats many at a time here. One by one, they take as long as the products.
-    float scales[MATRICES][TILE_CHUNKS];
+    float scales[MATRICES][SCALES_LATE ? 1 : TILE * CHUNKS];
     const size_t first_chunk = (size_t)output * CHUNKS;
-    const size_t chunks = (ROW(TILE - 1) + 1 - output) * CHUNKS;
     if (!SCALES_LATE)
       UNROLL for (int m = 0; m < MATRICES; m++)
-        for (size_t i = 0; i < chunks; i++)
+        for (size_t i = 0; i < (ROW(TILE - 1) + 1 - output) * CHUNKS; i++)
           scales[m][i] = scale_of(CONTEXT, m, (first_chunk + i) / (BLOCK / CHUNK));
     VECTOR(float) sums[TILE][MATRICES][TILE_ROWS];
-    FOR_MY_SUMS UNROLL for (int r = 0; r < TILE_ROWS; r++) sums[o][m][r] = 0;
+    FOR_MY_SUMS sums[o][m][r] = 0;
     _Pragma("unroll 1") for (size_t chunk = 0; chunk < CHUNKS; chunk++) {
       // The next tiles are read in order, as many bytes of them as this step takes of its own.
-      const size_t step_bytes = TILE * CHUNK * BITS / 8;
-      const size_t ahead = ((size_t)output / TILE * CHUNKS + chunk) * step_bytes + AHEAD_BYTES;
+      const size_t ahead = (first_chunk / TILE + chunk) * STEP_BYTES + AHEAD_BYTES;
       UNROLL for (int m = 0; m < MATRICES; m++)
-        UNROLL for (uint line = 0; line < (ROW_ITEMS == 1) * step_bytes; line += 64)
+        UNROLL for (uint line = 0; line < STEP_BYTES; line += 64)
           FETCH((global const uchar *)VALUES(m) + ahead + line);
       FOR_MY_SUMS {
         const float scale = SCALES_LATE ? 1 : scales[m][(ROW(o) - output) * CHUNKS + chunk];
-#if TILE_ROWS == 1 && !SCALES_LATE
-        // For one row it takes fewer products to scale a chunk's sum than its weights.
-        VECTOR(float) sum = weights_of(CONTEXT, m, ROW(o), chunk, 0) * held[chunk][0][0];
-        UNROLL for (int field = 1; field < FIELDS; field++)
-          sum += weights_of(CONTEXT, m, ROW(o), chunk, field) * held[chunk][field][0];
-        sums[o][m][0] += scale * sum;
-#else
-        UNROLL for (int field = 0; field < FIELDS; field++) {
-          const VECTOR(float) w = weights_of(CONTEXT, m, ROW(o), chunk, field) * scale;
-          UNROLL for (int r = 0; r < TILE_ROWS; r++) sums[o][m][r] += w * held[chunk][field][r];
-        }
-#endif
+        VECTOR(float) sum = SCALES_CHUNKS ? -0.0f : sums[o][m][r];  // adding to -0 costs nothing
+        UNROLL for (int field = 0; field < FIELDS; field++)
+          sum += weights_of(CONTEXT, m, ROW(o), chunk, field) * (SCALES_CHUNKS ? 1 : scale) *
+                 held[chunk][r][field];
+        sums[o][m][r] = SCALES_CHUNKS ? sums[o][m][r] + scale * sum : sum;
       }
     }
-    float totals[TILE_ROWS][MATRICES][TILE];
+    float4 totals[TILE_ROWS][MATRICES];
     FOR_MY_SUMS {
       const float scale = SCALES_LATE ? scale_of(CONTEXT, m, BLOCK_OF(ROW(o), 0)) : 1;
-      UNROLL for (int r = 0; r < TILE_ROWS; r++)
-        totals[r][m][o] = total(sums[o][m][r]) * (scale * factor);
+      totals[r][m][o] = VECTOR(total)(sums[o][m][r]) * (scale * factor);
     }
-#define FOUR(m) (float4)(totals[r][m][0], totals[r][m][1], totals[r][m][2], totals[r][m][3])
     for (uint r = 0; r < min((uint)TILE_ROWS, ROWS - first_row); r++)
-      store(place_of(first_row + r, DST_H, DST_W), output,
-            PAIRED(float8, FOUR(0), FOUR(MATRICES - 1)));
+      store(place_of(first_row + r, DST_H, DST_W), output, PAIRED(float8, totals[r][0], totals[r][1]));
   }
 }

@@ -1,75 +1,72 @@
 """Products of many rows with stored weights, as of a prompt, in the shape that a CPU wants."""
 
 from ....dialects.kernel import LocalArray, local_array
-from ....dialects.layout import ceil_div, round_up
-from ...codegen.ctext import cl_file
+from ....dialects.layout import ceil_div
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
-from ..base import Launch, Sizes
-from .cpu import ITEMS_A_CORE, CpuProjectKernel, chunk_of, widest_lanes
-from .projection import projection_of
+from ..base import Launch, Sizes, largest_of
+from .cpu import emit_operands
+from .projection import ProjectKernel, projection_of
 
-_COLUMNS = 8
-"""Rows of weights at a time. So many sums keep the multipliers busy with one vector of rows."""
-_LONGEST_SEGMENT = 256
-"""Weights of each column that are unpacked at once. They stay in the first-level cache."""
-
-
-def repays_unpacking(site: Site) -> bool:
-    """Whether its weights are slow to unpack, and its rows fill most of a vector."""
-    projection = projection_of(site)
-    return projection.has_block_scales and 4 * projection.rows >= 3 * widest_lanes(site)
+_TILE_ROWS = 6
+_UNPACKING_ROWS = 8
+"""Unpacking weights takes as long as their products with so many rows."""
 
 
-def _segment(site: Site, lanes: int) -> int:
-    """In chunks. A row is a whole number of segments."""
-    projection = projection_of(site)
-    chunk = chunk_of(projection, lanes)
-    lengths = range(1, _LONGEST_SEGMENT // chunk + 1)
-    return max(n for n in lengths if projection.depth // chunk % n == 0)
+def _row_words(site: Site) -> int:
+    return projection_of(site).depth * projection_of(site).format.bits // 32
 
 
-class ProjectPromptCpu(CpuProjectKernel):
-    """A work item takes `vectors` times `lanes` rows."""
+def _panels(site: Site, sizes: Sizes) -> int:
+    return ceil_div(site.bhwc.channels * len(site.anchors), sizes["lanes"] * sizes["vectors"])
 
+
+def _item_rows(site: Site, sizes: Sizes) -> int:
+    """Fewer share the work better between cores, but each item unpacks its panel again."""
+
+    def time(rows: int) -> int:
+        items = _panels(site, sizes) * ceil_div(site.bhwc.rows, rows)
+        return ceil_div(items, site.target.device.compute_units) * (rows + _UNPACKING_ROWS)
+
+    # The sums take no more room than the weights.
+    return min(range(_TILE_ROWS, sizes["segment"], _TILE_ROWS), key=time)
+
+
+class ProjectPromptCpu(ProjectKernel):
     name = "project_prompt_cpu"
-    SIZES = {"lanes": (4, 8, 16), "vectors": (1, 2, 3)}
+    SIZES = {"lanes": (4, 8, 16), "vectors": (2, 4), "segment": (16, 64, 128, 256, 512, 1024)}
+    IS_OUTLINED = True
 
     def defaults(self, site: Site) -> Sizes:
-        lanes, device = widest_lanes(site), site.target.device
-        rows = projection_of(site).rows
-        # Sixteen registers hold the sums of only one vector.
-        most = 3 if device.lanes == 16 else 1
-        tiles = [{"lanes": lanes, "vectors": n} for n in range(1, most + 1)]
-        fitting = [tile for tile in tiles if self.local_bytes(site, tile) <= device.local_bytes]
-
-        def cost(tile: Sizes) -> float:
-            """Unpacking takes about half as long as the products of one vector."""
-            return ceil_div(rows, lanes * tile["vectors"]) * (tile["vectors"] + 0.5)
-
-        return min(fitting, key=cost, default=tiles[0])
+        device = site.target.device
+        lanes = largest_of(self.SIZES["lanes"], min(device.lanes, _row_words(site)))
+        # The sums get three quarters of the registers, of which AVX-512 has twice as many.
+        vectors = 4 if device.lanes == 16 else 2
+        room = device.local_bytes // 2 // (4 * lanes * vectors)
+        return {
+            "lanes": lanes,
+            "vectors": vectors,
+            "segment": largest_of(self.SIZES["segment"], room),
+        }
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
-        return "it takes no norm" if projection_of(site).norm else super().declines(site, sizes)
+        if _row_words(site) < sizes["lanes"]:
+            return "a row of its weights is shorter than a vector"
+        return f"it needs {_TILE_ROWS} rows" if site.bhwc.rows < _TILE_ROWS else None
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
-        projection, lanes = projection_of(site), sizes["lanes"]
-        vector = f"float{lanes}"
-        fields = chunk_of(projection, lanes) // lanes
+        vector = f"float{sizes['lanes']}"
         return [
-            local_array(vector, "held", projection.depth, sizes["vectors"]),
-            local_array(vector, "unpacked_weights", _COLUMNS, _segment(site, lanes), fields),
-            local_array(vector, "totals", _COLUMNS, sizes["vectors"]),
+            local_array(vector, "panel", sizes["segment"], sizes["vectors"]),
+            local_array(vector, "totals", _item_rows(site, sizes), sizes["vectors"]),
         ]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         projection, lanes = projection_of(site), sizes["lanes"]
-        row_items = ceil_div(projection.rows, lanes * sizes["vectors"])
-        items = ceil_div(ITEMS_A_CORE * site.target.device.compute_units, row_items)
-        outputs = round_up(ceil_div(projection.outputs, items), _COLUMNS)
-        self.emit_operands(site, lanes, code)
-        code.define(VECTORS=sizes["vectors"], COLUMNS=_COLUMNS, SEGMENT=_segment(site, lanes))
-        code.define(ROW_ITEMS=row_items, ITEM_OUTPUTS=outputs)
-        groups = (row_items * ceil_div(projection.outputs, outputs), 1, 1)
-        arrays = self.local_arrays(site, sizes)
-        return Launch(cl_file("kernels/project/prompt_cpu"), groups, 1, local_arrays=arrays)
+        item_rows = _item_rows(site, sizes)
+        row_items = ceil_div(projection.rows, item_rows)
+        emit_operands(site, code, projection.longest_chunk(sizes["segment"]))
+        code.define(input=code.reader(projection.input, 1), store=code.store(site, lanes))
+        code.define(TILE_ROWS=_TILE_ROWS, ITEM_ROWS=item_rows, ROW_ITEMS=row_items)
+        code.define(STORED_TYPE=f"float{lanes * len(site.anchors)}")
+        return self.launch(site, sizes, code, row_items * _panels(site, sizes))
