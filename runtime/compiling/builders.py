@@ -73,6 +73,12 @@ class Builders:
             self._expects_more = False
             self._changed.notify_all()
 
+    def finish(self) -> None:
+        """Wait until all that was submitted is built, and the workers have ended."""
+        self.dismiss()
+        for thread in self._threads:
+            thread.join()
+
     def close(self) -> None:
         """End all workers, even in the middle of a build."""
         with self._changed:
@@ -80,8 +86,7 @@ class Builders:
             self._changed.notify_all()
         for worker in self._workers:
             worker.kill()
-        for thread in self._threads:
-            thread.join()
+        self.finish()
 
     def _next_kernel(self) -> KernelRecord | None:
         with self._changed:

@@ -137,6 +137,13 @@ def start_building(device: Device, kernels: Sequence[KernelRecord]) -> None:
         _submit(builders_of(device), [k for k in missing if device not in _in_use.get(k, {})])
 
 
+def make_room(device: Device, size: int) -> None:
+    """Each worker's context takes device memory, which a program of so many bytes may need."""
+    if 2 * size > device.handle.global_mem_size:
+        with shared_builders() as builders_of:
+            builders_of(device).finish()
+
+
 def _build_missing(device: Device, kernels: Sequence[KernelRecord]) -> dict[KernelRecord, Any]:
     built: dict[KernelRecord, Any] = {}
     with _progress(len(kernels)) as done, shared_builders() as builders_of:

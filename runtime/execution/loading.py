@@ -11,6 +11,7 @@ from ...dialects.layout import round_up
 from ...dialects.opencl import ALIGNMENT
 from ...dialects.scaled_data import as_floats
 from ...errors import CompileError, DeviceError
+from ..compiling.building import make_room
 from ..drivers import enqueue, matrix_units
 from ..drivers.devices import Device
 from ..programs.blobs import Blob
@@ -122,6 +123,7 @@ def constant_buffer(device: Device, memory: Memory, blob: Blob) -> cl.Buffer:
 
 def allocate(program: Program, device: Device, state: State) -> list[Any]:
     """One OpenCL object for each of the program's memories."""
+    make_room(device, sum(memory.size for memory in program.memories if memory.kind != "view"))
     objects: list[Any] = []
     flags = cl.mem_flags.READ_WRITE
     for memory in program.memories:
