@@ -11,8 +11,9 @@ from tflgpu import dialects as d
 from tflgpu.lowering.codegen.expressions import FLOAT_EXPRESSIONS
 from tflgpu.runtime.compiling.pocl_source import outlined
 
+TAKE_KEYWORDS = (d.ReshapeOp, d.ClampOp, d.DequantizeOp)
 UNARY = [
-    op for op, text in FLOAT_EXPRESSIONS.items() if "{b}" not in text and op is not d.ReshapeOp
+    op for op, text in FLOAT_EXPRESSIONS.items() if "{b}" not in text and op not in TAKE_KEYWORDS
 ]
 BINARY = [d.FloorDivOp, d.FloorModOp, d.PowOp, d.Atan2Op, d.MaximumOp, d.PreluOp]
 
