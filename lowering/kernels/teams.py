@@ -10,7 +10,7 @@ TEAM_SIZES = tuple(2**n for n in range(11))
 def largest_team(site: Site, most: int) -> int:
     """A group size of at most `most`, or 1 on a CPU."""
     limit = 1 if site.target.is_serial else min(most, site.target.largest_group)
-    return max(n for n in TEAM_SIZES if n <= limit)
+    return max(n for n in TEAM_SIZES if n <= max(limit, 1))
 
 
 def include_teams(code: Prelude, threads: int) -> None:

@@ -1,6 +1,5 @@
-// A thread sums TILE_ROWS pixels by TILE_SLICES channel vectors in registers, with no local memory.
+// A thread sums TILE_ROWS pixels by SLICES channel vectors in registers, with no local memory.
 // The threads of a group take neighbouring pixels, so they all read the same weights.
-#define SLICES ((DEPTH + 3) / 4)
 // Four inputs by four outputs are a BLOCK of vectors of weights.
 #if BYTES
 #define SUM int4
@@ -18,31 +17,31 @@ KERNEL_BODY {
   if (first >= ROWS) return;
 
   Place origins[TILE_ROWS];
-  SUM sums[TILE_ROWS][TILE_SLICES];
+  SUM sums[TILE_ROWS][SLICES];
   int4 offsets[TILE_ROWS];
   UNROLL for (int r = 0; r < TILE_ROWS; r++) {
     origins[r] = row_origin(first + r * THREADS);
-    UNROLL for (int s = 0; s < TILE_SLICES; s++) sums[r][s] = (SUM)(0);
+    UNROLL for (int s = 0; s < SLICES; s++) sums[r][s] = (SUM)(0);
     offsets[r] = 0;
   }
-  int block = (PHASE * CHANNEL_TILES + tile) * TAPS * SLICES * BLOCK * TILE_SLICES;
+  int block = (PHASE * CHANNEL_TILES + tile) * TAPS * ((DEPTH + 3) / 4) * BLOCK * SLICES;
   SUM_LOOP for (int tap = 0; tap < tap_count(PHASE); tap++)
-    SUM_LOOP for (int c = 0; c < DEPTH; c += 4, block += BLOCK * TILE_SLICES)
+    SUM_LOOP for (int c = 0; c < DEPTH; c += 4, block += BLOCK * SLICES)
       UNROLL for (int r = 0; r < TILE_ROWS; r++) {
         const Place p = under_tap(origins[r], tap, PHASE);
 #if BYTES
         const int word = (readable(p) ? input(p, GROUP * DEPTH + c) : PADDING_WORD) ^ INPUT_FLIP;
-        UNROLL for (int s = 0; s < TILE_SLICES; s++)
+        UNROLL for (int s = 0; s < SLICES; s++)
           sums[r][s] = add_dots(sums[r][s], word, weights(block + s));
         if (WEIGHTS_ZERO) offsets[r] = add_dots(offsets[r], word, (int4)(WEIGHTS_ZERO));
 #else
         const real v = to_real(readable(p) ? input(p, GROUP * DEPTH + c) : (float4)(0));
-        UNROLL for (int s = 0; s < TILE_SLICES; s++)
-          MULTIPLY_ADD(sums[r][s], v, weights, block + s, TILE_SLICES);
+        UNROLL for (int s = 0; s < SLICES; s++)
+          MULTIPLY_ADD(sums[r][s], v, weights, block + s, SLICES);
 #endif
       }
-  const bool whole = ROWS % (THREADS * TILE_ROWS) == 0 && OUTPUTS % (4 * TILE_SLICES) == 0;
+  const bool whole = ROWS % (THREADS * TILE_ROWS) == 0 && OUTPUTS % (4 * SLICES) == 0;
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
-    UNROLL for (int s = 0; s < TILE_SLICES; s++)
-      STORE_ROW(first + r * THREADS, (tile * TILE_SLICES + s) * 4, TOTAL(r, s));
+    UNROLL for (int s = 0; s < SLICES; s++)
+      STORE_ROW(first + r * THREADS, (tile * SLICES + s) * 4, TOTAL(r, s));
 }

@@ -3,7 +3,7 @@
 // A zero of the matrix skips its term, so that it spreads no NaN.
 #define PIXEL(dy, dx) at(tile.b, tile.y * TILE - PAD_Y + (dy), tile.x * TILE - PAD_X + (dx))
 #define TILE_PLACE at(tile.b, 0, tile.y * ACROSS + tile.x)
-#define POSITION(y, x) (((y) * (TILE + 2) + (x)) * CHANNELS + c)
+#define POSITION(y, x) (((y) * (TILE + 2) + (x)) * IMAGE_C + c)
 #define EXISTS(y, x) inside(PIXEL(y, x), IMAGE_H, IMAGE_W)
 #if FROM == TO
 #define READ(y, x) (EXISTS(y, x) ? input(PIXEL(y, x), c) : (floatn)(0))
@@ -22,7 +22,7 @@ INLINE float size_of(float4 v) { return (fabs(v.x) + fabs(v.y)) + (fabs(v.z) + f
 
 INLINE void watch_row(CONTEXT_PARAMETERS, uint id) {
   const Place tile = place_of(id / TILE, DOWN, ACROSS);
-  const int row = id % TILE, c = id / TILE % (CHANNELS / 4) * 4;
+  const int row = id % TILE, c = id / TILE % (IMAGE_C / 4) * 4;
   if (id >= IMAGE_B * DOWN * ACROSS * TILE || !EXISTS(row, 0)) return;
   const float matrix[TO][FROM] = MATRIX;
   float factors[FROM];
@@ -53,14 +53,14 @@ KERNEL_BODY {
 #if WATCHERS
   // Whole groups ahead of the others watch, so that those do no more than they would.
   if (get_global_id(0) < WATCHERS) {
-    if (get_group_id(1) == 0) watch_row(CONTEXT, get_global_id(0));
+    if (get_group_id(2) == 0) watch_row(CONTEXT, get_global_id(0));
     return;
   }
 #endif
-  const uint id = get_global_id(0) - WATCHERS, slices = CHANNELS / LANES;
+  const uint id = get_global_id(0) - WATCHERS, slices = IMAGE_C / LANES;
   if (id >= IMAGE_B * DOWN * ACROSS * slices) return;
   const Place tile = place_of(id / slices, DOWN, ACROSS);
-  const int c = id % slices * LANES, first = ROWS == TO ? 0 : get_group_id(1) * ROWS;
+  const int c = id % slices * LANES, first = ROWS == TO ? 0 : get_group_id(2) * ROWS;
 
   const float matrix[TO][FROM] = MATRIX;
   floatn lines[ROWS][FROM];

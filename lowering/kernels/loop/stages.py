@@ -6,17 +6,16 @@ from .... import dialects as d
 from ....dialects.layers import ProjectOp
 from ....dialects.layout import Bhwc, bhwc_of, ceil_div
 from ....dialects.tensors import Array
-from ...codegen.accessors import masked
-from ...codegen.ctext import float_literal, instantiate, vector
+from ...codegen.ctext import instantiate, vector
 from ...codegen.prelude import Prelude
-from ...codegen.readers.coordinates import axes_of, unravel
-from ...codegen.readers.movement import read_at
 from ...codegen.registry import READERS
 from ...selection.site import Site
-from ..base import lanes_for
-from ..map.update_slice import emit_update
+from ..base import lanes_for, largest_of
+from ..map.map import map_statement
+from ..map.update_slice import emit_update, keeps_channels
 from ..packing import padded
-from ..reduce.reduce import reduced_count
+from ..reduce.norm import norm_terms
+from ..reduce.reduce import reduced_count, term_of
 
 _Product = d.FullyConnectedOp | ProjectOp
 """The weights of a step are few, so quantised ones are unpacked."""
@@ -27,7 +26,7 @@ _MOST_SHARING_A_ROW = 32
 """Threads for one row of a norm. Each reads all of it, as the threads of one warp do at once."""
 _SHORTEST_SHARE = 2
 """Input vectors for each thread of a product. Fewer would cost more to combine than they save."""
-_MOST_SPLITS = 16
+_SPLITS = (1, 2, 4, 8, 16)
 """One thread combines them, one after the other."""
 _WIDEST_BYTES = 32
 """Of a vector. Some compilers get wider ones wrong."""
@@ -38,12 +37,12 @@ def can_be_stage(site: Site) -> bool:
     anchors = sum(isinstance(member, d.Anchor) for member in site.members)
     if site.stages or anchors > 1 or len(site.op.results) > 1:
         return False
+    is_float = op is not None and d.dtype_of(op.result) == np.float32
     if isinstance(op, _Product):
-        return d.is_constant(op.weights) and d.dtype_of(op.result) == np.float32
+        return is_float and d.is_constant(op.weights)
     if isinstance(op, d.SumOp | d.MeanOp):
-        return d.dtype_of(op.result) == np.float32 and reduced_count(op) <= _LONGEST_SUM
+        return is_float and reduced_count(op) <= _LONGEST_SUM
     if isinstance(op, d.NormOp):
-        is_float = d.dtype_of(op.result) == np.float32
         return is_float and site.bhwc.channels <= _LONGEST_SUM
     is_map = op is None or (type(op) in READERS and not isinstance(op, d.WeightedOp))
     return is_map or isinstance(op, d.UpdateSliceOp)
@@ -59,14 +58,13 @@ def _covered(site: Site) -> Bhwc:
 
 def _lanes(site: Site) -> int:
     """A GPU has threads to spare, so each takes one element unless it multiplies."""
-    op, widest = site.anchor, min(lanes_for(site), _WIDEST_BYTES // site.lane_bytes)
+    op = site.anchor
+    widest = min(lanes_for(site), _WIDEST_BYTES // site.lane_bytes)
     if isinstance(op, _Product):
         return widest
     if isinstance(op, d.NormOp):
         return 4
-    is_plain = op is None or (
-        isinstance(op, d.UpdateSliceOp) and _covered(site).channels == site.bhwc.channels
-    )
+    is_plain = op is None or (isinstance(op, d.UpdateSliceOp) and keeps_channels(site))
     return widest if is_plain and site.target.is_serial and site.bhwc.channels > 1 else 1
 
 
@@ -86,7 +84,7 @@ def splits(site: Site, threads: int) -> int:
         return 1
     useful = ceil_div(d.shape_of(op.weights)[1], 4) // _SHORTEST_SHARE
     room = min(threads, site.target.device.local_bytes // (8 * _lanes(site))) // items(site)
-    return 1 << (max(min(useful, room, _MOST_SPLITS), 1).bit_length() - 1)
+    return largest_of(_SPLITS, min(useful, room))
 
 
 def scratch_bytes(site: Site, threads: int) -> int:
@@ -95,7 +93,9 @@ def scratch_bytes(site: Site, threads: int) -> int:
 
 
 def _product(site: Site, op: _Product, threads: int, code: Prelude) -> dict[str, object]:
-    lanes, shared, depth = _lanes(site), splits(site, threads), d.shape_of(op.weights)[1]
+    lanes = _lanes(site)
+    shared = splits(site, threads)
+    depth = d.shape_of(op.weights)[1]
     share = ceil_div(depth, 4 * shared)
 
     def pack(weights: Array) -> Array:
@@ -119,51 +119,34 @@ def _product(site: Site, op: _Product, threads: int, code: Prelude) -> dict[str,
     }
 
 
-def _norm(site: Site, op: d.NormOp, code: Prelude) -> dict[str, object]:
-    bias = op.bias if isinstance(op, d.LayerNormOp) else None
-    return {
-        "channels": site.bhwc.channels,
-        "centres": bias is not None,
-        "kept": masked("centred", site.bhwc.channels, np.dtype(np.float32), 4),
-        "epsilon": float_literal(op.epsilon.value),
-        "scale": code.broadcast(op.scale, op.result, 4),
-        "bias": "-0.0f" if bias is None else code.broadcast(bias, op.result, 4),
-        "input": code.clean_reader(op.input, 4),
-        "store": code.store(site, 4),
-    }
-
-
-def _total(site: Site, op: d.ReductionOp, code: Prelude) -> list[str]:
-    shape, axes, count = d.shape_of(op.input), op.axes.data, reduced_count(op)
-    reduced = dict(zip(axes, unravel("k", tuple(shape[a] for a in axes)), strict=True))
-    source = [reduced.get(a, kept) for a, kept in enumerate(axes_of(d.shape_of(op.result)))]
-    return [
-        "float sum = 0;",
-        f"for (int k = 0; k < {count}; k++) sum += {read_at(code, op.input, source, 1)};",
-        f"{code.store(site, 1)}(p, c, sum / {count if isinstance(op, d.MeanOp) else 1});",
-    ]
-
-
-def _work_function(site: Site, code: Prelude) -> str:
-    op, lanes = site.anchor, _lanes(site)
+def _statement(site: Site, lanes: int, code: Prelude) -> str:
+    """All that a stage with no text of its own does for the vector at `p, c`."""
+    op = site.anchor
     if isinstance(op, d.UpdateSliceOp):
-        return emit_update(code, 0, op.update, op.starts, lanes)
+        return f"{emit_update(code, 0, op.update, op.starts, lanes)}(p, c)"
     if isinstance(op, d.ReductionOp):
-        return code.function("total", "void", _total(site, op, code))
-    store = f"{code.writer(site, lanes)}(p, c, {code.reader(site.root, lanes)}(p, c));"
-    return code.function("compute", "void", [store])
+        count = reduced_count(op)
+        total = f"for (int k = 0; k < {count}; k++) sum += {term_of(op, 1, code)};"
+        divisor = count if isinstance(op, d.MeanOp) else 1
+        return f"float sum = 0; {total} {code.store(site, 1)}(p, c, sum / {divisor})"
+    return map_statement(site, lanes, code)
 
 
 def emit_stage(site: Site, threads: int, code: Prelude) -> list[str]:
     """Define the stage's functions, and give their names. A barrier must follow each."""
-    op, name, covered, lanes = site.anchor, code.fresh_name("stage"), _covered(site), _lanes(site)
-    sizes = {"rows": covered.rows, "height": covered.height, "width": covered.width}
-    sizes |= {"lanes": lanes, "slices": covered.slices(lanes)}
-    if isinstance(op, _Product):
-        kind, values = "product", _product(site, op, threads, code)
-    elif isinstance(op, d.NormOp):
-        kind, values = "norm", _norm(site, op, code)
+    name = code.fresh_name("stage")
+    covered = _covered(site)
+    lanes = _lanes(site)
+    sizes = {"rows": covered.rows, "lanes": lanes, "slices": covered.slices(lanes)}
+    sizes |= {"height": covered.height, "width": covered.width, "channels": site.bhwc.channels}
+    if isinstance(site.anchor, _Product):
+        kind = "product"
+        values = _product(site, site.anchor, threads, code)
+    elif isinstance(site.anchor, d.NormOp):
+        kind = "norm"
+        values = norm_terms(site, lanes, code)
     else:
-        kind, values = "each", {"work": _work_function(site, code)}
+        kind = "each"
+        values = {"statement": _statement(site, lanes, code)}
     code.include(instantiate(f"kernels/loop/stage_{kind}", name=name, **sizes, **values))
     return [name, f"{name}_combine"] if splits(site, threads) > 1 else [name]

@@ -2,7 +2,7 @@
 // launch, which ONLY_TOTALS, has left the sum of each.
 KERNEL_BODY {
   const uint id = get_global_id(0);
-  if (id >= OUTER * CHUNKS * INNER) return;
+  if (id >= ITEMS) return;
   const uint outer = id / INNER / CHUNKS, chunk = id / INNER % CHUNKS, inner = id % INNER;
   total_t total = 0;
 #if CHUNKS > 1 && !ONLY_TOTALS

@@ -31,7 +31,7 @@ KERNEL_BODY {
   floatn squares = 0;
   FOR_MY_VECTORS {
     const floatn centred = INPUT - mean;
-    squares += KEPT_LANES(centred) * KEPT_LANES(centred);
+    squares += KEPT_LANES * KEPT_LANES;
   }
   const float factor = rsqrt(team_sum(parts, total(squares), SPLITS) / DST_C + EPSILON);
   FOR_MY_VECTORS

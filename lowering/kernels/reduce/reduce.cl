@@ -32,7 +32,7 @@ KERNEL_BODY {
   for (int start = 0; exists && start < COUNT; start += RUN) {
     Part run = nothing;
     _Pragma("unroll 4") for (int k = start + split; k < min(start + RUN, COUNT); k += SPLITS)
-      run = combine(run, (Part){element(p, c, k), k});
+      run = combine(run, (Part){TERM, k});
     part = RUN < COUNT ? combine(part, run) : run;
   }
 #if SPLITS > 1

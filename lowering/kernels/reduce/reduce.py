@@ -1,18 +1,20 @@
 """Reductions over any axes, in parallel."""
 
 import math
+from abc import ABC
 
 import numpy as np
 
 from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
-from ....dialects.layout import power_of_two
-from ...codegen.ctext import cl_file, literal, register_type, vector
+from ....dialects.layout import ceil_div, power_of_two
+from ...codegen.ctext import literal, register_type, vector
 from ...codegen.prelude import Prelude
 from ...codegen.readers.coordinates import axes_of, unravel
 from ...codegen.readers.movement import read_at
 from ...selection.site import Site
-from ..base import GROUP_SIZES, Kernel, Launch, Sizes, groups_for, lanes_for
+from ..base import GROUP_SIZES, Kernel, Launch, Sizes, lanes_for, largest_of
+from ..teams import largest_team
 
 POWERS_OF_TWO = tuple(2**n for n in range(9))
 _SHORTEST_RUN = 256
@@ -21,6 +23,14 @@ _SHORTEST_RUN = 256
 
 def reduced_count(op: d.ReductionOp) -> int:
     return math.prod(d.shape_of(op.input)[axis] for axis in op.axes.data)
+
+
+def term_of(op: d.ReductionOp, lanes: int, code: Prelude) -> str:
+    """An expression for the `k`th vector of those that reduce to the output at `p, c`."""
+    extents = tuple(d.shape_of(op.input)[axis] for axis in op.axes.data)
+    reduced = dict(zip(op.axes.data, unravel("k", extents), strict=True))
+    source = [reduced.get(a, kept) for a, kept in enumerate(axes_of(d.shape_of(op.result)))]
+    return read_at(code, op.input, source, lanes)
 
 
 def _reduces_channels(op: d.ReductionOp) -> bool:
@@ -42,11 +52,13 @@ def _has_long_total(op: d.ReductionOp) -> bool:
 def _arithmetic(op: d.ReductionOp, lanes: int) -> dict[str, str]:
     """The running total's type, its start and its step, and how it becomes the result."""
     dtype = d.dtype_of(op.input)
-    total, is_float = register_type(dtype, lanes), dtype.kind == "f"
+    total = register_type(dtype, lanes)
+    is_float = dtype.kind == "f"
     if isinstance(op, d.Accumulates):
         # Unsigned totals wrap around; signed overflow would be undefined.
         whole = "long" if _has_long_total(op) else "int"
-        wide, multiplies = vector(whole, lanes), isinstance(op, d.ProductOp)
+        wide = vector(whole, lanes)
+        multiplies = isinstance(op, d.ProductOp)
         result = "part.value" if is_float else f"as_{wide}(part.value)"
         if isinstance(op, d.MeanOp):
             result += f" / ({'float' if is_float else whole})COUNT"
@@ -69,70 +81,56 @@ def _arithmetic(op: d.ReductionOp, lanes: int) -> dict[str, str]:
     }
 
 
-class Reduce(Kernel):
+class SplitKernel(Kernel, ABC):
+    """`splits` threads share each of its outputs, or each row."""
+
+    def declines(self, site: Site, sizes: Sizes) -> str | None:
+        return "splits must not exceed threads" if sizes["splits"] > sizes["threads"] else None
+
+    def launch_shared(self, site: Site, sizes: Sizes, code: Prelude, count: int) -> Launch:
+        return self.launch(site, sizes, code, ceil_div(count * sizes["splits"], sizes["threads"]))
+
+
+class Reduce(SplitKernel):
     name = "reduce"
     ANCHOR = d.ReductionOp
     SIZES = {"lanes": (1, 4, 8, 16), "splits": POWERS_OF_TWO, "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
-        op, target = site.anchor_as(d.ReductionOp), site.target
+        op = site.anchor_as(d.ReductionOp)
+        device = site.target.device
         lanes = 1 if _is_scalar(op) else lanes_for(site)
-        limit = (
-            1
-            if target.is_serial
-            else min(256, target.largest_group, target.device.local_bytes // 64)
-        )
-        threads = max(n for n in GROUP_SIZES if n <= max(limit, 1))
+        threads = largest_of(GROUP_SIZES, largest_team(site, device.local_bytes // 64))
         outputs = site.bhwc.rows * site.bhwc.slices(lanes)
-        enough = max(
-            1024 * target.device.compute_units / outputs, 32 if _reduces_channels(op) else 1
-        )
+        enough = max(1024 * device.compute_units / outputs, 32 if _reduces_channels(op) else 1)
         splits = min(power_of_two(min(reduced_count(op) / 4, enough)), threads)
         return {"lanes": lanes, "splits": splits, "threads": threads}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
-        assert isinstance(site.anchor, d.ReductionOp)
-        if sizes["lanes"] > 1 and _is_scalar(site.anchor):
+        if sizes["lanes"] > 1 and _is_scalar(site.anchor_as(d.ReductionOp)):
             return "this reduction takes one lane at a time"
-        return "splits must not exceed threads" if sizes["splits"] > sizes["threads"] else None
+        return super().declines(site, sizes)
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
-        assert isinstance(site.anchor, d.ReductionOp)
-        if sizes["splits"] == 1:
-            return []
-        total = _arithmetic(site.anchor, sizes["lanes"])["total_t"]
-        threads = sizes["threads"]
-        return [local_array(total, "totals", threads), local_array("int", "indices", threads)]
+        total = _arithmetic(site.anchor_as(d.ReductionOp), sizes["lanes"])["total_t"]
+        count = sizes["threads"] if sizes["splits"] > 1 else 0
+        return [local_array(total, "totals", count), local_array("int", "indices", count)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         op = site.anchor_as(d.ReductionOp)
         lanes = sizes["lanes"]
         splits = sizes["splits"]
-        threads = sizes["threads"]
-        shape, axes = d.shape_of(op.input), op.axes.data
-        reduced = dict(zip(axes, unravel("k", tuple(shape[a] for a in axes)), strict=True))
-        source = [reduced.get(a, kept) for a, kept in enumerate(axes_of(d.shape_of(op.result)))]
         arithmetic = _arithmetic(op, lanes)
         if _has_long_total(op):
             code.needs.add("int64")
-        element = f"convert_{arithmetic['total_t']}({read_at(code, op.input, source, lanes)})"
-        code.define(**arithmetic, **site.bhwc.defines("DST"), **{"element(p, c, k)": element})
         code.define(
-            LANES=lanes,
+            **arithmetic,
+            TERM=f"convert_{arithmetic['total_t']}({term_of(op, lanes, code)})",
             SLICES=site.bhwc.slices(lanes),
-            SPLITS=splits,
-            THREADS=threads,
             COUNT=reduced_count(op),
             RUN=splits * max(_SHORTEST_RUN, math.isqrt(reduced_count(op) // splits)),
             REDUCES_CHANNELS=_reduces_channels(op),
             WANTS_INDEX=isinstance(op, d.ArgReductionOp),
             store=code.store(site, lanes),
         )
-        outputs = site.bhwc.rows * site.bhwc.slices(lanes)
-        arrays = self.local_arrays(site, sizes)
-        return Launch(
-            cl_file("kernels/reduce/reduce"),
-            groups_for(outputs, threads // splits),
-            threads,
-            local_arrays=arrays,
-        )
+        return self.launch_shared(site, sizes, code, site.bhwc.rows * site.bhwc.slices(lanes))

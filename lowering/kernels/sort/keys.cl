@@ -1,16 +1,7 @@
 // A key is a value with its index, packed so that the larger value, and then the lower index,
 // compares greater. No two keys of a row are equal, so any correct sort gives the same order.
 // It is a pair, since not every device has 64-bit integers.
-#pragma symbols KeyPart Key beats same better ordered unordered place_among
-#if WIDE_KEYS
-typedef long KeyPart;
-typedef long2 Key;
-#define NO_KEY ((Key)(LONG_MIN))
-#else
-typedef int KeyPart;
-typedef int2 Key;
-#define NO_KEY ((Key)(INT_MIN))
-#endif
+#pragma symbols beats same better ordered unordered place_among
 #define key_of(value, index) ((Key)((KeyPart)(value), ~(KeyPart)(index)))
 #define value_of(key) ((key).x)
 #define index_of(key) ((int)~(key).y)

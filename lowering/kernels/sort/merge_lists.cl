@@ -4,7 +4,7 @@ KERNEL_BODY {
   const uint id = get_global_id(0);
   if (id >= ROWS * OLD_LISTS * OLD_KEPT) return;
   const int row = id / OLD_KEPT / OLD_LISTS, own = id / OLD_KEPT % OLD_LISTS, list = own / FAN_IN;
-  global const Key *lists = (global const Key *)OLD + row * OLD_LISTS * OLD_KEPT;
+  global const Key *lists = OLD + row * OLD_LISTS * OLD_KEPT;
   int rank = id % OLD_KEPT;
   // Only a row's last list may be short.
   if (own == OLD_LISTS - 1 && rank >= LAST_KEPT) return;

@@ -5,7 +5,6 @@ import numpy as np
 from ....dialects import shape_of
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.ranking import NonMaxSuppressionOp
-from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import GROUP_SIZES, Kernel, Launch, Sizes
@@ -21,21 +20,17 @@ class NonMaxSuppression(Kernel):
     SIZES = {"lanes": (1,), "threads": GROUP_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
-        return {
-            "lanes": 1,
-            "threads": threads_for(
-                site.target, shape_of(site.anchor_as(NonMaxSuppressionOp).boxes)[0]
-            ),
-        }
+        boxes, _ = shape_of(site.anchor_as(NonMaxSuppressionOp).boxes)
+        return {"lanes": 1, "threads": threads_for(site, boxes)}
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
         return [local_array("int2", "keys", sizes["threads"] + _TEAM)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, threads = site.anchor_as(NonMaxSuppressionOp), sizes["threads"]
+        op = site.anchor_as(NonMaxSuppressionOp)
         rows, boxes = shape_of(op.scores)
         include_keys(code)
-        code.define(THREADS=threads, TEAM=min(threads, _TEAM), BOXES=boxes, LIMIT=op.limit.data)
+        code.define(TEAM=min(sizes["threads"], _TEAM), BOXES=boxes, LIMIT=op.limit.data)
         live = code.arguments.scratch(np.int32, 2 * rows * boxes)
         code.define(LIVE=f"((global Key *){code.arguments.writes(live)})")
         code.define(BY_HEAP=op.order.data == "heap")
@@ -47,7 +42,4 @@ class NonMaxSuppression(Kernel):
             code.define(**{name: code.reader(getattr(op, name), 1)})
         for result, name in enumerate(("store_index", "store_score", "store_count")):
             code.define(**{name: code.writer(site, 1, result)})
-        arrays = self.local_arrays(site, sizes)
-        return Launch(
-            cl_file("kernels/sort/non_max_suppression"), (rows, 1, 1), threads, local_arrays=arrays
-        )
+        return self.launch(site, sizes, code, rows)

@@ -3,20 +3,20 @@
 The first turns each chunk of a row into a sorted list, and any others merge those.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from xdsl.ir import SSAValue
 
-from ....dialects.kernel import LocalArray, local_array
-from ....dialects.layout import ceil_div, power_of_two
-from ....dialects.target import Allocation
-from ...codegen.ctext import cl_file
+from ....dialects import dtype_of
+from ....dialects.kernel import local_array
+from ....dialects.layout import bhwc_of, ceil_div, power_of_two
+from ...codegen.ctext import cl_file, clamped_index, register_type
 from ...codegen.prelude import Prelude
+from ...selection.site import Site
 from ...target import Target
-from ..base import GROUP_SIZES, Launch, groups_for
+from ..base import GROUP_SIZES, Launch, groups_for, largest_of
+from ..teams import largest_team
 
 _FAN_IN = 8
 """Lists that one launch merges. A key takes a binary search in each, and a launch about as long."""
@@ -29,9 +29,6 @@ _GROUPS_PER_UNIT = 2
 _SHORTEST_ON_A_CPU = 2**15
 """A core scans this many elements in the time that it takes to sort one more list."""
 
-Defines = Callable[[Prelude], Mapping[str, str]]
-"""Gives a launch's prelude the functions that it needs, and returns macros that call them."""
-
 
 class _Stage(NamedTuple):
     """The sorted lists of a row, between two launches."""
@@ -42,92 +39,82 @@ class _Stage(NamedTuple):
     kept: int
 
 
-def threads_for(target: Target, items: int) -> int:
+def threads_for(site: Site, items: int) -> int:
     """The size of a work group that shares this many items."""
-    most = 1 if target.is_serial else min(target.largest_group, max(power_of_two(items), 32))
-    return max(n for n in GROUP_SIZES if n <= most)
+    return largest_of(GROUP_SIZES, largest_team(site, max(power_of_two(items), 32)))
 
 
-def include_keys(code: Prelude, wide: bool = False) -> None:
-    code.define(WIDE_KEYS=wide)
+def include_keys(code: Prelude, part: str = "int") -> None:
+    code.define(KeyPart=part, Key=f"{part}2", NO_KEY=f"((Key)({part.upper()}_MIN))")
     code.include(cl_file("kernels/sort/keys"))
 
 
-@dataclass(frozen=True)
 class Sort:
-    target: Target
-    threads: int
-    rows: int
-    length: int
-    kept: int
-    wide: bool = False
-    """Whether the values take 64 bits."""
+    """Of each row of `values`. If they are indices of `indexed` rows, they fit in 32 bits."""
 
-    @property
-    def _key_bytes(self) -> int:
-        return 16 if self.wide else 8
+    def __init__(
+        self, target: Target, threads: int, values: SSAValue, kept: int, indexed: int | None = None
+    ) -> None:
+        self.threads = threads
+        self.values = values
+        self.bhwc = bhwc_of(values)
+        self.indexed = indexed
+        is_wide = indexed is None and register_type(dtype_of(values)) == "long"
+        self.part = "long" if is_wide else "int"
+        self.key_bytes = 16 if is_wide else 8
+        length = self.bhwc.channels
 
-    @property
-    def capacity(self) -> int:
-        """The keys that a work group holds: some for each thread, and several times those kept."""
-        wanted = power_of_two(max(4 * self.kept, 4 * self.threads, _FEWEST_KEYS))
-        fitting = (self.target.device.local_bytes - self._key_bytes) // self._key_bytes
-        return min(wanted, fitting, _MOST_KEYS, self.length)
-
-    @property
-    def local_arrays(self) -> list[LocalArray]:
-        key = "long2" if self.wide else "int2"
-        return [local_array(key, "keys", self.capacity), local_array("int", "tally", 1)]
-
-    def _stage(self, covered: int) -> _Stage:
-        covered = min(covered, self.length)
-        return _Stage(covered, ceil_div(self.length, covered), min(self.kept, covered))
-
-    def _stages(self) -> list[_Stage]:
-        chunks = ceil_div(_GROUPS_PER_UNIT * self.target.device.compute_units, self.rows)
-        longer = max(ceil_div(self.length, chunks), _SHORTEST_ON_A_CPU * self.target.is_serial)
+        # A work group holds some keys for each thread, and several times those kept.
+        wanted = power_of_two(max(4 * kept, 4 * threads, _FEWEST_KEYS))
+        fitting = target.device.local_bytes // self.key_bytes - 1  # The tally takes one.
+        self.capacity = min(wanted, fitting, _MOST_KEYS, length)
+        covered = [self.capacity]
         # Unless half its room is free after a sort, a group gains nothing from a longer chunk.
-        has_room = 2 * self.kept <= self.capacity
-        stages = [self._stage(max(self.capacity, longer) if has_room else self.capacity)]
-        while stages[-1].lists > 1:
-            stages.append(self._stage(stages[-1].covered * _FAN_IN))
-        return stages
+        if 2 * kept <= self.capacity:
+            chunks = ceil_div(_GROUPS_PER_UNIT * target.device.compute_units, self.bhwc.rows)
+            shortest = _SHORTEST_ON_A_CPU if target.is_serial else self.capacity
+            covered = [min(max(ceil_div(length, chunks), shortest), length)]
+        while covered[-1] < length:
+            covered.append(min(covered[-1] * _FAN_IN, length))
+        self.stages = [_Stage(n, ceil_div(length, n), min(kept, n)) for n in covered]
 
-    def scratch(self, code: Prelude) -> Allocation:
-        """Memory for the final order."""
-        return self._scratch(code, self._stage(self.length))
+    def _ranked(self, code: Prelude) -> str:
+        """The value at `row, index`, as an ordered integer."""
+        place = f"place_of(row, {self.bhwc.height}, {self.bhwc.width})"
+        value = f"{code.reader(self.values, 1)}({place}, index)"
+        if self.indexed is not None:
+            return clamped_index(value, dtype_of(self.values), -1, self.indexed)
+        return f"ordered({value})" if dtype_of(self.values).kind == "f" else value
 
-    def _scratch(self, code: Prelude, new: _Stage) -> Allocation:
-        keys = self.rows * new.lists * new.kept
-        return code.arguments.scratch(np.int32, keys * self._key_bytes // 4)
+    def sort_first(self, code: Prelude, stages: list[_Stage]) -> str:
+        """Launch these stages ahead of `code`. Gives a pointer to the keys that they leave."""
+        pitch = stages[-1].lists * stages[-1].kept
+        scratch = code.arguments.scratch(np.int32, self.bhwc.rows * pitch * self.key_bytes // 4)
 
-    def into(self, scratch: Allocation, code: Prelude) -> dict[str, str]:
-        """The `put` that stores keys as they are."""
-        pitch = scratch.nbytes // self._key_bytes // self.rows
-        keys = f"((global Key *){code.arguments.writes(scratch)})"
-        return {"put(row, rank, key)": f"{keys}[(row) * {pitch} + (rank)] = key"}
+        def emit(code: Prelude) -> Launch:
+            keys = f"((global Key *){code.arguments.writes(scratch)})"
+            return self.emit(code, stages, f"{keys}[(row) * {pitch} + (rank)] = key")
 
-    def emit(self, code: Prelude, ranked: Defines, put: Defines) -> Launch:
-        """The last launch, with the others ahead of it.
+        code.launch_first(emit)
+        return f"((global const Key *){code.arguments.reads(scratch)})"
 
-        `ranked(row, index)` is a value as an ordered integer. `put(row, rank, key)` gets the best.
-        """
-        return self._emit(self._stages(), ranked, put, code)
-
-    def _emit(self, stages: list[_Stage], ranked: Defines, put: Defines, code: Prelude) -> Launch:
+    def emit(self, code: Prelude, stages: list[_Stage], put: str) -> Launch:
+        """The last of the stages, with the others ahead of it. `put` stores a row's `key`."""
         *earlier, new = stages
-        include_keys(code, self.wide)
-        code.define(THREADS=self.threads, KEPT=new.kept, **put(code))
+        rows = self.bhwc.rows
+        length = self.bhwc.channels
+        include_keys(code, self.part)
+        code.define(THREADS=self.threads, KEPT=new.kept, **{"put(row, rank, key)": put})
         if not earlier:
-            code.define(LENGTH=self.length, CHUNK=new.covered, LISTS=new.lists)
-            code.define(CAPACITY=self.capacity, **ranked(code))
-            groups = (self.rows * new.lists, 1, 1)
+            code.define(LENGTH=length, CHUNK=new.covered, LISTS=new.lists, CAPACITY=self.capacity)
+            code.define(**{"ranked(row, index)": self._ranked(code)})
             text = cl_file("kernels/sort/sort_chunks")
-            return Launch(text, groups, self.threads, "sort_chunks", self.local_arrays)
-        old, scratch = earlier[-1], self._scratch(code, earlier[-1])
-        code.launch_first(partial(self._emit, earlier, ranked, partial(self.into, scratch)))
-        last_kept = min(old.kept, self.length - (old.lists - 1) * old.covered)
-        code.define(OLD=code.arguments.reads(scratch), OLD_LISTS=old.lists, OLD_KEPT=old.kept)
-        code.define(ROWS=self.rows, FAN_IN=_FAN_IN, LAST_KEPT=last_kept)
-        groups = groups_for(self.rows * old.lists * old.kept, self.threads)
+            keys = local_array(f"{self.part}2", "keys", self.capacity)
+            arrays = [keys, local_array("int", "tally", 1)]
+            return Launch(text, (rows * new.lists, 1, 1), self.threads, "sort_chunks", arrays)
+        old = earlier[-1]
+        last_kept = min(old.kept, length - (old.lists - 1) * old.covered)
+        code.define(OLD=self.sort_first(code, earlier), OLD_LISTS=old.lists, OLD_KEPT=old.kept)
+        code.define(ROWS=rows, FAN_IN=_FAN_IN, LAST_KEPT=last_kept)
+        groups = groups_for(rows * old.lists * old.kept, self.threads)
         return Launch(cl_file("kernels/sort/merge_lists"), groups, self.threads, "merge_lists")

@@ -1,8 +1,5 @@
 // The window equals the stride, so patches don't overlap: a thread turns one pixel into its own.
 // Outputs are few, so each is a dot product along the input channels.
-#define PATCHES_Y ((DST_H + WINDOW_Y - 1) / WINDOW_Y)
-#define PATCHES_X ((DST_W + WINDOW_X - 1) / WINDOW_X)
-
 KERNEL_BODY {
   if (get_global_id(0) >= DST_B * PATCHES_Y * PATCHES_X) return;
   const Place p = place_of(get_global_id(0), PATCHES_Y, PATCHES_X);
