@@ -1,15 +1,15 @@
 """Makes the record of one kernel that runs the bodies of many."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ...dialects.kernel import (
     FUNCTION_IDS,
     JOINT_ENTRY,
     LARGE_LOCAL_ALIGNMENT,
     KernelRecord,
-    LocalArray,
     Parameter,
     local_array,
 )
@@ -95,11 +95,6 @@ class Body:
         )
 
 
-def local_pool(bodies: Iterable[Body]) -> LocalArray:
-    room = max(ALIGNMENT, *(body.local_bytes for body in bodies))
-    return local_array("float16", "pool", room // ALIGNMENT)
-
-
 @dataclass(frozen=True)
 class Call:
     body: Body
@@ -117,6 +112,7 @@ Step = Sequence[Call]
 
 @dataclass(frozen=True)
 class Joint:
+    ENTRY: ClassVar[str] = JOINT_ENTRY
     groups: int
     threads: int
     barrier: Instruction
@@ -155,11 +151,22 @@ class Joint:
             yield from self._calls(step, names)
         yield "leave(grid);"
 
+    def _helpers(self, names: dict[Body, str]) -> Iterator[str]:
+        yield f"#define JOINT_THREADS {self.threads}"
+        yield f"#define WAITING_THREADS {self.barrier.lanes}"
+        yield _REAL_IDS
+        yield cl_file(f"instructions/{self.barrier.vendor}/grid_barrier")
+        yield cl_file("codegen/joint")
+        yield FUNCTION_IDS
+        is_plain_c = not self.barrier.feature
+        yield from (body.function(name, self.groups, is_plain_c) for body, name in names.items())
+
     def record(self, steps: Sequence[Step], pointers: int, waits_first: bool) -> KernelRecord:
         """Its last parameter is the grid barrier."""
         bodies = dict.fromkeys(call.body for step in steps for call in step)
         names = {body: f"step{index}" for index, body in enumerate(bodies)}
-        arrays = [local_pool(bodies)]
+        room = max(ALIGNMENT, *(body.local_bytes for body in bodies))
+        arrays = [local_array("float16", "pool", room // ALIGNMENT)]
         needs = {need for body in bodies for need in body.kernel.needs}
         if self.barrier.feature:
             needs.add(self.barrier.feature)
@@ -167,21 +174,10 @@ class Joint:
             arrays.append(local_array("uint", "word", 1))
         if self.large_local:
             needs.add(self.large_local.feature)
-        is_plain_c = not self.barrier.feature
-        helpers = [
-            f"#define JOINT_GROUPS {self.groups}",
-            f"#define JOINT_THREADS {self.threads}",
-            f"#define WAITING_THREADS {self.barrier.lanes}",
-            _REAL_IDS,
-            cl_file(f"instructions/{self.barrier.vendor}/grid_barrier"),
-            cl_file("codegen/joint"),
-            FUNCTION_IDS,
-            *(body.function(name, self.groups, is_plain_c) for body, name in names.items()),
-        ]
         memories = (Parameter("global uchar *", f"m{index}") for index in range(pointers))
         return KernelRecord(
-            entry=JOINT_ENTRY,
-            helpers="\n".join(helpers),
+            entry=self.ENTRY,
+            helpers="\n".join([f"#define JOINT_GROUPS {self.groups}", *self._helpers(names)]),
             body="".join(f"  {line}\n" for line in self._statements(steps, names, waits_first)),
             threads=self.threads,
             parameters=(*memories, Parameter("global GridBarrier *", "grid")),

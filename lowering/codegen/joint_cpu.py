@@ -4,20 +4,24 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...dialects.kernel import FUNCTION_IDS, ONE_THREAD_IDS, KernelRecord, Parameter
+from ...dialects.kernel import FUNCTION_IDS, ONE_THREAD_IDS
 from .ctext import cl_file
-from .joint import Body, Joint, Step, local_pool
+from .joint import Body, Joint, Step
 
 _COUNTER_BYTES = 128
 
 
 @dataclass(frozen=True)
 class CpuJoint(Joint):
+    ENTRY = "joint_cpu"
+
     @property
     def barrier_bytes(self) -> int:
         return _COUNTER_BYTES * (1 + self.groups)
 
-    def _loops(self, steps: Sequence[Step], names: dict[Body, str]) -> Iterator[str]:
+    def _statements(
+        self, steps: Sequence[Step], names: dict[Body, str], waits_first: bool
+    ) -> Iterator[str]:
         yield "Core core = enter(grid);"
         first = 0
         for step in steps:
@@ -32,25 +36,10 @@ class CpuJoint(Joint):
                 first += count
         yield "leave(grid);"
 
-    def record(self, steps: Sequence[Step], pointers: int, waits_first: bool) -> KernelRecord:
-        bodies = dict.fromkeys(call.body for step in steps for call in step)
-        names = {body: f"step{index}" for index, body in enumerate(bodies)}
-        helpers = [
-            f"#define CORES {self.groups}",
-            f"#define COUNTER_BYTES {_COUNTER_BYTES}",
-            cl_file(f"instructions/{self.barrier.vendor}/grid_barrier"),
-            cl_file("codegen/joint_cpu"),
-            FUNCTION_IDS + ONE_THREAD_IDS,
-            *(body.scoped("__attribute__((noinline))", name) for body, name in names.items()),
-        ]
-        memories = (Parameter("global uchar *", f"m{index}") for index in range(pointers))
-        needs = {need for body in bodies for need in body.kernel.needs}
-        return KernelRecord(
-            entry="joint_cpu",
-            helpers="\n".join(helpers),
-            body="".join(f"  {line}\n" for line in self._loops(steps, names)),
-            threads=1,
-            parameters=(*memories, Parameter("global GridBarrier *", "grid")),
-            local_arrays=(local_pool(bodies),),
-            needs=tuple(sorted({*needs, self.barrier.feature})),
-        )
+    def _helpers(self, names: dict[Body, str]) -> Iterator[str]:
+        yield "#define CORES JOINT_GROUPS"
+        yield f"#define COUNTER_BYTES {_COUNTER_BYTES}"
+        yield cl_file(f"instructions/{self.barrier.vendor}/grid_barrier")
+        yield cl_file("codegen/joint_cpu")
+        yield FUNCTION_IDS + ONE_THREAD_IDS
+        yield from (body.scoped("__attribute__((noinline))", name) for body, name in names.items())

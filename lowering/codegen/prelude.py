@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 from ... import dialects as d
 from ...dialects.layout import bhwc_of, ceil_div
 from ...dialects.scaled_data import scaled_data
+from ...dialects.target import Allocation
 from ...dialects.tensors import Array, DType, spec_of
 from ...errors import CompileError
 from ..selection.site import Site
@@ -34,9 +35,15 @@ class Prelude(Storing):
         self.is_joinable = True
         """A kernel whose launch is better left alone clears this."""
 
-    def launch_first(self, emit: Callable[[Prelude], Launch]) -> None:
-        """Run another launch ahead of this one. `emit` fills a prelude of its own."""
+    def launch_first(self, emit: Callable[[Prelude], Launch], **handed: Allocation) -> None:
+        """Run another launch ahead of this one. `emit` fills a prelude of its own.
+
+        It writes the scratch memory that is `handed` to this one, and both see it by that name.
+        """
         code = Prelude(self.site, self.arguments.for_another_launch())
+        for name, scratch in handed.items():
+            code.define(**{name: code.arguments.writes(scratch)})
+            self.define(**{name: self.arguments.reads(scratch)})
         launch = emit(code)
         self.earlier += [*code.earlier, (code, launch)]
 

@@ -28,7 +28,7 @@ def _reads_any(op: d.GraphOp, norms: list[d.RmsNormOp], site: Site) -> bool:
 def emit_inner_norms(site: Site, code: Prelude, row_of: Callable[[d.RmsNormOp], str]) -> None:
     """A kernel starts with `DECLARE_NORMS`, and runs `FIND_NORMS` ahead of its reads.
 
-    It must have included the teams. `row_of` gives an expression for the row that a group reads.
+    It must have the teams. `row_of` gives an expression for the row that a group reads.
     """
     norms = site.inner_norms
     if not norms:

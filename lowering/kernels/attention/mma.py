@@ -41,21 +41,15 @@ class AttentionMma(AttentionKernel):
 
     def defaults(self, site: Site) -> Sizes:
         """One group for each compute unit if that can be, with splits to keep the unit busy."""
-        op, target = attention_of(site), site.target
-        fitting = (
-            n for n in self.SIZES["warps"] if _groups(site, n) <= target.device.compute_units
-        )
-        warps = next(fitting, _USUAL_WARPS)
-        most = (
-            _most_warps(op) // warps if _groups(site, warps) <= target.device.compute_units else 1
-        )
+        op = attention_of(site)
+        target = site.target
+        units = target.device.compute_units
+        warps = next((n for n in self.SIZES["warps"] if _groups(site, n) <= units), _USUAL_WARPS)
+        most = _most_warps(op) // warps if _groups(site, warps) <= units else 1
         tiles = ceil_div(op.key_shape.time, 32)
         splits = ceil_div(tiles, ceil_div(tiles, max(most, 1)))
-        sizes = {
-            "warps": warps,
-            "keys": 32 if splits > 1 or _bytes(site) > 2 else 64,
-            "splits": splits,
-        }
+        keys = 32 if splits > 1 or _bytes(site) > 2 else 64
+        sizes = {"warps": warps, "keys": keys, "splits": splits}
         while sizes["splits"] > 1 and self.local_bytes(site, sizes) > target.large_local_bytes:
             sizes["splits"] -= 1
         for name, least in (("keys", 16), ("warps", 1)):
@@ -98,8 +92,5 @@ class AttentionMma(AttentionKernel):
             code.use(role)
         for file in ("split_floats", "attention/mma_tiles", products):
             code.include(cl_file(f"kernels/{file}"))
-        code.define(WARPS=sizes["warps"], TILE_KEYS=sizes["keys"], store=code.store(site, 4))
-        code.define(SPLITS=sizes["splits"])
-        groups = (_groups(site, sizes["warps"]), 1, 1)
-        arrays = self.local_arrays(site, sizes)
-        return Launch(cl_file("kernels/attention/mma"), groups, self.threads(sizes), None, arrays)
+        code.define(TILE_KEYS=sizes["keys"], store=code.store(site, 4))
+        return self.launch(site, sizes, code, _groups(site, sizes["warps"]))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Launch, Sizes, groups_for
 from ..inner_norms import emit_inner_norms
-from ..teams import TEAM_SIZES, include_teams, largest_team
+from ..teams import TEAM_SIZES, largest_team
 from .heads import (
     AttentionKernel,
     attention_of,
@@ -37,24 +38,19 @@ def _span(site: Site, sizes: Sizes) -> int:
     return round_up(ceil_div(attention_of(site).key_shape.time, sizes["splits"]), 8)
 
 
-def _define_appending(site: Site, op: CachedAttentionOp, code: Prelude) -> None:
-    for which, (name, (_, new, _, axes)) in enumerate(
-        zip(("key", "value"), op.updates, strict=True)
-    ):
-        read, write = code.reader(new, 1), code.writer(site, 1, which + 1)
-        code.define(**{f"new_{name}(b, t, h, d)": element_at(read, axes) + ")"})
-        code.define(**{f"write_{name}(b, t, h, d, v)": element_at(write, axes) + ", v)"})
-        code.define(**{f"{name.upper()}_AT": new_position(code, op, which)})
-
-
 def emit_appending(site: Site, code: Prelude) -> bool:
     """Whether the kernel itself must update the caches, as it does for one token."""
     op = attention_of(site)
-    if isinstance(op, CachedAttentionOp) and op.query_shape.time == 1:
-        _define_appending(site, op, code)
-        return True
-    update_caches_first(site, code)
-    return False
+    if not isinstance(op, CachedAttentionOp) or op.query_shape.time > 1:
+        update_caches_first(site, code)
+        return False
+    for which, name in enumerate(("key", "value")):
+        _, new, _, axes = op.updates[which]
+        code.define(**{f"new_{name}(b, t, h, d)": element_at(code.reader(new, 1), axes) + ")"})
+        write = code.writer(site, 1, which + 1)
+        code.define(**{f"write_{name}(b, t, h, d, v)": element_at(write, axes) + ", v)"})
+        code.define(**{f"{name.upper()}_AT": new_position(code, op, which)})
+    return True
 
 
 def define_elements(site: Site, code: Prelude) -> None:
@@ -68,22 +64,21 @@ class AttentionSplit(AttentionKernel):
     name = "attention_split"
     STORE_LANES = 1
     TAKES_INNER_NORMS = True
+    HAS_TEAMS = True
     SIZES = {"splits": range(1, 4097), "threads": TEAM_SIZES}
 
     def defaults(self, site: Site) -> Sizes:
-        keys, target = attention_of(site).key_shape.time, site.target
+        keys = attention_of(site).key_shape.time
+        target = site.target
         sizes = {"splits": 1, "threads": largest_team(site, min(max(power_of_two(keys), 32), 256))}
         if keys > (2 * _SPLIT_SPAN if target.joins else _LONGEST_SPAN) and not target.is_serial:
-            room = max(
-                2 * target.device.compute_units // site.bhwc.rows, ceil_div(keys, _LONGEST_SPAN)
-            )
+            fewest = ceil_div(keys, _LONGEST_SPAN)
+            room = max(2 * target.device.compute_units // site.bhwc.rows, fewest)
             span = _JOINED_SPAN if target.joins else _SPLIT_SPAN
             sizes["splits"] = min(ceil_div(keys, span), room, self.SIZES["splits"][-1])
-        while self.local_bytes(site, sizes) > site.target.device.local_bytes:
-            if (
-                4 * _span(site, sizes) > site.target.device.local_bytes // 4
-                and _span(site, sizes) > 8
-            ):
+        while self.local_bytes(site, sizes) > target.device.local_bytes:
+            span = _span(site, sizes)
+            if 4 * span > target.device.local_bytes // 4 and span > 8:
                 sizes["splits"] *= 2
             elif sizes["threads"] > 1:
                 sizes["threads"] //= 2
@@ -111,7 +106,6 @@ class AttentionSplit(AttentionKernel):
         ]
 
     def _attend(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        include_teams(code, sizes["threads"])
         query = attention_of(site).query
         emit_inner_norms(
             site, code, lambda norm: "row" if normalised_operand(norm) is query else "key_row"
@@ -120,33 +114,20 @@ class AttentionSplit(AttentionKernel):
         # Under a finite fill, a group whose keys are all hidden would read all their values.
         emit_heads(site, code, fill=-math.inf if sizes["splits"] > 1 else None)
         define_elements(site, code)
-        code.define(APPENDS=appends, SPLITS=sizes["splits"], SPAN=_span(site, sizes))
+        code.define(APPENDS=appends, SPAN=_span(site, sizes))
         code.define(SHARES_VISIBLE=sizes["splits"] > 1 and attention_of(site).visible is not None)
-        groups = (site.bhwc.rows * sizes["splits"], 1, 1)
-        arrays = self.local_arrays(site, sizes)
-        return Launch(
-            cl_file("kernels/attention/split"),
-            groups,
-            sizes["threads"],
-            self.name,
-            local_arrays=arrays,
-        )
+        return self.launch(site, sizes, code, site.bhwc.rows * sizes["splits"])
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        bhwc, splits = site.bhwc, sizes["splits"]
+        bhwc = site.bhwc
+        splits = sizes["splits"]
         code.define(store=code.store(site, 1))
         if splits == 1:
             return self._attend(site, sizes, code)
-        partial = code.arguments.scratch(np.float32, bhwc.rows * splits * (bhwc.channels + 2))
-
-        def attend(code: Prelude) -> Launch:
-            code.define(PARTIAL=code.arguments.writes(partial))
-            return self._attend(site, sizes, code)
-
-        code.launch_first(attend)
+        scratch = code.arguments.scratch(np.float32, bhwc.rows * splits * (bhwc.channels + 2))
+        code.launch_first(partial(self._attend, site, sizes), PARTIAL=scratch)
         threads = min(64, site.target.device.max_threads)
-        code.define(PARTIAL=code.arguments.reads(partial), SPLITS=splits, THREADS=threads)
-        code.define(**bhwc.defines("DST"))
+        code.define(**bhwc.defines("DST"), SPLITS=splits)
         emit_skipped_keys(site, code, skips=True)
         groups = groups_for(math.prod(bhwc), threads)
         return Launch(cl_file("kernels/attention/combine"), groups, threads, "attention_combine")

@@ -2,7 +2,6 @@
 
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
-from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Launch, Sizes
@@ -59,10 +58,5 @@ class AttentionTiled(AttentionKernel):
         update_caches_first(site, code)
         emit_heads(site, code)
         emit_skipped_keys(site, code, skips=attention_of(site).visible is not None)
-        code.define(TILE_ROWS=sizes["rows"], MY_KEYS=sizes["keys"], TEAM=sizes["team"])
-        code.define(THREADS=sizes["threads"], store=code.store(site, 4))
-        groups = (_groups(site, sizes), 1, 1)
-        arrays = self.local_arrays(site, sizes)
-        return Launch(
-            cl_file("kernels/attention/tiled"), groups, sizes["threads"], local_arrays=arrays
-        )
+        code.define(TILE_ROWS=sizes["rows"], MY_KEYS=sizes["keys"], store=code.store(site, 4))
+        return self.launch(site, sizes, code, _groups(site, sizes))

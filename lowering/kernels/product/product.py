@@ -2,6 +2,7 @@
 
 from abc import ABC
 from collections.abc import Iterable
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -22,6 +23,7 @@ from .weights import emit_weights
 from .work import is_short, work_of
 
 _PARTS = (1, 2, 3, 4, 6, 8, 9, 12, 16)
+_SIZE_NAMES = {"rows": "UNIT_ROWS", "columns": "UNIT_COLUMNS"}
 
 
 def _emit_instruction(tiling: Tiling, code: Prelude) -> None:
@@ -86,21 +88,13 @@ def _emit_rows(tiling: Tiling, code: Prelude) -> None:
     code.include(cl_file("kernels/product/rows"))
 
 
-def _emit_main_loop(tiling: Tiling, entry: str, code: Prelude) -> Launch:
+def _emit_main_loop(tiling: Tiling, entry: str, finished_type: str, code: Prelude) -> Launch:
     of = tiling.of
     code.computes_half = of.sums_halves
     code.is_joinable = is_short(tiling)
     ring_slots, side_slots = tiling.step_slots()
     code.define(
-        UNIT_ROWS=tiling.rows,
-        UNIT_COLUMNS=tiling.columns,
-        ROW_UNITS=tiling.row_units,
-        COLUMN_UNITS=tiling.column_units,
-        SPLITS=tiling.splits,
-        PIECES=tiling.pieces,
-        STEPS=tiling.steps,
-        BUFFERS=tiling.buffers,
-        PARTS=tiling.parts,
+        **{_SIZE_NAMES.get(name, name.upper()): size for name, size in tiling.sizes.items()},
         COLUMN_TILES=tiling.column_tiles,
         PHASE_TILES=tiling.phase_tiles,
         PHASE="(PHASES > 1 ? (uint)get_group_id(0) / PHASE_TILES : 0)",
@@ -111,6 +105,7 @@ def _emit_main_loop(tiling: Tiling, entry: str, code: Prelude) -> Launch:
         MATRICES=of.matrices,
         STORES_DIRECTLY=tiling.stores_directly,
         BATCH=tiling.batch,
+        FINISHED=finished_type,
     )
     vector = "(float8)(totals[0], totals[1])" if of.matrices == 2 else "totals[0]"
     code.define(**{"SUM_VECTOR(totals)": vector})
@@ -124,9 +119,8 @@ def _emit_main_loop(tiling: Tiling, entry: str, code: Prelude) -> Launch:
     code.include(cl_file("kernels/product/staging"))
     code.include(cl_file("kernels/product/result"))
     groups = (tiling.phase_tiles * of.gemm.phases, tiling.parts, 1)
-    return Launch(
-        cl_file("kernels/product/product"), groups, tiling.threads, entry, _arrays(tiling)
-    )
+    text = cl_file("kernels/product/product")
+    return Launch(text, groups, tiling.threads, entry, _arrays(tiling))
 
 
 def _emit_in_parts(tiling: Tiling, entry: str, code: Prelude) -> Launch:
@@ -136,18 +130,12 @@ def _emit_in_parts(tiling: Tiling, entry: str, code: Prelude) -> Launch:
     vectors = gemm.rows * site.bhwc.slices()
     lanes = 4 * tiling.of.matrices
     sums = f"{tiling.of.total_type}{lanes}"
-    partial = code.arguments.scratch(np.float32, tiling.parts * vectors * lanes)
-
-    def multiply(code: Prelude) -> Launch:
-        code.define(PARTIAL=code.arguments.writes(partial), FINISHED=sums)
-        return _emit_main_loop(tiling, entry, code)
-
-    code.launch_first(multiply)
+    scratch = code.arguments.scratch(np.float32, tiling.parts * vectors * lanes)
+    code.launch_first(partial(_emit_main_loop, tiling, entry, sums), PARTIAL=scratch)
     is_long = vectors > 512 * site.target.device.compute_units
     threads = min(512 if is_long else 128, site.target.largest_group)
-    code.define(PARTIAL=code.arguments.reads(partial), SUM_TYPE=sums)
     code.define(**site.bhwc.defines("DST"), ROWS=gemm.rows, OUTPUTS=gemm.outputs)
-    code.define(PARTS=tiling.parts, store=code.store(site, 4))
+    code.define(PARTS=tiling.parts, SUM_TYPE=sums, store=code.store(site, 4))
     body = cl_file("kernels/product/combine")
     return Launch(body, groups_for(vectors, threads), threads, "product_combine")
 
@@ -220,9 +208,8 @@ class Product(Kernel, ABC):
             tiling.of.bytes.prepare_store(code, 4)
         if tiling.parts > 1:
             return _emit_in_parts(tiling, self.name, code)
-        code.define(FINISHED=register_type(d.dtype_of(site.root), 4))
         code.define(finish=code.finisher(site, 4), write=code.writer(site, 4))
-        return _emit_main_loop(tiling, self.name, code)
+        return _emit_main_loop(tiling, self.name, register_type(d.dtype_of(site.root), 4), code)
 
 
 class ProductFma(Product):
@@ -290,15 +277,11 @@ class ProductDpas8(Product):
     name = "product_dpas8"
     INSTRUCTION = intel.DPAS8
     SIZES = {
+        **ProductWmma11.SIZES,
         "rows": (8, 16, 32),
         "columns": (8, 16, 32),
         "row_units": (1, 2, 4, 8, 16),
         "column_units": (1, 2, 4, 8),
-        "splits": (1, 2, 4),
-        "pieces": (2, 4, 8),
-        "steps": (1, 2, 4),
-        "buffers": (2,),
-        "parts": _PARTS,
     }
 
 

@@ -3,13 +3,12 @@
 from ....dialects import is_constant
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import bhwc_of, ceil_div, power_of_two
-from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from ...instructions import PREFETCH_SINK
 from ...selection.site import Site, aligned_operands
 from ..base import SWITCH, Launch, Sizes
 from ..inner_norms import emit_inner_norms
-from ..teams import TEAM_SIZES, include_teams, largest_team
+from ..teams import TEAM_SIZES, largest_team
 from .projection import Projection, ProjectKernel, projection_of
 
 _CHUNKS_IN_FLIGHT = 8
@@ -47,6 +46,7 @@ class ProjectMatvec(ProjectKernel):
     name = "project_matvec"
     STORE_LANES = 1
     TAKES_INNER_NORMS = True
+    HAS_TEAMS = True
     SIZES = {
         "tile": (1, 2, 4, 8),
         "splits": TEAM_SIZES[:9],
@@ -80,26 +80,19 @@ class ProjectMatvec(ProjectKernel):
         return None if is_ordered else "it needs tile <= splits <= threads"
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
-        arrays = [local_array("float", "parts", sizes["threads"]), PREFETCH_SINK]
+        arrays = [*super().local_arrays(site, sizes), PREFETCH_SINK]
         return [*arrays, _held(projection_of(site))] if sizes["staged"] else arrays
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         projection = projection_of(site)
-        tile = sizes["tile"]
-        splits = sizes["splits"]
-        threads = sizes["threads"]
-        steps = ceil_div(projection.depth // _chunk(projection), splits)
-        most = max(_CHUNKS_IN_FLIGHT // (tile * len(projection.layers)), 1)
+        steps = ceil_div(projection.depth // _chunk(projection), sizes["splits"])
+        most = max(_CHUNKS_IN_FLIGHT // (sizes["tile"] * len(projection.layers)), 1)
         projection.emit(site, code, _chunk(projection))
-        include_teams(code, threads)
         emit_inner_norms(site, code, lambda _norm: "0")
         if site.target.instruction("prefetch"):
             _prefetch_addends(site, code)
-        code.define(TILE=tile, SPLITS=splits, STAGED=sizes["staged"])
         code.define(STEPS=ceil_div(steps, ceil_div(steps, most)))
         code.define(input=code.reader(projection.input, 4), store=code.store(site, 1))
-        groups = ceil_div(projection.outputs, threads // splits * tile) * projection.rows
-        arrays = self.local_arrays(site, sizes)
-        return Launch(
-            cl_file("kernels/project/matvec"), (groups, 1, 1), threads, local_arrays=arrays
-        )
+        group_outputs = sizes["threads"] // sizes["splits"] * sizes["tile"]
+        groups = ceil_div(projection.outputs, group_outputs) * projection.rows
+        return self.launch(site, sizes, code, groups)
