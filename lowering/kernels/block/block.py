@@ -1,6 +1,7 @@
 """One launch for several layers, or for one layer whose sums must be split to fill the GPU."""
 
 from collections.abc import Iterable
+from textwrap import indent
 
 import numpy as np
 
@@ -114,7 +115,7 @@ def _reduction(site: Site, code: Prelude) -> dict[str, object]:
 def _emit_stage(
     plan: BlockPlan, planned: Planned, scratch: int, weights: Weights | None, code: Prelude
 ) -> list[str]:
-    """Define the stage's functions, and return the calls."""
+    """Define the stage's functions, and give their names. A barrier must part them."""
     site, stage, footprint, slices, schedule = planned
     bhwc = site.bhwc
     down, across, _ = plan.tile.counts(plan.bhwc)
@@ -134,25 +135,29 @@ def _emit_stage(
         "sum": "int" if site.multiplies_integers else "float",
         "is_strip": stage.kind == "depthwise",
     }
-    parts = ["each"]
+
+    def text(part: str, **changes: object) -> str:
+        return instantiate(f"kernels/block/stage_{part}", name=name, **values | changes)
+
+    def each(statements: str, function: str = name, **changes: object) -> str:
+        return text("each", function=function, statements=indent(statements, "    "), **changes)
+
+    code.include(text("region"))
     if weights:
-        parts = ["window", "mma" if schedule.columns else "conv"]
         values |= _convolution(planned, weights, code) | {"store": code.store(site, 4)}
+        code.include(text("window") + text("mma" if schedule.columns else "conv"))
     elif stage.kind == "reduce":
-        parts = ["reduce"]
         values |= _reduction(site, code) | {"store": code.store(site, 4)}
+        code.include(each(text("reduce")))
     elif stage.kind == "depthwise":
         strip = emit_strip(site, schedule.rows, 4, code, schedule.is_rolled)
-        values["compute"] = f"{strip}(CONTEXT, p, c, true)"
+        code.include(each(f"{strip}(CONTEXT, p, c, true);\n"))
     else:
-        values["compute"] = map_statement(site, 4, code)
-    calls = [f"{name}(CONTEXT);"]
-    if schedule.splits > 1:
-        parts.append("combine")
-        calls.append(f"{name}_combine(CONTEXT);")
-    for part in ("region", *parts):
-        code.include(instantiate(f"kernels/block/stage_{part}", name=name, **values))
-    return calls
+        code.include(each(f"{map_statement(site, 4, code)};\n"))
+    if schedule.splits == 1:
+        return [name]
+    code.include(each(text("combine"), f"{name}_combine", rows=1, splits=1))
+    return [name, f"{name}_combine"]
 
 
 class BlockKernel(Kernel):
@@ -209,7 +214,7 @@ class BlockKernel(Kernel):
                     d.dtype_of(planned.site.root),
                 )
             calls += _emit_stage(plan, planned, offsets[2 * index + 1], weights.get(planned), code)
-        statements = [" barrier(CLK_LOCAL_MEM_FENCE);\n  ".join(calls)]
+        statements = [" barrier(CLK_LOCAL_MEM_FENCE);\n  ".join(f"{n}(CONTEXT);" for n in calls)]
         others = range(after_weights, code.arguments.data_bytes())
         if first := list(prefetches(plan, weights, others, code)):
             statements = [*first, *statements, "AWAIT_PREFETCHES;"]

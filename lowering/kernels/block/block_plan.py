@@ -13,7 +13,7 @@ from ...memory import arena
 from ...selection.cost import Work
 from ...selection.site import Site
 from .footprints import Footprint, Span, read_paths
-from .schedules import Schedule, schedule
+from .schedules import Schedule, even_pieces, schedule
 from .stages import Stage, describe
 
 _RESIDENT_THREADS = 768
@@ -36,19 +36,14 @@ class Tile(NamedTuple):
         return bhwc.batch * math.prod(self.counts(bhwc))
 
 
-def _even(size: int) -> list[int]:
-    """Tile lengths near `_LENGTHS` that leave the least overhang."""
-    return sorted({ceil_div(size, ceil_div(size, length)) for length in _LENGTHS})
-
-
 @lru_cache(maxsize=256)
 def tiles_for(bhwc: Bhwc, compute_units: int, max_threads: int) -> list[Tile]:
     """The tiles worth weighing: squarish, and about one for each compute unit."""
     slices = bhwc.slices()
     shares = {ceil_div(slices, n) for n in (*_LENGTHS, 64, 128)}
     found: list[Tile] = []
-    for height in _even(bhwc.height):
-        for width in _even(bhwc.width):
+    for height in even_pieces(bhwc.height, _LENGTHS):
+        for width in even_pieces(bhwc.width, _LENGTHS):
             squarish = min(height, bhwc.width) <= width <= 2 * height + 1 or height == bhwc.height
             for share in sorted(n for n in shares if squarish and n >= min(2, slices)):
                 groups = Tile(height, width, share, 0).groups(bhwc)
@@ -108,10 +103,10 @@ class BlockPlan:
         resident = max(1, _RESIDENT_THREADS // tile.threads)
         self.load = self.target.load(tile.groups(self.bhwc), tile.threads, resident, is_short=True)
         self.work = Work(launches=1).under(self.load)
-        down, across, shares = tile.counts(self.bhwc)
-        y = Span(tile.height * (down > 1), 0, tile.height).within(self.bhwc.height)
-        x = Span(tile.width * (across > 1), 0, tile.width).within(self.bhwc.width)
-        self._wanted: dict[SSAValue, Footprint] = {last.op.results[0]: Footprint(y, x, shares > 1)}
+        y = Span(tile.height, 0, tile.height).within(self.bhwc.height)
+        x = Span(tile.width, 0, tile.width).within(self.bhwc.width)
+        footprint = Footprint(y, x, split=tile.slices < self.bhwc.slices())
+        self._wanted: dict[SSAValue, Footprint] = {last.op.results[0]: footprint}
         self._fetched: dict[SSAValue, int] = {}
         self._from_other_batches: set[SSAValue] = set()
         self._last_reader: dict[SSAValue, int] = {}

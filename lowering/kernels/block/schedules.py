@@ -1,7 +1,7 @@
 """How a stage shares its work among a block's threads, and what the cost model counts for it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -109,6 +109,11 @@ class _Region(NamedTuple):
         )
 
 
+def even_pieces(size: int, lengths: Iterable[int]) -> list[int]:
+    """The shortest lengths that cut `size` into as few pieces as these do."""
+    return sorted({ceil_div(size, ceil_div(size, length)) for length in lengths})
+
+
 def _batches(steps: int, splits: int, longest: float) -> tuple[int, int]:
     """The steps of a batch, and of all that one thread takes. Its batches are alike."""
     own_steps = ceil_div(steps, splits)
@@ -176,10 +181,10 @@ def _summed(region: _Region, rows: int, splits: int, columns: int = 0) -> Schedu
     return Schedule(rows, splits, work, columns, own, unroll, steps * splits)
 
 
-def _splits(steps: int, idle: int, vectors: int) -> set[int]:
+def _splits(steps: int, idle: int, vectors: int) -> list[int]:
     """Those worth weighing, if there are `idle` times as many threads as one split needs."""
     room = min(idle, SCRATCH_VECTORS // vectors)
-    return {ceil_div(steps, ceil_div(steps, n)) for n in (1, max(room // 2, 1), max(room, 1))}
+    return even_pieces(steps, (1, max(room // 2, 1), max(room, 1)))
 
 
 def _on_tensor_cores(region: _Region) -> Iterator[Schedule]:
@@ -226,15 +231,11 @@ def _schedules(region: _Region, width: int) -> Iterator[Schedule]:
     elif stage.kind == "depthwise":
         yield from (_depthwise(region, n) for n in range(1, most_pixels + 1) if width % n == 0)
     else:
-        for most in (1, 2, 4, 8) if stage.kind == "conv" else (1,):
-            groups = ceil_div(pixels, most)
-            rows = ceil_div(pixels, groups)
-            if rows > most_pixels:
-                break
-            for splits in _splits(stage.steps, threads // (groups * slices), pixels * slices):
+        wanted = (1, 2, 4, 8) if stage.kind == "conv" else (1,)
+        for rows in (n for n in even_pieces(pixels, wanted) if n <= most_pixels):
+            idle = threads // (ceil_div(pixels, rows) * slices)
+            for splits in _splits(stage.steps, idle, pixels * slices):
                 yield _summed(region, rows, splits)
-            if most >= pixels:
-                break
         if stage.suits_tensor_cores and threads % stage.subgroup_size == 0:
             yield from _on_tensor_cores(region)
 

@@ -77,15 +77,21 @@ class Tconv3x3(Kernel):
     ANCHOR = d.TransposeConv2DOp
     SIZES = {"staged": SWITCH, "threads": GROUP_SIZES}
     WINDOW: ClassVar[int] = 3
+    PADS: ClassVar[tuple[int, ...]] = ()
+    """What its pads must start with."""
+    NEEDS: ClassVar[str] = "a 3x3 window and stride 2"
     IS_THIN: ClassVar[bool] = False
     """Whether a thread computes all channels, so that each input is read once."""
 
-    def fits_window(self, op: d.TransposeConv2DOp) -> bool:
-        return op.window == (self.WINDOW, self.WINDOW) and op.strides.data == (2, 2)
-
     def declines(self, site: Site, sizes: Sizes) -> str | None:
-        fits = self.fits_window(site.anchor_as(d.TransposeConv2DOp))
-        return None if fits else "it needs a 3x3 window and stride 2"
+        op = site.anchor_as(d.TransposeConv2DOp)
+        outputs, *window, depth = d.shape_of(op.weights)
+        fits = window == [self.WINDOW, self.WINDOW] and op.strides.data == (2, 2)
+        has_pads = op.pads.data[: len(self.PADS)] == self.PADS
+        if not fits or not has_pads or (self.IS_THIN and outputs > 8):
+            return f"it needs {self.NEEDS}"
+        packed = (round_up(outputs, 4), *window, round_up(depth, 4))
+        return exceeds_constant_memory(site, *packed) if self.IS_THIN else None
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
         return [local_array("float4", "staged", 4 * self.WINDOW**2)] if sizes["staged"] else []
@@ -111,21 +117,13 @@ class Tconv3x3(Kernel):
 class Tconv3x3Thin(Tconv3x3):
     name = "tconv_3x3_thin"
     SIZES = {"staged": (0,), "threads": GROUP_SIZES}
+    PADS = (1, 1, 1, 1)
+    NEEDS = "at most 8 outputs, a 3x3 window, stride 2 and all pads 1"
     IS_THIN = True
-
-    def declines(self, site: Site, sizes: Sizes) -> str | None:
-        op = site.anchor_as(d.TransposeConv2DOp)
-        outputs, *_, depth = d.shape_of(op.weights)
-        if outputs > 8 or not self.fits_window(op) or op.pads.data != (1, 1, 1, 1):
-            return "it needs at most 8 outputs, a 3x3 window, stride 2 and all pads 1"
-        return exceeds_constant_memory(site, round_up(outputs, 4), 9, round_up(depth, 4))
 
 
 class Tconv4x4(Tconv3x3):
     name = "tconv_4x4"
     WINDOW = 4
-
-    def declines(self, site: Site, sizes: Sizes) -> str | None:
-        op = site.anchor_as(d.TransposeConv2DOp)
-        fits = self.fits_window(op) and op.pads.data[:2] == (1, 1)
-        return None if fits else "it needs a 4x4 window, stride 2, and top and left pads of 1"
+    PADS = (1, 1)
+    NEEDS = "a 4x4 window, stride 2, and top and left pads of 1"
