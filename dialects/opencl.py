@@ -386,7 +386,7 @@ class JoinOp(KeywordOp):
 
     After each step they wait at a grid barrier, the last argument: two ints or more, which are
     zeros between launches. If a wait runs out, the first one's top bit is set, and the dispatches
-    themselves must run instead.
+    themselves must run instead. The kernel takes `scalars`, as ints, after the arguments.
     """
 
     name = "opencl.join"
@@ -397,9 +397,11 @@ class JoinOp(KeywordOp):
     steps = prop_def(Int)
     groups = prop_def(Int)
     threads = prop_def(Int)
+    scalars = prop_def(Ints, default_value=Ints(()))
 
     def verify_(self) -> None:
         require(self.arguments, "takes a grid barrier last")
+        require(all(abs(n) < 2**31 for n in self.scalars.data), "scalars must fit in 32 bits")
         _check_view(self.arguments[-1], GRID_BARRIER_BYTES, "outputs")
         counts = (self.dispatches, self.steps, self.groups, self.threads)
         require(min(count.data for count in counts) > 0, "its counts must be positive")

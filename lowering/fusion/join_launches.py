@@ -1,9 +1,10 @@
 """Joins runs of short dispatches into one kernel that stays on the device from step to step."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from xdsl.context import Context
@@ -13,7 +14,8 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import opencl
-from ...dialects.attributes import Int, Texts
+from ...dialects.attributes import Int, Ints, Texts
+from ...dialects.kernel import KernelRecord, Parameter
 from ...dialects.layout import round_up
 from ...errors import CompileError
 from ...passes.remarks import remark
@@ -101,7 +103,20 @@ class _Run:
         self.bodies[op] = body
         self.pointers.update(dict.fromkeys(_span(memory).whole for memory in op.arguments))
 
-    def calls(self) -> list[list[Call]]:
+    @cached_property
+    def steps(self) -> list[list[opencl.DispatchOp]]:
+        """Once all its dispatches have been added."""
+        return _steps(list(self.bodies))
+
+    @property
+    def scalars(self) -> list[int]:
+        """Those of all its dispatches, in order."""
+        return [scalar for op in self.bodies for scalar in op.scalars.data]
+
+    def calls(self, scalars: Sequence[str]) -> list[list[Call]]:
+        """`scalars` has an expression for each of its own."""
+        remaining = iter(scalars)
+        scalars_of = {op: [next(remaining) for _ in op.scalars.data] for op in self.bodies}
         names = {memory: f"m{index}" for index, memory in enumerate(self.pointers)}
         numbers = {op: number for number, op in enumerate(self.bodies)}
 
@@ -114,10 +129,10 @@ class _Run:
                 if isinstance(span.whole.owner, opencl.DataOp | opencl.StateOp)
                 and span.end in _PREFETCHED_BYTES
             ]
-            arguments = [*pointers, *map(str, op.scalars.data)]
+            arguments = [*pointers, *scalars_of[op]]
             return Call(self.bodies[op], arguments, weights, numbers[op])
 
-        return [[call(op) for op in step] for step in _steps(list(self.bodies))]
+        return [[call(op) for op in step] for step in self.steps]
 
 
 def _body(op: opencl.DispatchOp, joint: Joint, target: Target) -> Body | None:
@@ -199,6 +214,35 @@ def _grid_barrier(program: opencl.ProgramOp, size: int) -> SSAValue:
     return view.result
 
 
+def _record(joint: Joint, run: _Run, passed: Sequence[int], waits_first: bool) -> KernelRecord:
+    """The scalars at the places `passed` are its last parameters, and the others constants."""
+    scalars = [f"s{i}" if i in passed else str(value) for i, value in enumerate(run.scalars)]
+    record = joint.record(run.calls(scalars), len(run.pointers), waits_first)
+    parameters = (Parameter("int", scalars[place]) for place in passed)
+    return replace(record, parameters=(*record.parameters, *parameters))
+
+
+def _kernels(
+    joint: Joint, runs: Sequence[_Run], has_state: bool
+) -> Iterator[tuple[KernelRecord, list[int]]]:
+    """For each run, its kernel and the scalars that it passes.
+
+    Runs that differ only in scalars, as a model's layers often do, share a kernel and its build.
+    """
+    waits = [has_state and index > 0 for index in range(len(runs))]
+    forms = [
+        _record(joint, run, range(len(run.scalars)), waits_first)
+        for run, waits_first in zip(runs, waits, strict=True)
+    ]
+    alike = defaultdict[KernelRecord, list[list[int]]](list)
+    for run, form in zip(runs, forms, strict=True):
+        alike[form].append(run.scalars)
+    for run, form, waits_first in zip(runs, forms, waits, strict=True):
+        by_place = enumerate(zip(*alike[form], strict=True))
+        passed = [place for place, values in by_place if len(set(values)) > 1]
+        yield _record(joint, run, passed, waits_first), [run.scalars[place] for place in passed]
+
+
 def join_launches(program: opencl.ProgramOp, joint: Joint, target: Target, can_undo: bool) -> None:
     has_state = any(isinstance(op, opencl.StateOp) for op in program.body.ops)
     count = sum(isinstance(op, opencl.DispatchOp) for op in program.body.ops)
@@ -215,19 +259,20 @@ def join_launches(program: opencl.ProgramOp, joint: Joint, target: Target, can_u
         remark(program, f"keeps its launches apart: {reason}")
         return
     grid_barrier = _grid_barrier(program, joint.barrier_bytes)
-    for index, run in enumerate(runs):
-        steps = run.calls()
-        record = joint.record(steps, len(run.pointers), waits_first=has_state and index > 0)
-        kernel = opencl.KernelOp.of(record)
+    kernels: dict[KernelRecord, opencl.KernelOp] = {}
+    for run, (record, scalars) in zip(runs, _kernels(joint, runs, has_state), strict=True):
+        new_kernel = [] if record in kernels else [opencl.KernelOp.of(record)]
+        kernels.update((record, op) for op in new_kernel)
         program.needs = Texts(tuple(sorted({*program.needs.data, *record.needs})))
         program.local_bytes = Int(max(program.local_bytes.data, record.local_bytes))
         join = opencl.JoinOp.create(
-            operands=[kernel.result, *run.pointers, grid_barrier],
+            operands=[kernels[record].result, *run.pointers, grid_barrier],
             properties={
                 "dispatches": Int(len(run.bodies)),
-                "steps": Int(len(steps)),
+                "steps": Int(len(run.steps)),
                 "groups": Int(joint.groups),
                 "threads": Int(joint.threads),
+                "scalars": Ints.of(scalars),
             },
         )
         first = next(iter(run.bodies))
@@ -236,7 +281,7 @@ def join_launches(program: opencl.ProgramOp, joint: Joint, target: Target, can_u
         late = [op for op in owners if isinstance(op, Operation) and first.is_before_in_block(op)]
         for op in late:
             op.detach()
-        Rewriter.insert_op([*late, kernel, join], InsertPoint.before(first))
+        Rewriter.insert_op([*late, *new_kernel, join], InsertPoint.before(first))
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,7 @@ class _Rows:
         self,
         kernel: KernelRecord,
         arguments: Sequence[int],
+        scalars: Sequence[int],
         groups: Sequence[int],
         threads: Sequence[int],
         **more: str | int,
@@ -82,6 +83,8 @@ class _Rows:
             threads=braces(threads),
             argument_count=len(arguments),
             arguments=array("size_t", [self.places[index] for index in arguments]),
+            scalar_count=len(scalars),
+            scalars=array("int32_t", scalars),
             **more,
         )
 
@@ -91,16 +94,15 @@ class _Rows:
             yield self._launch(
                 program.kernels[each.kernel],
                 each.arguments,
+                each.scalars,
                 each.groups,
                 each.threads,
-                scalar_count=len(each.scalars),
-                scalars=array("int32_t", each.scalars),
                 flushes=interval > 0 and (index + 1) % interval == 0,
                 is_covered=any(0 <= index - join.first < join.count for join in program.joins),
             )
         for join in program.joins:
             sizes = (join.groups, 1, 1), (join.threads, 1, 1)
-            yield self._launch(join.kernel, join.arguments, *sizes)
+            yield self._launch(join.kernel, join.arguments, join.scalars, *sizes)
 
     def steps(self, steps: Sequence[Step]) -> Iterator[str]:
         for step in steps:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from ...dialects.kernel import KernelRecord
@@ -76,7 +77,7 @@ class Launcher:
         check_group_sizes(program, bound, self._device)
         self._plain |= bound
         for join, each in zip(joins, built[len(needed) :], strict=True):
-            given = [memories[index] for index in join.arguments]
+            given = [*(memories[index] for index in join.arguments), *map(np.int32, join.scalars)]
             self._joined[join] = bound_kernel(each, join.kernel.entry, given)
 
     def _calls(self, steps: Sequence[Step]) -> list[enqueue.Call]:

@@ -65,6 +65,7 @@ class Join:
     threads: int
     first: int
     count: int
+    scalars: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -249,11 +250,15 @@ def _joins(program: opencl.ProgramOp, index: dict[SSAValue, int]) -> Iterator[Jo
     for op in program.walk():
         before += isinstance(op, opencl.DispatchOp)
         if isinstance(op, opencl.JoinOp):
-            arguments, sizes = (
-                tuple(index[a] for a in op.arguments),
-                (op.groups.data, op.threads.data),
+            yield Join(
+                kernel=_record(op.kernel),
+                arguments=tuple(index[argument] for argument in op.arguments),
+                groups=op.groups.data,
+                threads=op.threads.data,
+                first=before,
+                count=op.dispatches.data,
+                scalars=op.scalars.data,
             )
-            yield Join(_record(op.kernel), arguments, *sizes, before, op.dispatches.data)
 
 
 def _flags(op: opencl.FlagsOp, index: dict[SSAValue, int]) -> Flags:

@@ -22,6 +22,8 @@ from tflgpu.api.model import executable_of
 from tflgpu.api.pipeline import compiler_for
 from tflgpu.dialects.opencl import find_program
 from tflgpu.lowering import CompilePass, JoinLaunchesPass
+from tflgpu.lowering.codegen import emission
+from tflgpu.lowering.fusion import join_launches
 from tflgpu.runtime.drivers.devices import select_device
 from tflgpu.runtime.programs.program import from_ir
 
@@ -55,6 +57,32 @@ def test_one_group_runs_a_whole_model(target, threads, precision):
     g.assert_right(model(*g.inputs), precision)
     on_device = [pyopencl.array.to_device(model.queue, x) for x in g.inputs]
     g.assert_right([y.get() for y in model(*on_device, on_device=True)], precision)
+
+
+def test_runs_that_differ_only_in_scalars_share_a_joint_kernel(monkeypatch):
+    """Each layer writes into a concatenation, at a place that is a scalar."""
+    g = Graph()
+    parts = [g(kind, g.input(1, 3, 5, 8)) for kind in 4 * (d.SoftmaxOp, d.NegOp)]
+    g.returning(g(d.ConcatOp, parts, 3))
+
+    def in_pairs(*arguments):
+        (whole,) = runs(*arguments)
+        bodies = list(whole.bodies.items())
+        for first in range(0, len(bodies), 2):
+            run = join_launches._Run()
+            for dispatch, body in bodies[first : first + 2]:
+                run.add(dispatch, body, 0)
+            yield run
+
+    runs = join_launches._runs
+    monkeypatch.setattr(join_launches, "_runs", in_pairs)
+    monkeypatch.setattr(emission, "_MOST_VARIANTS", 1)
+    program = joined(g, 1)
+    assert len({join.scalars for join in program.joins}) == 4
+    assert len({join.kernel for join in program.joins}) == 1
+    model = CompiledModel(program, None)
+    g.assert_right(model(*g.inputs))
+    assert executable_of(model).launcher.is_joined
 
 
 def test_one_group_attends():
