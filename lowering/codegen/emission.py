@@ -100,7 +100,7 @@ def emit(site: Site, storage: Mapping[SSAValue, Storage], numbers: Iterator[int]
     values = (value for op in site.members for value in (*op.operands, *op.results))
     if any(register_type(d.dtype_of(value)) == "long" for value in values):
         code.needs.add("int64")
-    if kernel.IS_OUTLINED and site.target.has_wide_functions:
+    if kernel.IS_OUTLINED and launch.threads == 1 and site.target.has_wide_functions:
         code.needs.add("wide_functions")
     elif has_wide_vectors(site, sizes):
         code.needs.add("wide_vectors")

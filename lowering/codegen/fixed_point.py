@@ -19,18 +19,27 @@ def _stored(steps: str, lowest: object, highest: object) -> str:
     return f"min(max({steps} + {{zero_point}}, ({{R}})({lowest})), ({{R}})({highest}))"
 
 
+def _rounds_at_once(op: d.RescaleOp) -> bool:
+    """Whether a product of 62 bits leaves room for the zero point and a half, shifted up."""
+    shifts = d.constant_value(op.shift)
+    return shifts is not None and abs(1 + 2 * op.zero_point.data) << int(shifts.max()) < 2**32
+
+
 def _rescale(op: d.RescaleOp, lanes: int, code: KernelText) -> str:
     in_pairs = code.target.is_serial and lanes > 1
+    pairs = vector("long", lanes // 2)
+    shifts = d.constant_value(op.shift)
+    always_shifts = shifts is not None and shifts.min() > 0
+    constants = "{zero_point}, {range[0]}, {range[1]}"
+    if in_pairs and always_shifts and _rounds_at_once(op):
+        code.include(reader_text("rescale_cpu", lanes, pairs=pairs))
+        return f"rescale_once_{{T}}({{a}}, {{b}}, {{c}}, {constants})"
     if not in_pairs:
         code.use("wide_product")
     selectors = [f".s{index:x}" for index in range(lanes)] if lanes > 1 else [""]
     products = ", ".join(f"doubling_product(x{each}, multiplier{each})" for each in selectors)
-    pairs = vector("long", lanes // 2)
     code.include(reader_text("rescale", lanes, in_pairs=in_pairs, pairs=pairs, products=products))
-    shifts = d.constant_value(op.shift)
-    always_shifts = int(shifts is not None and shifts.min() > 0)
-    constants = f"{always_shifts}, {{zero_point}}, {{range[0]}}, {{range[1]}}"
-    return f"rescale_{{T}}({{a}}, {{b}}, {{c}}, {constants})"
+    return f"rescale_{{T}}({{a}}, {{b}}, {{c}}, {int(always_shifts)}, {constants})"
 
 
 def _rescale_by_double(op: d.RescaleByDoubleOp, lanes: int, code: KernelText) -> str:

@@ -4,13 +4,17 @@
 #define GAVE_UP 0x80000000u
 #define MOST_TRIES 30000000  // some 0.5 s, since the system may take a core away for a while
 
-// Each counter has cache lines of its own.
-typedef struct { uint count; } __attribute__((aligned(COUNTER_BYTES))) Counter;
-typedef struct { uint done, started, finished; Counter next_of_share[CORES]; } GridBarrier;
+// The items of each kernel are cut into one share for each core, with cache lines of its own.
+typedef struct { uint next, is_owned; } __attribute__((aligned(SHARE_BYTES))) Share;
+typedef struct { uint done, finished; Share shares[CORES]; } GridBarrier;
 typedef struct { uint own_share, empty_shares, done, item; } Core;
 
+// A core that gets the same share in each launch finds its weights in its own cache.
 static inline Core enter(global GridBarrier *grid) {
-  return (Core){atomic_inc(&grid->started) % CORES, 0, 0, 0};
+  uint share = core_number() % CORES;
+  for (int tries = 1; tries < CORES && atomic_xchg(&grid->shares[share].is_owned, 1); tries++)
+    share = (share + 1) % CORES;
+  return (Core){share, 0, 0, 0};
 }
 
 // Takes one of the `count` items from `first` on, if any is left. A core begins with its own share,
@@ -18,7 +22,7 @@ static inline Core enter(global GridBarrier *grid) {
 __attribute__((noinline)) bool take(global GridBarrier *grid, Core *core, uint first, uint count) {
   while (core->empty_shares < CORES) {
     const ulong share = (core->own_share + core->empty_shares) % CORES;
-    global uint *next = &grid->next_of_share[share].count;
+    global uint *next = &grid->shares[share].next;
     const uint seen = acquire_load(next);
     const uint start = first + (share * count + CORES - 1) / CORES;
     const uint item = max(seen, start);
@@ -49,6 +53,6 @@ __attribute__((noinline)) bool await_items(global GridBarrier *grid, uint count)
 // The last core to leave clears the counts for the next launch.
 static inline void leave(global GridBarrier *grid) {
   if (atomic_inc(&grid->finished) < CORES - 1) return;
-  for (int share = 0; share < CORES; share++) grid->next_of_share[share].count = 0;
-  grid->done = grid->started = grid->finished = 0;
+  for (int share = 0; share < CORES; share++) grid->shares[share].next = grid->shares[share].is_owned = 0;
+  grid->done = grid->finished = 0;
 }

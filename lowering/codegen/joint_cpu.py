@@ -8,7 +8,7 @@ from ...dialects.kernel import FUNCTION_IDS, ONE_THREAD_IDS
 from .ctext import cl_file
 from .joint import Body, Joint, Step
 
-_COUNTER_BYTES = 128
+_SHARE_BYTES = 128
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class CpuJoint(Joint):
 
     @property
     def barrier_bytes(self) -> int:
-        return _COUNTER_BYTES * (1 + self.groups)
+        return _SHARE_BYTES * (1 + self.groups)
 
     def _statements(
         self, steps: Sequence[Step], names: dict[Body, str], waits_first: bool
@@ -38,7 +38,7 @@ class CpuJoint(Joint):
 
     def _helpers(self, names: dict[Body, str]) -> Iterator[str]:
         yield "#define CORES JOINT_GROUPS"
-        yield f"#define COUNTER_BYTES {_COUNTER_BYTES}"
+        yield f"#define SHARE_BYTES {_SHARE_BYTES}"
         yield cl_file(f"instructions/{self.barrier.vendor}/grid_barrier")
         yield cl_file("codegen/joint_cpu")
         yield FUNCTION_IDS + ONE_THREAD_IDS

@@ -10,7 +10,7 @@ from ...dialects import FusedOp, GraphOp
 from ...dialects.control import block_of
 from ...dialects.fused import outer_operands
 from ...dialects.signatures import entry_functions
-from ..kernels.conv.separable_cpu import is_separable
+from ..kernels.conv.separable_cpu import is_separable, repays_fusing
 from ..selection.site import Site, launching_blocks, needs_kernel
 from ..vendors.options import TargetedPass
 from .block_cuts import best_blocks
@@ -52,7 +52,9 @@ def _separable_pairs(sites: list[Site]) -> list[list[Site]]:
     return [
         pair
         for pair in pairs
-        if is_separable(*pair) and sum(map(operand_count, pair)) <= MAX_GROUP_OPERANDS
+        if is_separable(*pair)
+        and repays_fusing(*pair)
+        and sum(map(operand_count, pair)) <= MAX_GROUP_OPERANDS
     ]
 
 

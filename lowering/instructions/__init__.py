@@ -25,6 +25,7 @@ Role = Literal[
     "dpas",
     "prefetch",
     "settle",
+    "short_dot",
     "shuffle",
     "wgmma",
     "wide_product",

@@ -41,7 +41,7 @@ class Kernel(ABC):
     """The channels that it stores at a time, if that is not its size `lanes`."""
     MOST_ANCHORS: ClassVar[int] = 1
     IS_OUTLINED: ClassVar[bool] = False
-    """Whether its groups are always one thread, so that PoCL builds it as a function. See
+    """Whether it asks PoCL to build it as a function, where its groups are one thread. See
     `Target.has_wide_functions`."""
     TAKES_INTEGERS: ClassVar[bool] = False
     """Whether it can run a layer of integers."""
@@ -136,7 +136,8 @@ class Kernel(ABC):
             return f"{self.threads(sizes)} threads are more than a work group's {most}"
         if sizes.get("lanes", 4) > 4 and target.uses_images:
             return "images are read four lanes at a time"
-        may_be_wide = target.device.wide_vectors or (self.IS_OUTLINED and target.has_wide_functions)
+        is_outlined = self.IS_OUTLINED and self.threads(sizes) == 1
+        may_be_wide = target.device.wide_vectors or (is_outlined and target.has_wide_functions)
         if not may_be_wide and has_wide_vectors(site, sizes):
             return "the device's compiler gets vectors of more than 32 bytes wrong"
         if reason := self.declines(site, sizes):

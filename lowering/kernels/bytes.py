@@ -21,7 +21,6 @@ from ..target import Target
 from .conv.gemm import Gemm, gemm_of
 from .packing import padded
 
-_INT32 = np.dtype(np.int32)
 _TOP_BIT = 128
 _NIBBLES = range(-8, 8)
 
@@ -29,6 +28,10 @@ _NIBBLES = range(-8, 8)
 def word_of(byte: int) -> int:
     """Four times the same."""
     return int(np.full(4, byte % 256, np.uint8).view(np.int32)[0])
+
+
+def word_literal(byte: int) -> str:
+    return f"({literal(word_of(byte), np.dtype(np.int32))})"
 
 
 def _takes_unsigned(target: Target) -> bool:
@@ -90,7 +93,7 @@ class ByteLayer:
             "input_flip": self.input_shift,
             "weights_zero": self.weights_zero,
         }
-        return {name: f"({literal(word_of(byte), _INT32)})" for name, byte in words.items()}
+        return {name: word_literal(byte) for name, byte in words.items()}
 
     def words(self) -> Array:
         """[phases, taps, depth / 4, outputs], for a packer to rearrange. Zeros are neutral here."""

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from support.byte_graphs import ByteGraph
 from support.graphs import Graph, kernel_names
 from support.layers import attention, projection
 
@@ -98,3 +99,58 @@ def test_blocks_of_queries_share_their_keys():
 def test_a_norm_counts_its_one_row_once_in_a_tile_of_several():
     kernel = d.Choice.of("project_cpu", lanes=4, rows=3)
     projection(1, 32, 8, normed=True, kernel=kernel).check(target="cpu")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "zero", "lowest", "longest"),
+    [(np.int8, -128, -128, 24), (np.int8, 127, -128, 24), (np.int32, 0, -(2**31), 31)],
+)
+def test_two_roundings_as_one_keep_every_tie(dtype, zero, lowest, longest):
+    g = Graph()
+    shifts = np.resize(np.arange(1, longest + 1), 64)
+    multipliers = np.r_[[2**30] * 31, 0, 2**31 - 1, g.rng.integers(2**30, 2**31, 31)]
+    halves = (
+        (np.arange(-300, 300)[:, None] + 0.5) * 2.0 ** (31 + shifts) / np.maximum(multipliers, 1)
+    )
+    near = np.concatenate([halves + step for step in range(-3, 4)]).clip(-(2**31), 2**31 - 1)
+    operands = [g.given(near.astype(np.int32))]
+    operands += [g.constant(multipliers, np.int32), g.constant(shifts, np.int32)]
+    g.returning(g(d.RescaleOp, operands, dtype, zero, (lowest, np.iinfo(dtype).max)))
+    (kernel,) = g.check(target="cpu").kernels
+    assert "rescale_once" in kernel.source
+
+
+@pytest.mark.parametrize(
+    ("width", "window"),
+    [
+        (3, {"pads": (1, 1, 1, 1)}),
+        (29, {"strides": (2, 2), "pads": (0, 0, 1, 1)}),
+        (30, {"dilations": (2, 6), "pads": (2, 6, 2, 6)}),
+        pytest.param(26, {}, marks=pytest.mark.slow),
+        pytest.param(531, {"dilations": (1, 20), "pads": (3, 9, 0, 2)}, marks=pytest.mark.slow),
+    ],
+)
+def test_depthwise_strips_at_the_ends_of_a_line(width, window):
+    g = Graph()
+    g.returning(g.depthwise(g.input(2, 4, width, 19), **window)).check(target="cpu")
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        ("lopsided", {}),
+        pytest.param("signed", {"vnni": False}, marks=pytest.mark.slow),
+        pytest.param("unsigned", {"vnni": True, "emulate": True}, marks=pytest.mark.slow),
+    ],
+)
+def test_depthwise_bytes_pad_with_their_zero_point(form, options):
+    g = ByteGraph(form)
+    g.depthwise(g.input(2, 4, 27, 19), pads=(1, 2, 2, 1))
+    g.returning(*g.sums).check(target="cpu", **options)
+
+
+@pytest.mark.parametrize(("side", "avx2", "count"), [(7, True, 2), (7, False, 1), (14, True, 1)])
+def test_cores_divide_the_weights_of_a_small_image(side, avx2, count):
+    g = Graph()
+    g.returning(g.conv(g.depthwise(g.input(1, side, side, 512), pads=(1, 1, 1, 1)), 96))
+    assert len(g.program(target="cpu", avx2=avx2).dispatches) == count

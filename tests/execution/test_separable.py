@@ -32,7 +32,7 @@ def test_long_lines_have_unguarded_strips_and_tiles_of_their_own():
     g = Graph()
     g.returning(g.conv(g.depthwise(g.input(2, 5, 47, 12), pads=SAME), 16))
     (kernel,) = g.check(target="cpu", compute_units=1).kernels
-    assert "#define IN_LINE 1\n" in kernel.source and "#define INTERIOR_BOTTOM 4\n" in kernel.source
+    assert "#define IN_LINE 1\n" in kernel.source and "#define GUARDS_OTHERS 0\n" in kernel.source
 
 
 @pytest.mark.parametrize(

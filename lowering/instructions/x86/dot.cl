@@ -1,8 +1,16 @@
-#pragma symbols Shorts add_pairs add_dots
+#pragma symbols Shorts add_pairs add_dots flipped
 #if DOT_VERSION == 512
+// A word in all lanes, with bits flipped. The compiler would flip them first, in an ordinary
+// register, from which only a slower instruction can fill the lanes.
+#define DOT_INPUT WORDS
+#define FLIPPED(word) flipped(word, INPUT_FLIP)
+INLINE WORDS flipped(WORDS words, WORDS flip) {
+  if (flip.s0) __asm__("vpxord %1, %0, %0" : "+v"(words) : "v"(flip));
+  return words;
+}
+
 // The input's bytes are unsigned.
-INLINE WORDS add_dots(WORDS sums, int input, WORDS weights) {
-  const WORDS inputs = input;
+INLINE WORDS add_dots(WORDS sums, WORDS inputs, WORDS weights) {
   __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
   return sums;
 }

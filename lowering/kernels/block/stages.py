@@ -13,7 +13,7 @@ from ...selection.site import Site
 from ..bytes import byte_layer
 from ..conv.gemm import gemm_of
 from ..depthwise.depthwise import has_strips
-from ..depthwise.integers import suits_dots
+from ..depthwise.operands import suits_dots
 from .footprints import vector_bytes
 
 # Instructions that finish one vector.

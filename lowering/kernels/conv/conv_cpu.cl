@@ -1,9 +1,7 @@
 // A work item takes ITEM_TILES tiles down the rows, against ITEM_PANELS panels of weights.
-#define PANEL_ITEMS ((PANELS + ITEM_PANELS - 1) / ITEM_PANELS)
-
 KERNEL_BODY {
-  const uint first_tile = get_group_id(0) / PANEL_ITEMS * ITEM_TILES;
-  const int first_panel = get_group_id(0) % PANEL_ITEMS * ITEM_PANELS;
+  const uint first_tile = get_group_id(ROW_AXIS) * ITEM_TILES;
+  const int first_panel = get_group_id(1 - ROW_AXIS) * ITEM_PANELS;
   const uint last_tile = min(first_tile + ITEM_TILES, (uint)TILES_OF(ROWS));
   const int last_panel = min(first_panel + ITEM_PANELS, PANELS);
   _Pragma("unroll 1") for (int panel = first_panel; panel < last_panel; panel++)

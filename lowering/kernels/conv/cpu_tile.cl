@@ -3,9 +3,14 @@
 #pragma symbols store_row multiply_tile
 #define LINE_TILES ((ROW_W + TILE_ROWS - 1) / TILE_ROWS)
 // An element of the input is one float, or a word of four bytes.
+#define ELEMENT_CHANNELS (BYTES ? 4 : 1)
 #define STEPS ((DEPTH + ELEMENT_CHANNELS - 1) / ELEMENT_CHANNELS)
 #if !BYTES
 #define PADDING_WORD 0.0f
+#endif
+#ifndef DOT_INPUT
+#define DOT_INPUT int
+#define FLIPPED(word) ((word) ^ INPUT_FLIP)
 #endif
 #define TILES_OF(rows) \
   (IN_LINE ? (rows) / ROW_W * LINE_TILES : ((rows) + TILE_ROWS - 1) / TILE_ROWS)
@@ -29,13 +34,7 @@ INLINE void multiply_tile(CONTEXT_PARAMETERS, uint start_row, uint end_row, uint
                             ? TILE_ROWS - ROW_W % TILE_ROWS : 0;
   const uint first_row =
       start_row + (IN_LINE ? tile / LINE_TILES * ROW_W + column - repeated : tile * TILE_ROWS);
-  SUMS sums[TILE_ROWS][TILE_VECTORS];
-  UNROLL for (int r = 0; r < TILE_ROWS; r++)
-    UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] = 0;
-#if BYTES
-  SUMS offsets[TILE_ROWS];
-  UNROLL for (int r = 0; r < TILE_ROWS; r++) offsets[r] = 0;
-#endif
+  SUMS sums[TILE_ROWS][TILE_VECTORS] = {0}, offsets[TILE_ROWS] = {0};
   Place origins[TILE_ROWS];
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
     origins[r] = IN_LINE ? origin_after(origin_of(first_row, PHASE), r)
@@ -70,7 +69,7 @@ INLINE void multiply_tile(CONTEXT_PARAMETERS, uint start_row, uint end_row, uint
       if (FETCHES) FETCH(WEIGHTS + LANES * ahead++);
       UNROLL for (int r = 0; r < TILE_ROWS; r++) {
 #if BYTES
-        const int word = ELEMENT(r, k) ^ INPUT_FLIP;
+        const DOT_INPUT word = FLIPPED(ELEMENT(r, k));
         UNROLL for (int v = 0; v < TILE_VECTORS; v++)
           sums[r][v] = add_dots(sums[r][v], word, weights(step + v));
         if (WEIGHTS_ZERO) offsets[r] = add_dots(offsets[r], word, (SUMS)(WEIGHTS_ZERO));
@@ -81,10 +80,8 @@ INLINE void multiply_tile(CONTEXT_PARAMETERS, uint start_row, uint end_row, uint
       }
     }
   }
-#if BYTES
   UNROLL for (int r = 0; r < TILE_ROWS; r++)
     UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] -= offsets[r];
-#endif
   const uint rows = IN_LINE ? TILE_ROWS : min((uint)TILE_ROWS, end_row - first_row);
 #if TAPS * DEPTH < 96
   UNROLL for (int r = 0; r < TILE_ROWS; r++)

@@ -52,6 +52,9 @@ INLINE Place under_tap(Place origin, uint tap, uint phase) {
 
 // Rows past the end repeat the last one, so that reading them needs no guard.
 #define row_origin(row) origin_of(min((uint)(row), (uint)ROWS - 1), PHASE)
+// What a row reads and writes, from those of an earlier row of the same line: no division needed.
+#define origin_after(p, rows) at((p).b, (p).y, (p).x + (rows) * (KIND == TRANSPOSED ? 1 : STRIDE_X))
+#define destination_after(p, rows) at((p).b, (p).y, (p).x + (rows) * (KIND == TRANSPOSED ? STRIDE_X : 1))
 INLINE bool readable(Place p) { return !PADDED || inside(p, SRC_H, SRC_W); }
 
 // Runs `stores`, which uses STORE_ROW, for a tile that ends before `end_row` and `end_channel`.

@@ -5,7 +5,7 @@ KERNEL_BODY {
   local float4 *tiles = (local float4 *)band;
   const uint first = get_group_id(0) * BAND, end = min(first + BAND, (uint)(DST_B * DST_H));
   _Pragma("unroll 1") for (uint line = first; line < end; line++)
-    convolve_span(CONTEXT, at(line / DST_H, line % DST_H, 0), 0);
+    convolve_span(CONTEXT, at(line / DST_H, line % DST_H, 0));
   _Pragma("unroll 1") for (int panel = 0; panel < PANELS; panel++)
     _Pragma("unroll 1") for (uint tile = 0; tile < TILES_OF((end - first) * DST_W); tile++)
       multiply_tile(CONTEXT, first * DST_W, end * DST_W, tile, panel);

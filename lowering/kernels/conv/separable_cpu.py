@@ -1,5 +1,7 @@
 """A depthwise convolution and the pointwise one after it, in one launch on a CPU."""
 
+import math
+
 from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
@@ -9,7 +11,7 @@ from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes, lanes_for
 from ..depthwise.depthwise import emit_span, has_strips, serial_columns
-from .conv_cpu import ConvCpu, emit_tile, tiling_of
+from .conv_cpu import MANY_WEIGHTS, ConvCpu, emit_tile, tilings
 
 _CACHED_BYTES = 128 * 1024
 
@@ -41,6 +43,13 @@ def is_separable(depthwise: Site, pointwise: Site) -> bool:
     )
 
 
+def repays_fusing(depthwise: Site, pointwise: Site) -> bool:
+    """Each core then reads all weights. Joined launches let it read all inputs instead."""
+    outputs = pointwise.bhwc.channels
+    is_heavy = outputs > pointwise.bhwc.rows and outputs * depthwise.bhwc.channels >= MANY_WEIGHTS
+    return not (is_heavy and pointwise.target.instruction("grid_barrier"))
+
+
 class SeparableCpu(Kernel):
     """`band` is the image rows of one work item. The other sizes are those of `conv_cpu`."""
 
@@ -53,17 +62,21 @@ class SeparableCpu(Kernel):
         return len(site.stages) == 2 and is_separable(*site.stages)
 
     def defaults(self, site: Site) -> Sizes:
-        (depthwise, pointwise), bhwc, target = site.stages, site.bhwc, site.target
-        tile = ConvCpu().defaults(pointwise)
-        tiling = tiling_of(pointwise, tile)
-        most = max(min(target.device.local_bytes, _CACHED_BYTES) // _line_bytes(depthwise), 1)
-
-        def busiest_core(band: int) -> float:
-            turns = ceil_div(ceil_div(bhwc.batch * bhwc.height, band), target.device.compute_units)
-            # Cores start at different times, which smaller items even out.
-            return (turns + 0.25) * (tiling.tiles_of(band * bhwc.width) * tiling.rows + 1)
-
-        return {**tile, "band": min(self.SIZES["band"][:most], key=busiest_core)}
+        depthwise, pointwise = site.stages
+        batch, height, width, _ = site.bhwc
+        device = site.target.device
+        taps = math.prod(depthwise.anchor_as(d.DepthwiseConv2DOp).window)
+        line_cycles = width * taps * depthwise.bhwc.slices(_lanes(depthwise))
+        most = max(min(device.local_bytes, _CACHED_BYTES) // _line_bytes(depthwise), 1)
+        choices: list[tuple[float, Sizes]] = []
+        for tiling in tilings(pointwise):
+            tile_cycles = tiling.tile_cycles()
+            for band in self.SIZES["band"][: min(most, batch * height)]:
+                # Cores start at different times, which smaller items even out.
+                turns = ceil_div(ceil_div(batch * height, band), device.compute_units) + 0.25
+                cycles = tiling.tiles_of(band * width) * tile_cycles + band * line_cycles
+                choices.append((turns * cycles, {**tiling.sizes, "band": band}))
+        return min(choices, key=lambda choice: choice[0])[1]
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
         depthwise = site.stages[0]
@@ -87,8 +100,7 @@ class SeparableCpu(Kernel):
             space="local",
             first_row=f"(int)get_group_id(0) * {band * bhwc.width}",
         )
-        strips = {"lanes": lanes, "columns": serial_columns(depthwise), "threads": 1}
-        emit_span(depthwise, strips, ceil_div(bhwc.width, strips["columns"]), code)
+        emit_span(depthwise, serial_columns(depthwise), lanes, bhwc.width, code)
         emit_tile(pointwise, sizes, code)
         code.define(BAND=band)
         groups = (ceil_div(bhwc.batch * bhwc.height, band), 1, 1)

@@ -39,7 +39,6 @@ class ConvThinCpu(GemmKernel):
 
         gemm.emit(site, code)
         include_teams(code, 1)
-        code.include(cl_file("kernels/conv/lines"))
         code.define(
             LANES=lanes,
             SPAN=_SPAN,

@@ -1,16 +1,17 @@
 #pragma symbols convolve_span
-// Convolves SPAN strips of a row from the pixel `first` on, in the channel vectors of thread `id`.
-INLINE void convolve_span(CONTEXT_PARAMETERS, Place first, uint id) {
-  for (int i = 0; i < SPAN; i++) {
-    const Place p = at(first.b, first.y, first.x + i * COLUMNS);
-    if (p.x >= DST_W) return;
-    // Threads of a GPU would wait for each other's branches, so only a CPU skips the guards.
-    const bool interior = THREADS == 1 && p.y >= INTERIOR_TOP && p.y < INTERIOR_BOTTOM &&
-                          p.x >= INTERIOR_LEFT && p.x + COLUMNS <= INTERIOR_RIGHT;
-    if (interior) {
-      FOR_MY_CHANNELS(id, STRIP_C, STRIP_LANES, strip(CONTEXT, p, c, false));
+#define STRIP_AT(x, near_edge) \
+  FOR_MY_CHANNELS(0, STRIP_C, STRIP_LANES, strip(CONTEXT, at(first.b, first.y, x), c, near_edge))
+
+// Convolves SPAN pixels of a line, from `first` on. A strip at a padded or ragged end has a copy
+// of its own, in which the compiler knows which guards hold.
+INLINE void convolve_span(CONTEXT_PARAMETERS, Place first) {
+  _Pragma("unroll 1") for (int x = first.x; x < min(first.x + SPAN, DST_W); x += COLUMNS) {
+    if (GUARDS_FIRST && x == 0) {
+      STRIP_AT(0, true);
+    } else if (GUARDS_LAST && x == LAST_STRIP) {
+      STRIP_AT(LAST_STRIP, true);
     } else {
-      FOR_MY_CHANNELS(id, STRIP_C, STRIP_LANES, strip(CONTEXT, p, c, true));
+      STRIP_AT(x, GUARDS_OTHERS);
     }
   }
 }

@@ -23,7 +23,8 @@ class Map(Kernel):
 
     def defaults(self, site: Site) -> Sizes:
         wanted = 4096 // site.bhwc.channels if site.target.is_serial else 1
-        span = largest_of(self.SIZES["span"], min(wanted, site.bhwc.rows // 8))
+        items = 4 * site.target.device.compute_units
+        span = largest_of(self.SIZES["span"], min(wanted, site.bhwc.rows // items))
         lanes = 1 if site.bhwc.channels == 1 or site.anchor else lanes_for(site)
         return {"lanes": lanes, "span": span, "threads": group_size_for(site)}
 
