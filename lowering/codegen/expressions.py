@@ -205,6 +205,7 @@ def narrowed(value: str, dtype: DType, lanes: int, code: KernelText) -> str:
 
 
 def _goes_lane_by_lane(op: d.GraphOp, code: KernelText) -> bool:
+    """Whether its form is one for scalars, or is only safe with them."""
     if isinstance(op, d.RescaleByDoubleOp):
         return not code.target.is_serial
     names = FLOAT_EXPRESSIONS.get(type(op), "").translate(_ONLY_NAMES).split()
@@ -215,11 +216,11 @@ def expression(op: d.GraphOp, operands: list[str], lanes: int, code: KernelText)
     """For the op's vector, from the variables that hold those of its operands."""
     result = d.dtype_of(op.result)
     width = 1 if _goes_lane_by_lane(op, code) else lanes
-    in_range = fixed_point.form_of(op, width, code)
-    form = in_range or _form(op, width, code)
+    fixed = fixed_point.form_of(op, width, code)
+    form = fixed or _form(op, width, code)
     if width == lanes:
         text = _filled(form, op, operands, lanes)
     else:
         scalars = ([lane(name, index, lanes) for name in operands] for index in range(lanes))
         text = vector_of(result, lanes, (_filled(form, op, each, 1) for each in scalars))
-    return text if in_range else narrowed(text, result, lanes, code)
+    return text if fixed else narrowed(text, result, lanes, code)

@@ -4,7 +4,6 @@ A joint kernel holds the helpers of many kernels, so it must keep their names ap
 its functions and types in a line `#pragma symbols NAME...`; its macros are its `#define` lines.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -35,7 +34,7 @@ def helper_of(text: str) -> Helper:
     return Helper("".join(kept), tuple(symbols), tuple(macros))
 
 
-def split_kernel(text: str) -> Iterator[Helper]:
+def split_kernel(text: str) -> tuple[Helper, Helper]:
     """A kernel's own helpers, and the statements in its `KERNEL_BODY { ... }`, if it has one."""
     helpers, _, body = text.partition(_BODY_MARKER)
-    return map(helper_of, (helpers, body.rstrip().removesuffix("}")))
+    return helper_of(helpers), helper_of(body.rstrip().removesuffix("}"))

@@ -15,8 +15,6 @@ from .expressions import narrowed
 from .reading import Reading
 from .watches import Watch, watch_body
 
-_PAIR = {"first": "value.lo", "second": "value.hi"}
-
 
 class Storing(Reading):
     def __init__(self, site: Site, arguments: Arguments) -> None:
@@ -69,17 +67,17 @@ class Storing(Reading):
     def _finishing(self, site: Site, lanes: int) -> tuple[list[str], str, str]:
         """The statements, their result, and the type of the `value` that they start from."""
         anchors = site.anchors
-        given = {"anchor": "value"} if len(anchors) == 1 else _PAIR
+        starts = ["value"] if len(anchors) == 1 else ["value.lo", "value.hi"]
         body: list[str] = []
         known: dict[SSAValue, str] = {}
-        for anchor, (name, start) in zip(anchors, given.items(), strict=True):
+        for anchor, start in zip(anchors, starts, strict=True):
             if self.computes_half and isinstance(anchor, d.WeightedOp | d.MatMulOp):
                 body.append(f"{self.watcher(anchor.result, lanes, is_sum=True)}(p, c, {start});")
             if anchor in self.completions:
                 start = self.completions[anchor].format(sums=start)
             elif isinstance(anchor, d.WeightedOp) and anchor.bias is not None:
                 start = f"{start} + {self.broadcast(anchor.bias, anchor.result, lanes)}"
-            known[anchor.result] = name
+            name = known[anchor.result] = f"anchor{len(known)}"
             dtype = d.dtype_of(anchor.result)
             type_ = register_type(dtype, lanes)
             body.append(f"const {type_} {name} = {narrowed(start, dtype, lanes, self)};")

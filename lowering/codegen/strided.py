@@ -25,18 +25,19 @@ class Strided:
 
 
 def _follow(code: Prelude, value: SSAValue) -> tuple[BufferAccessor, Array] | None:
-    op, shape = value.owner, d.shape_of(value)
     if buffer := code.buffer(value):
         rows = as_strided(_ORIGIN, (buffer.bhwc.rows, buffer.bhwc.channels), (buffer.pitch, 1))
-        return buffer, rows.reshape(shape)
-    is_affine = isinstance(op, d.ReshapeOp | d.SliceOp | d.TransposeOp) and code.computing(value)
-    if not (is_affine and isinstance(op, d.GraphOp) and (found := _follow(code, op.operands[0]))):
+        return buffer, rows.reshape(d.shape_of(value))
+    op = code.computing(value)
+    if not isinstance(op, d.ReshapeOp | d.SliceOp | d.TransposeOp):
+        return None
+    if not (found := _follow(code, op.input)):
         return None
     buffer, view = found
     if not isinstance(op, d.ReshapeOp):
         return buffer, MEANINGS[type(op)](op, view)
     try:
-        return buffer, np.reshape(view, shape, copy=False)
+        return buffer, np.reshape(view, d.shape_of(value), copy=False)
     except ValueError:
         return None
 
@@ -48,7 +49,7 @@ def packed_halves(code: Prelude, value: SSAValue) -> Strided | None:
         return None
     buffer, view = found
     offset = buffer.offset + view.ctypes.data - _ORIGIN.ctypes.data
-    strides = tuple(stride * (n > 1) for stride, n in zip(view.strides, view.shape, strict=True))
+    strides = tuple(step if n > 1 else 0 for step, n in zip(view.strides, view.shape, strict=True))
     if strides[-1:] != (1,) or any(n % 8 for n in (offset, view.shape[-1], *strides[:-1])):
         return None
     return Strided(buffer.pointer, offset, strides)

@@ -31,10 +31,6 @@ class Format:
     has_zero_points: bool = False
 
     @property
-    def is_packed(self) -> bool:
-        return self.bits <= 8
-
-    @property
     def float_type(self) -> DType:
         return np.dtype(f"f{self.bits // 8}")
 

@@ -170,3 +170,12 @@ def test_the_help_lists_a_plugin_s_target(monkeypatch, capsys):
         with pytest.raises(SystemExit):
             tool.main(["--help"])
         assert "vivante" in capsys.readouterr().out
+
+
+def test_a_sine_anywhere_in_an_expression_is_safe_from_a_huge_neighbour(monkeypatch):
+    block = Block(arg_types=[d.tensor_type([8])])
+    block.add_op(curve := CurveOp(block.args[0]))
+    x = np.float32([0.001, 1e7, 0.5, 2, -1e20, 0.01, 1, 3])
+    monkeypatch.setitem(FLOAT_EXPRESSIONS, CurveOp, "sin({gain} * {a})")
+    (y,) = compile_model(module_of(block, curve.results))(x)
+    np.testing.assert_allclose(y, np.sin(-2 * x), rtol=1e-5)

@@ -1,6 +1,7 @@
 // A work item copies TILE_ROWS rows of the input, and takes their dot products with ITEM_OUTPUTS rows of
 // weights, TILE at a time. Each byte of a vector holds FIELDS weights, which come out a field at a
 // time. So the copy has the inputs of every byte's lowest field first, then those of the next.
+#pragma symbols weights_of
 #define FIELDS (CHUNK / LANES)
 #define FOR_MY_SUMS                                                             \
   UNROLL for (int o = 0; o < TILE; o++) UNROLL for (int m = 0; m < MATRICES; m++) \
