@@ -1,6 +1,7 @@
 // A work item takes ITEM_ROWS rows of the input against a PANEL of outputs, which are the lanes of
 // its VECTORS. It unpacks their weights once for all its rows, a SEGMENT of the depth at a time, so
 // its inner loop only multiplies and adds, whatever the format.
+#pragma symbols unpack
 #define PANEL (VECTORS / MATRICES * LANES)
 #define FIELDS (32 / BITS)
 #define ROW_WORDS (DEPTH / FIELDS)
