@@ -1,5 +1,6 @@
 // A CPU's vectors of LANES elements.
 #pragma symbols transpose Loose
+#define ROLLED _Pragma("unroll 1")
 #define PASTE(a, b) a##b
 #define WIDE(name, n) PASTE(name, n)
 #define VECTOR(type) WIDE(type, LANES)
