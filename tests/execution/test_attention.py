@@ -94,8 +94,9 @@ def test_the_matrix_instruction(axes, precision):
 
 
 @pytest.mark.slow
-def test_a_token_on_shuffles():
-    g = attention(1, 70, 16, cached_at=29)
+@pytest.mark.parametrize("depth", [16, 48])
+def test_a_token_on_shuffles(depth):
+    g = attention(1, 70, depth, cached_at=29)
     assert "attention_split" in kernel_names(g.check("f16", **with_instructions()))
 
 

@@ -1,5 +1,5 @@
 // With NVIDIA's own vloada_half4 and vstorea_half4, memory-bound kernels take 1.6 times as long.
-#pragma symbols half_to_float unpack_half4 pack_half4 load_half8
+#pragma symbols half_to_float unpack_half4 pack_half4
 #define load_half4(from) unpack_half4(*(global const uint2 *)(from))
 #define store_half4(v, to) (*(global uint2 *)(to) = pack_half4(v))
 
@@ -20,8 +20,4 @@ INLINE uint2 pack_half4(float4 v) {
   asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(low) : "f"(v.y), "f"(v.x));
   asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(v.w), "f"(v.z));
   return (uint2)(low, high);
-}
-INLINE float8 load_half8(global const half *from) {
-  const uint4 bits = *(global const uint4 *)from;
-  return (float8)(unpack_half4(bits.lo), unpack_half4(bits.hi));
 }

@@ -1,9 +1,12 @@
+#pragma symbols unpack_half8
 #define KEY_HEAD(h) ((h) / (HEADS / KEY_HEADS))
 #define DEPTH8 ((DEPTH + 7) / 8)
 #define VALUE_DEPTH8 ((VALUE_DEPTH + 7) / 8)
 #define SCORE(dot) (SOFTCAP > 0 ? SOFTCAP * tanh((dot) * SCALE / SOFTCAP) : (dot) * SCALE)
 // What to subtract from scores whose highest is this, so that a run of -inf gives 0 and not NaN.
 #define SHIFT(highest) ((highest) == -INFINITY ? 0.0f : (highest))
+
+INLINE float8 unpack_half8(uint4 bits) { return (float8)(unpack_half4(bits.lo), unpack_half4(bits.hi)); }
 
 // The keys that any of `count` queries from `t` on can see: the first, and one past the last.
 #define VISIBLE_KEYS(first, end, b, t, h, count)                          \

@@ -35,11 +35,11 @@ def _define_vectors(code: Prelude, name: str, value: SSAValue, axes: str, halves
     """`NAME8(b, t, h, d)` gives eight elements along the last axis, and zeros past its end."""
     last, upper = axes[-1], name.upper()
     code.define(**{f"{upper}_BY_TIME": last == "t"})
-    if code.target.instruction("halves") and last in "td" and (view := packed_halves(code, value)):
+    if not code.target.is_serial and last in "td" and (view := packed_halves(code, value)):
         terms = (f"({axis}) * {stride}" for axis, stride in zip(axes, view.strides, strict=True))
         address = f"({view.pointer} + ({view.offset} + {' + '.join(terms)}))"
         code.define(**{f"{upper}_ADDRESS(b, t, h, d)": address})
-        vector = f"load_half8({address})"
+        vector = f"unpack_half8(*(global const uint4 *){address})"
     elif last in "td":
         read = code.half_reader(value) if halves else code.clean_reader(value, 4)
         four, size = element_at(read, axes), d.shape_of(value)[-1]

@@ -6,6 +6,15 @@
 #define QUERIES (BATCH * TIME * HEADS)
 #define NEWEST_KEY (APPENDS ? newest_key : queries)  // any numbers, for a key that is not read
 #define BATCHED 5  // reads that are in flight together
+// Where they can shuffle, neighbouring lanes share a key, so that they read whole lines.
+#if SHUFFLES && !KEY_BY_TIME
+#define TEAM FEWER(DEPTH8 & -DEPTH8, SUBGROUP_SIZE)
+#else
+#define TEAM 1
+#endif
+#define KEY_LANE(key, d) ((d) < DEPTH ? key1(b, key, g, d) : 0)
+#define KEY_LANES(key, d) KEY_LANE(key, d), KEY_LANE(key, d + 1), KEY_LANE(key, d + 2), KEY_LANE(key, d + 3)
+#define KEY_VECTOR(key, d) (KEY_BY_TIME ? (float8)(KEY_LANES(key, d), KEY_LANES(key, d + 4)) : key8(b, key, g, d))
 
 // In local memory: queries, weights8, partial8, parts, newest_weight, newest_key, newest_value.
 KERNEL_BODY {
@@ -52,45 +61,28 @@ KERNEL_BODY {
   barrier(CLK_LOCAL_MEM_FENCE);
 
   float highest = -INFINITY;
-#if SHUFFLES && !KEY_BY_TIME && SUBGROUP_SIZE % DEPTH8 == 0
-  // Neighbouring lanes share a key, so that a warp reads whole lines.
-  const float8 query = queries[thread % DEPTH8];
-  for (int done = 0; done < span; done += BATCHED * THREADS / DEPTH8) {
-    float8 keys[BATCHED];
-    float scores[BATCHED];
-    UNROLL for (int j = 0; j < BATCHED && j * THREADS / DEPTH8 < SPAN; j++) {
-      const int i = done + (j * THREADS + thread) / DEPTH8;
-      scores[j] = i < span ? weights[i] : -INFINITY;
-      const bool is_stored = !(scores[j] <= HIDDEN) && first + i != key_at;
-      keys[j] = is_stored ? key8(b, first + i, g, thread % DEPTH8 * 8) : NEWEST_KEY[thread % DEPTH8];
+  for (int done = 0; done < span; done += BATCHED * THREADS / TEAM) {
+#define FOR_MY_KEYS \
+  UNROLL for (int j = 0, i = done + thread / TEAM; j < BATCHED && j * THREADS / TEAM < SPAN; j++, i += THREADS / TEAM)
+    float scores[BATCHED], dots[BATCHED] = {0};
+    FOR_MY_KEYS scores[j] = i < span ? weights[i] : -INFINITY;
+    _Pragma("unroll 2") for (int piece = 0; piece < DEPTH8 / TEAM; piece++) {
+      const int v = piece * TEAM + thread % TEAM;
+      float8 keys[BATCHED];
+      FOR_MY_KEYS {
+        const bool is_stored = !(scores[j] <= HIDDEN) && first + i != key_at;
+        keys[j] = is_stored ? KEY_VECTOR(first + i, 8 * v) : NEWEST_KEY[v];
+      }
+      FOR_MY_KEYS dots[j] += total8(queries[v] * keys[j]);
     }
-    UNROLL for (int j = 0; j < BATCHED && j * THREADS / DEPTH8 < SPAN; j++) {
-      const int i = done + (j * THREADS + thread) / DEPTH8;
-      const float dot = team_sum(parts, total8(query * keys[j]), DEPTH8);
+    FOR_MY_KEYS {
+      const float dot = team_sum(parts, dots[j], TEAM);
       if (!(scores[j] <= HIDDEN)) scores[j] += SCORE(dot);
-      if (i < span && thread % DEPTH8 == 0) weights[i] = scores[j];
+      if (i < span && thread % TEAM == 0) weights[i] = scores[j];
       highest = fmax(highest, scores[j]);
     }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-#else
-  for (int i = thread; i < span; i += THREADS) {
-    const int key = first + i;
-    if (!(weights[i] <= HIDDEN)) {
-      float8 dots = 0;
-      if (key == key_at)
-        for (int v = 0; v < DEPTH8; v++) dots += queries[v] * newest_key[v];
-      else if (KEY_BY_TIME)
-        _Pragma("unroll 8") for (int d = 0; d < DEPTH; d++)
-          dots.s0 += ((local float *)queries)[d] * key1(b, key, g, d);
-      else
-        _Pragma("unroll 8") for (int v = 0; v < DEPTH8; v++)
-          dots += queries[v] * key8(b, key, g, 8 * v);
-      weights[i] += SCORE(total8(dots));
-    }
-    highest = fmax(highest, weights[i]);
-  }
-#endif
   highest = team_max(parts, highest, THREADS);
   float sum = 0;
   for (int i = thread; i < span; i += THREADS) {

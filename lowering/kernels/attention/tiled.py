@@ -22,6 +22,7 @@ class AttentionTiled(AttentionKernel):
     """A thread scores `rows` queries against `keys` keys."""
 
     name = "attention_tiled"
+    HAS_LARGE_LOCAL = True
     SIZES = {
         "rows": (1, 2, 4),
         "keys": (1, 2, 4),
@@ -36,7 +37,7 @@ class AttentionTiled(AttentionKernel):
         while sizes["rows"] > 1 and _groups(site, sizes) < target.device.compute_units:
             sizes["rows"] //= 2
         for name, least in (("keys", 2), ("rows", 2), ("keys", 1), ("rows", 1), ("team", 8)):
-            while sizes[name] > least and self.local_bytes(site, sizes) > target.device.local_bytes:
+            while sizes[name] > least and self.local_bytes(site, sizes) > target.large_local_bytes:
                 sizes[name] //= 2
         return sizes
 
