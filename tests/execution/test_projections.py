@@ -58,6 +58,11 @@ def test_weights_of_whole_floats_on_a_cpu(rows):
     projection(rows, 40, 70, bits=32).check(target="cpu")
 
 
+def test_one_token_in_tiles_of_three():
+    kernel = d.Choice.of("project_matvec", tile=3, splits=4, threads=16)
+    projection(1, 192, 37, bits=2, kernel=kernel).check(target="amd")
+
+
 def test_one_token_on_nvidia_s_instructions():
     g = projection(1, 192, 37, gated=True, normed=True, bits=4, block=32)
     assert kernel_names(g.check("f16", **with_instructions())) == ["map", "project_matvec"]

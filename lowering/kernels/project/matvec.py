@@ -1,8 +1,10 @@
 """A matrix times a vector, as for one token. It also takes any product that others decline."""
 
+import math
+
 from ....dialects import is_constant
 from ....dialects.kernel import LocalArray, local_array
-from ....dialects.layout import bhwc_of, ceil_div, power_of_two
+from ....dialects.layout import bhwc_of, ceil_div, round_up
 from ...codegen.prelude import Prelude
 from ...instructions import PREFETCH_SINK
 from ...selection.site import Site, aligned_operands
@@ -13,17 +15,39 @@ from .projection import Projection, ProjectKernel, projection_of
 
 _CHUNKS_IN_FLIGHT = 8
 """Of 16 bytes each, for one thread: with their scales they take 40 registers."""
-_GROUPS_A_UNIT = 1.4
-"""Larger tiles read the input less often, but with fewer groups than this some units idle."""
+_LONGEST_CHUNK = 32
+"""Values. With more, the rows of 2-bit weights would seldom keep all of a team's lanes busy."""
+_MOST_SUMS = 8
+
+# Instructions of one thread.
+_PRODUCT = 3.3
+_READ_INPUT = 1.5
+_SHUFFLE = 8
+_BARRIERS = 150
+_STAGE_VECTOR = 20
+_START = 150
 
 
 def _chunk(projection: Projection) -> int:
-    return projection.longest_chunk(128 // projection.format.bits)
+    return projection.longest_chunk(min(128 // projection.format.bits, _LONGEST_CHUNK))
 
 
 def _held(projection: Projection) -> LocalArray:
     chunks = projection.depth // _chunk(projection)
     return local_array("float4", "held", _chunk(projection) // 4 * (chunks | 1))
+
+
+def _instructions(site: Site, threads: int, tile: int, splits: int) -> float:
+    """On the busiest compute unit, which needs two groups to hide their waits."""
+    projection = projection_of(site)
+    device = site.target.device
+    sums = tile * len(projection.layers)
+    values = round_up(projection.depth, splits * _chunk(projection)) // splits
+    own = _START + _STAGE_VECTOR * projection.depth / 4 / threads
+    own += values * (sums * _PRODUCT + _READ_INPUT) + sums * _SHUFFLE * math.log2(splits)
+    own += sums * _BARRIERS if splits > device.subgroup_size else 0
+    groups = ceil_div(projection.outputs, threads // splits * tile)
+    return own * max(ceil_div(groups, device.compute_units), 2)
 
 
 def _prefetch_addends(site: Site, code: Prelude) -> None:
@@ -47,8 +71,9 @@ class ProjectMatvec(ProjectKernel):
     STORE_LANES = 1
     TAKES_INNER_NORMS = True
     HAS_TEAMS = True
+    HAS_LARGE_LOCAL = True
     SIZES = {
-        "tile": (1, 2, 4, 8),
+        "tile": (1, 2, 3, 4, 6, 8),
         "splits": TEAM_SIZES[:9],
         "staged": SWITCH,
         "threads": TEAM_SIZES[:10],
@@ -56,24 +81,20 @@ class ProjectMatvec(ProjectKernel):
 
     def defaults(self, site: Site) -> Sizes:
         projection = projection_of(site)
-        target = site.target
         threads = largest_team(site, 256)
-        chunks = projection.depth // _chunk(projection)
-        wanted_threads = _GROUPS_A_UNIT * target.device.compute_units * threads
-        splits = min(power_of_two(chunks / 2), target.device.subgroup_size, threads)
-        tile = 4 // len(projection.layers)
-        while tile > 1 and (tile > splits or projection.outputs * splits < wanted_threads * tile):
-            if splits * 2 <= min(chunks // 2, threads):
-                splits *= 2
-            else:
-                tile //= 2
-        if target.joins:
-            # A joint kernel sums so many at a time, and each further round starts from nothing.
-            at_once = target.device.compute_units * target.vendor.joint_threads // splits * tile
-            if at_once < projection.outputs <= 2 * at_once and 2 * tile <= splits:
-                tile *= 2
+        # Fewer neighbours would read less than a line of the cache together.
+        fewest = min(8, threads, projection.depth // _chunk(projection))
+        tiles = [n for n in self.SIZES["tile"] if n * len(projection.layers) <= _MOST_SUMS]
+        shapes = [
+            (n, splits)
+            for splits in TEAM_SIZES
+            for n in tiles
+            if max(n, fewest) <= splits <= threads
+        ]
+        tile, splits = min(shapes, key=lambda shape: _instructions(site, threads, *shape))
         sizes = {"tile": tile, "splits": splits, "staged": 1, "threads": threads}
-        return sizes | {"staged": int(self.local_bytes(site, sizes) <= target.device.local_bytes)}
+        fits = self.local_bytes(site, sizes) <= site.target.large_local_bytes
+        return sizes | {"staged": int(fits)}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
         is_ordered = sizes["tile"] <= sizes["splits"] <= sizes["threads"]
