@@ -41,6 +41,7 @@ from ..lowering.tuning.use_tuning import (
 from ..lowering.vendors import detect_target
 from ..lowering.vendors.options import carried_options, named_options
 from ..passes.carry_state import carry_state
+from ..passes.causal_mask import compute_causal_mask
 from ..passes.debugging import run_passes
 from ..plugins import load_plugins
 from ..runtime import cache
@@ -194,6 +195,7 @@ class _Request:
     repaired: tuple[int, ...] = ()
     """Set, in the same way, once these sites have raised their flags."""
     chunks: int = 1
+    has_causal_mask: bool = False
 
     def _device(self) -> Device:
         # Tuning runs kernels, so it needs the self-test's verdict first.
@@ -240,6 +242,8 @@ class _Request:
             carry_state(main_function(module), self.carried)
         if self.chunks > 1:
             widen(module, compiler, self.chunks)
+        if self.has_causal_mask:
+            compute_causal_mask(main_function(module))
         measured = Tuned(attached_choices(module))
         pinned = configure(module, compiler)
         if self.repaired:
@@ -291,6 +295,7 @@ class _Request:
             self.signature,
             dict(self.carried),
             self.chunks,
+            self.has_causal_mask,
             self.layouts,
             self.part,
         )
@@ -411,6 +416,7 @@ def start_signature(
     beside: Iterable[CompiledModel] = (),
     part: Part | None = None,
     chunks: int = 1,
+    has_causal_mask: bool = False,
 ) -> Callable[[], CompiledModel]:
     """As `compile_model`, for signatures that share `state`. Gives the function that loads it.
 
@@ -420,6 +426,7 @@ def start_signature(
     `beside` holds the signature for other input shapes, whose weights it shares where it can.
     A delegate compiles one `part` in place of a signature.
     A prefill takes `chunks` times its tokens, unless `widen_prefill` raises its error.
+    If it `has_causal_mask`, it takes that as `compute_causal_mask` says.
     """
     seconds = _seconds(tune)
     if carried and state:
@@ -429,7 +436,7 @@ def start_signature(
     request = _Request(precision, target, device, input_shapes, signature, seconds, path)
     layouts = () if seconds else layouts_of(beside)
     request = replace(request, carried=carried or {}, layouts=layouts, part=part, chunks=chunks)
-    return request.start(source, state)
+    return replace(request, has_causal_mask=has_causal_mask).start(source, state)
 
 
 def _at_once(start: Callable[P, Callable[[], T]]) -> Callable[P, T]:

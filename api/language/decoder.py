@@ -1,5 +1,6 @@
 """Runs a language model's signatures on tokens. Its states stay on the device."""
 
+import math
 import operator
 import time
 from collections.abc import Iterable
@@ -76,6 +77,8 @@ class Decoder:
         """Of the overwritten states, by how many tokens they had taken in."""
         self._is_current = True
         """Whether those states hold exactly the context."""
+        self._is_finite = True
+        """Whether every call since the states were cleared has ended in a finite logit."""
 
         signatures = [each for each in signatures if each.length <= self._places]
         signatures.sort(key=lambda each: each.length)
@@ -111,8 +114,11 @@ class Decoder:
     def reset(self) -> None:
         self.tokens.clear()
         self._snapshots.clear()
-        self._state.reset()
+        # The mask hides what is left in a cache, but a NaN would show through it.
+        if self.needs_snapshots or not self._is_finite:
+            self._state.reset()
         self._is_current = True
+        self._is_finite = True
 
     def rewind(self, position: int) -> None:
         """Drop the tokens from `position` on, and more if no snapshot was kept there.
@@ -158,10 +164,15 @@ class Decoder:
         """
         before = self.position
         tokens = self.checked(tokens, before)
+        was_finite = self._is_finite
+        self._is_finite = False
         while True:
             try:
-                return self._append(tokens, returns_to)
+                logits = self._append(tokens, returns_to)
+                self._is_finite = was_finite and math.isfinite(logits[0])
+                return logits
             except RestoreAndRepeat:
+                was_finite = False
                 self._forget(before)
                 self._is_current = False
             except BaseException:

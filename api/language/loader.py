@@ -44,5 +44,6 @@ class Loader:
             carried=signature.carried,
             state=self.state,
             chunks=chunks,
+            has_causal_mask=bool(signature.carried),
             **self.options,
         )

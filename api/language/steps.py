@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ...dialects.signatures import usual_name
 from ...dialects.tensors import Array, DType
@@ -37,10 +36,12 @@ def _mask_values(is_seen: Array, dtype: DType) -> Array:
 
 def _causal_mask(array: Array) -> Feeder:
     length, capacity = array.shape[-2:]
+    if length > 1:
+        # The device computes the mask from these.
+        return lambda chunk: _range(chunk.start, length)[:, None]
     # The rows of all positions are overlapping views of one short array.
     values = _mask_values(_range(0, 2 * capacity - 1) < capacity, array.dtype)
-    rows = sliding_window_view(values, capacity)[::-1]
-    return lambda chunk: rows[chunk.start : chunk.start + length]
+    return lambda chunk: values[capacity - 1 - chunk.start :][:capacity]
 
 
 def _local_mask(array: Array, slots: int, window: int) -> Feeder:

@@ -7,6 +7,7 @@ from ai_edge_litert.interpreter import Interpreter
 from support.tflite_runners import PLAIN
 
 from tflgpu.api.language import loader, planner
+from tflgpu.dialects.signatures import usual_name
 from tflgpu.errors import DeviceError
 
 
@@ -35,6 +36,10 @@ class Signature:
         self.details = self.runner.get_input_details()
         self.inputs = self._ports(self.details)
         self.outputs = self._ports(self.runner.get_output_details())
+        masks = (port for port in self.inputs if usual_name(port.name) == "mask")
+        self.mask = next((port for port in masks if carried and port.shape[-2] > 1), None)
+        if self.mask:
+            self.mask.shape, self.mask.dtype = (*self.mask.shape[:-1], 1), np.dtype(np.int32)
 
     def _ports(self, details):
         return [
@@ -51,6 +56,11 @@ class Signature:
     def __call__(self, *arrays):
         self.calls.append(self.name)
         inputs = {port.name: array for port, array in zip(self.inputs, arrays, strict=True)}
+        if self.mask:
+            detail = self.details[self.mask.name]
+            is_shown = np.arange(detail["shape"][-1]) <= inputs[self.mask.name]
+            added = np.where(is_shown, np.float32(0), -np.inf)
+            inputs[self.mask.name] = is_shown if detail["dtype"] is np.bool_ else added
         for name in self.carried:
             detail, held = self.details[name], self.state.get(name)
             inputs[name] = np.zeros(detail["shape"], detail["dtype"]) if held is None else held

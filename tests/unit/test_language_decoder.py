@@ -139,6 +139,17 @@ def test_an_interrupted_feed_leaves_the_context_as_it_was(monkeypatch):
     assert_follows(model, tiny, [1, 3])
 
 
+def test_a_reset_clears_caches_that_hold_a_nan():
+    tiny = TinyModel("hf")
+    model = LanguageModel(bytes(tiny))
+    model.feed(TOKENS[:5])
+    for cache in model._decoder._state.values():
+        cache[...] = np.nan
+    assert np.isnan(model.feed([7])).all()
+    model.reset()
+    assert_follows(model, tiny, [3, 1])
+
+
 def test_progress_names_each_stage():
     LanguageModel(bytes(TinyModel()), progress=(stages := []).append)
     assert stages == ["reading the model", "compiling decode", "compiling prefill_8"]
