@@ -151,7 +151,7 @@ def test_depthwise_by_dots(target):
     g.depthwise(g.input(2, 5, 7, 11), strides=(1, 2), pads=(1, 2, 1, 0), kernel=kernel)
     emulated = {"target": target, "qcom_dot": True, "emulate": True}
     program = g.returning(*g.sums).check(**with_instructions() if target == "nvidia" else emulated)
-    assert "corrected" in program.kernels[0].source
+    assert "flipped" in program.kernels[0].source
 
 
 @pytest.mark.slow

@@ -104,7 +104,7 @@ def emit_tile(site: Site, sizes: Sizes, code: Prelude) -> None:
         layer.emit(code, lanes)
         element = "int"
         is_direct = source and holds_words(source) and gemm.depth % 4 == 0
-        padding = np.full(gemm.depth // 4, word_of(layer.op.zero_points.data[0]), np.int32)
+        padding = np.full(gemm.depth // 4, word_of(layer.input_zero), np.int32)
         packed, weights = layer.weights(code, panels(layer.words(), 1, lanes * vectors), lanes)
     else:
         layer = None

@@ -2,7 +2,6 @@
 // cache, and then multiplies them by all the pointwise weights.
 // In local memory: band.
 KERNEL_BODY {
-  local float4 *tiles = (local float4 *)band;
   const uint first = get_group_id(0) * BAND, end = min(first + BAND, (uint)(DST_B * DST_H));
   _Pragma("unroll 1") for (uint line = first; line < end; line++)
     convolve_span(CONTEXT, at(line / DST_H, line % DST_H, 0));

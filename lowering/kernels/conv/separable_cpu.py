@@ -6,7 +6,7 @@ from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
 from ...codegen.accessors import BufferAccessor
-from ...codegen.ctext import STORED_TYPES, cl_file, vector
+from ...codegen.ctext import STORED_TYPES, vector
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes, lanes_for
@@ -16,16 +16,11 @@ from .conv_cpu import MANY_WEIGHTS, ConvCpu, emit_tile, tilings
 _CACHED_BYTES = 128 * 1024
 
 
-def _lanes(depthwise: Site) -> int:
-    return lanes_for(depthwise, is_outlined=True)
-
-
-def _pitch(depthwise: Site) -> int:
-    return round_up(depthwise.bhwc.channels, _lanes(depthwise))
-
-
-def _line_bytes(depthwise: Site) -> int:
-    return d.dtype_of(depthwise.root).itemsize * depthwise.bhwc.width * _pitch(depthwise)
+def _band(depthwise: Site, lines: int) -> LocalArray:
+    """Its pixels are whole vectors, so that ragged channels need no stores of their own."""
+    lanes = lanes_for(depthwise, is_outlined=True)
+    element = vector(STORED_TYPES[d.dtype_of(depthwise.root).name], lanes)
+    return local_array(element, "band", lines * depthwise.bhwc.width * depthwise.bhwc.slices(lanes))
 
 
 def is_separable(depthwise: Site, pointwise: Site) -> bool:
@@ -39,7 +34,7 @@ def is_separable(depthwise: Site, pointwise: Site) -> bool:
         and between.has_one_use()
         and d.dtype_of(between).name in ("float32", "int8", "uint8")
         and not (depthwise.has_runtime_weights or pointwise.has_runtime_weights)
-        and _line_bytes(depthwise) <= depthwise.target.device.local_bytes
+        and _band(depthwise, 1).nbytes <= depthwise.target.device.local_bytes
     )
 
 
@@ -66,8 +61,8 @@ class SeparableCpu(Kernel):
         batch, height, width, _ = site.bhwc
         device = site.target.device
         taps = math.prod(depthwise.anchor_as(d.DepthwiseConv2DOp).window)
-        line_cycles = width * taps * depthwise.bhwc.slices(_lanes(depthwise))
-        most = max(min(device.local_bytes, _CACHED_BYTES) // _line_bytes(depthwise), 1)
+        line_cycles = width * taps * depthwise.bhwc.slices(device.lanes)
+        most = max(min(device.local_bytes, _CACHED_BYTES) // _band(depthwise, 1).nbytes, 1)
         choices: list[tuple[float, Sizes]] = []
         for tiling in tilings(pointwise):
             tile_cycles = tiling.tile_cycles()
@@ -79,30 +74,24 @@ class SeparableCpu(Kernel):
         return min(choices, key=lambda choice: choice[0])[1]
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
-        depthwise = site.stages[0]
-        lanes = _lanes(depthwise)
-        vectors = sizes["band"] * depthwise.bhwc.width * _pitch(depthwise) // lanes
-        element = STORED_TYPES[d.dtype_of(depthwise.root).name]
-        return [local_array(vector(element, lanes), "band", vectors)]
+        return [_band(site.stages[0], sizes["band"])]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        (depthwise, pointwise), band = site.stages, sizes["band"]
-        bhwc, lanes, pitch = depthwise.bhwc, _lanes(depthwise), _pitch(depthwise)
+        depthwise, pointwise = site.stages
+        bhwc = depthwise.bhwc
+        lanes = lanes_for(depthwise, is_outlined=True)
+        pitch = round_up(bhwc.channels, lanes)
         dtype = d.dtype_of(depthwise.root)
-        code.add_context("local float4 *", "tiles")
-        # Its pixels are whole vectors, so that ragged channels need no stores of their own.
+        code.add_context("local void *", "band")
         code.tiles[depthwise.op.results[0]] = BufferAccessor(
-            f"(local {STORED_TYPES[dtype.name]} *)tiles",
+            f"(local {STORED_TYPES[dtype.name]} *)band",
             bhwc._replace(channels=pitch),
             dtype,
             offset=0,
             pitch=pitch,
             space="local",
-            first_row=f"(int)get_group_id(0) * {band * bhwc.width}",
+            first_row="(int)get_group_id(0) * BAND * DST_W",
         )
         emit_span(depthwise, serial_columns(depthwise), lanes, bhwc.width, code)
         emit_tile(pointwise, sizes, code)
-        code.define(BAND=band)
-        groups = (ceil_div(bhwc.batch * bhwc.height, band), 1, 1)
-        arrays = self.local_arrays(site, sizes)
-        return Launch(cl_file("kernels/conv/separable_cpu"), groups, 1, local_arrays=arrays)
+        return self.launch(site, sizes, code, ceil_div(bhwc.batch * bhwc.height, sizes["band"]))

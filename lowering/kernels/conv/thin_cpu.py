@@ -2,7 +2,7 @@
 
 from ....dialects.layout import ceil_div
 from ....dialects.tensors import Array
-from ...codegen.ctext import cl_file, vector
+from ...codegen.ctext import vector
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
 from ..base import Launch, Sizes, lanes_for
@@ -40,7 +40,6 @@ class ConvThinCpu(GemmKernel):
         gemm.emit(site, code)
         include_teams(code, 1)
         code.define(
-            LANES=lanes,
             SPAN=_SPAN,
             UNROLL_TAPS="UNROLL" if gemm.taps <= _UNROLLED_TAPS else '_Pragma("unroll 1")',
             floatn=vector("float", lanes),
@@ -50,5 +49,4 @@ class ConvThinCpu(GemmKernel):
             store=code.store(site, 1),
         )
         batch, height, width = gemm.row_shape
-        groups = (batch * height * ceil_div(width, _SPAN), 1, gemm.phases)
-        return Launch(cl_file("kernels/conv/thin_cpu"), groups, 1)
+        return self.launch(site, sizes, code, batch * height * ceil_div(width, _SPAN), gemm.phases)

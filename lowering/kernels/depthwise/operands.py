@@ -9,11 +9,10 @@ from ....dialects.tensors import Array
 from ...codegen.ctext import vector
 from ...codegen.prelude import Prelude
 from ...selection.site import Site
-from ..bytes import input_shift, use_dots, word_literal, word_reader
+from ..bytes import byte_layer, use_dots
 from ..packing import padded
 
 _WHOLE_FLOAT = 3 * 2**22
-_SIGNED_BYTES = range(-128, 128)
 
 
 class Operands(NamedTuple):
@@ -24,31 +23,24 @@ class Operands(NamedTuple):
     store: str
     sum: str
     padding: str
-    has_zero_point: bool = False
     add_product: str = "ADD_PRODUCT"
+    has_zero_point: bool = False
     to_real: str = ""
     from_real: str = ""
 
 
 def suits_dots(site: Site, op: d.DepthwiseConv2DOp) -> bool:
-    """Whether a GPU has a product of bytes, and the weights less their zero point are bytes."""
-    if site.target.is_serial or site.target.instruction("dot") is None:
+    """Whether the device has a product that takes the weights, less their zero point."""
+    if not d.is_constant(op.weights) or d.dtype_of(op.input).itemsize > 1:
         return False
-    known = d.constant_value(op.weights)
-    zero = op.zero_points.data[1]
-    return known is not None and all(
-        int(n) - zero in _SIGNED_BYTES for n in (known.min(), known.max())
-    )
-
-
-def _suits_short_dots(site: Site, op: d.DepthwiseConv2DOp) -> bool:
-    has_bytes = d.dtype_of(op.input).itemsize == d.dtype_of(op.weights).itemsize == 1
-    return has_bytes and d.is_constant(op.weights) and bool(site.target.instruction("short_dot"))
+    role, type_ = ("short_dot", np.int16) if site.target.is_serial else ("dot", np.int8)
+    centred = byte_layer(site).centred
+    return bool(site.target.instruction(role)) and np.array_equal(centred.astype(type_), centred)
 
 
 def operands_of(site: Site, op: d.DepthwiseConv2DOp, lanes: int, code: Prelude) -> Operands:
-    if op.is_integer and (_suits_short_dots(site, op) or (lanes == 4 and suits_dots(site, op))):
-        return _by_dots(site, op, lanes, code)
+    if op.is_integer and suits_dots(site, op) and (lanes == 4 or site.target.is_serial):
+        return _by_dots(site, lanes, code)
 
     def pack(weights: Array) -> Array:
         return padded(weights, 1, 1, 1, lanes)
@@ -76,36 +68,26 @@ def operands_of(site: Site, op: d.DepthwiseConv2DOp, lanes: int, code: Prelude) 
     return Operands(read, weights, code.store(site, lanes), floats, zeros, from_real=to_integers)
 
 
-def _by_dots(site: Site, op: d.DepthwiseConv2DOp, lanes: int, code: Prelude) -> Operands:
+def _by_dots(site: Site, lanes: int, code: Prelude) -> Operands:
     """A channel's word of weights is zeros but for one part. The inputs keep their zero point."""
-    known = d.constant_value(op.weights)
-    assert known is not None
-    input_zero, weights_zero = op.zero_points.data
+    layer = byte_layer(site)
     integers = vector("int", lanes)
-    centred = padded(known.astype(np.int32) - weights_zero, 1, 1, 1, lanes)
+    centred = padded(layer.centred, 1, 1, 1, lanes)
     if site.target.is_serial:
-        words = centred & 0xFFFF
-        read = code.reader(op.input, lanes)
-        padding = f"({integers})({input_zero})"
+        words = centred.astype(np.int32) & 0xFFFF
+        read = code.reader(layer.op.input, lanes)
+        padding = f"({integers})({layer.input_zero})"
+        add_product = "add_short_dots"
         code.use("short_dot")
     else:
         # All four lanes multiply the same word, so no input is unpacked.
         words = centred.reshape(-1, 4).astype(np.uint8)[:, :, None] * np.eye(4, dtype=np.uint8)
-        shift = input_shift(site, op)
-        input_zero += shift
-        flipped = f"{word_reader(op.input, code)}(p, c) ^ {word_literal(shift)}"
-        read = code.function("flipped", "int", [f"return {flipped};"])
-        padding = word_literal(input_zero)
+        flip = layer.constants["input_flip"]
+        read = code.function("flipped", "int", [f"return {layer.reader(code)}(p, c) ^ {flip};"])
+        padding = f"({layer.constants['padding_word']} ^ {flip})"
+        add_product = "add_dots"
         use_dots(code, 4)
-    corrections = code.constant_row(-input_zero * centred.sum((0, 1, 2), np.int32))
-    corrected = f"value + {code.indexed(corrections, lanes)}(c / {lanes})"
-    finish = f"{code.store(site, lanes)}(p, c, {corrected});"
-    return Operands(
-        input=read,
-        weights=code.indexed(code.constant_row(words.view(np.int32)), lanes),
-        store=code.function("corrected", "void", [finish], integers),
-        sum=integers,
-        padding=padding,
-        has_zero_point=True,
-        add_product="add_short_dots" if site.target.is_serial else "add_dots",
-    )
+    layer.prepare_store(code, lanes, flips=not site.target.is_serial)
+    weights = code.indexed(code.constant_row(words.view(np.int32)), lanes)
+    store = code.store(site, lanes)
+    return Operands(read, weights, store, integers, padding, add_product, has_zero_point=True)
