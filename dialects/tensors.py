@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -72,7 +73,12 @@ class Spec(NamedTuple):
 def tensor_type(shape: Sequence[int], dtype: Element = np.float32) -> builtin.TensorType:
     if isinstance(dtype, QuantizedType):
         return builtin.TensorType(dtype, tensor_type(shape).get_shape())
-    spec = Spec(tuple(int(n) for n in shape), np.dtype(dtype))
+    return _type_for(Spec(tuple(map(int, shape)), np.dtype(dtype)))
+
+
+@lru_cache(maxsize=1024)
+def _type_for(spec: Spec) -> builtin.TensorType:
+    """A model has few types, and xDSL verifies each new object."""
     spec.check_limits(may_be_empty=True)
     require(spec.dtype in ELEMENT_TYPES, f"element type {spec.dtype} is not supported")
     return builtin.TensorType(ELEMENT_TYPES[spec.dtype], spec.shape)

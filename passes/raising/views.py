@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from xdsl.ir import Operation, SSAValue
@@ -57,7 +58,8 @@ def broadcast_runs(shape: Shape, full: Shape) -> list[Run]:
     ]
 
 
-def _moved(axis: Axis, places: Sequence[Run]) -> Axis | None:
+@lru_cache(maxsize=1024)
+def _moved(axis: Axis, places: Axis) -> Axis | None:
     """`places` has, for each axis of the present value, where it lies in another."""
     result: list[Run] = []
     units = strides_of([place.size for place in places])
@@ -129,7 +131,8 @@ class View(NamedTuple):
 
     def moved(self, source: SSAValue, places: Sequence[Run]) -> View | None:
         """None if an axis would have to be cut where its size does not divide."""
-        axes = [_moved(axis, joined(places)) for axis in self.axes]
+        places = joined(places)
+        axes = [_moved(axis, places) for axis in self.axes]
         return None if None in axes else View(source, tuple(axis or () for axis in axes))
 
     def above(self) -> View | None:

@@ -246,5 +246,6 @@ def schedule(
 ) -> Schedule:
     """The quickest way to compute a footprint."""
     options = _schedules(_Region(stage, height * width, slices, threads), width)
-    best = min(options, key=lambda option: option.work.under(load).microseconds(rates))
+    rates = rates.under(load)
+    best = min(options, key=lambda option: option.work.microseconds(rates))
     return best._replace(work=best.work.under(load))
