@@ -47,7 +47,13 @@ from ..plugins import load_plugins
 from ..runtime import cache
 from ..runtime.compiling.builders import shared_builders
 from ..runtime.compiling.building import expect_kernels, start_building
-from ..runtime.drivers.devices import Device, device_to_compile_for, select_device
+from ..runtime.drivers.devices import (
+    Device,
+    device_to_compile_for,
+    is_on_trial,
+    select_device,
+    start_device,
+)
 from ..runtime.execution.launcher import first_kernels
 from ..runtime.execution.loading import GroupTooLargeError
 from ..runtime.execution.state import State
@@ -55,6 +61,7 @@ from ..runtime.programs.blobs import Blob, let_go_of
 from ..runtime.programs.program import Program
 from ..runtime.programs.program_cache import load_program, store_program
 from .fingerprint import fingerprint
+from .garbage import few_collections
 from .matrix_trial import proven_dots, proven_features
 from .model import CompiledModel
 from .repair import repair
@@ -135,6 +142,11 @@ def with_groups_that_fit(load: Callable[[int | None], T]) -> T:
             if max_threads and error.max_threads >= max_threads:
                 raise
             max_threads = error.max_threads
+
+
+def _started(program: Program, device: Device) -> Program:
+    start_building(device, first_kernels(program, device))
+    return program
 
 
 @dataclass(frozen=True)
@@ -255,7 +267,6 @@ class _Request:
             # A kernel that was measured to be the quickest is worth a second copy of its weights.
             measured.overrule(s for s in launched_sites(function, target) if s.op not in pinned)
         program = lower(module, compiler, can_undo=bool(self.carried))
-        start_building(device, first_kernels(program, device))
         return replace(program, repaired=self.repaired)
 
     def _graph(self, module: ModuleOp) -> ModuleOp:
@@ -264,7 +275,8 @@ class _Request:
         return module
 
     def from_module(self, module: ModuleOp) -> Program:
-        return self.compile(self._graph(module), self._device())
+        device = self._device()
+        return _started(self.compile(self._graph(module), device), device)
 
     def _module(self, file: _ModelFile) -> ModuleOp:
         if self.part:
@@ -285,7 +297,8 @@ class _Request:
         keep_signature(module, None)
         return module
 
-    def from_file(self, file: _ModelFile) -> Program:
+    def from_file(self, file: _ModelFile, imported: list[ModuleOp]) -> Program:
+        """It takes the file's graph out of `imported`, if that is there already."""
         device = self._device()
         compiler = compiler_for(device, self.target, self.precision)
         shapes = self.input_shapes and [[int(n) for n in shape] for shape in self.input_shapes]
@@ -310,9 +323,9 @@ class _Request:
             and file.companions.follow_from_text
             and (program := load_program(key, file.content))
         ):
-            return program
-        module = self._module(file)
-        program = self.compile(module, device)
+            return _started(program, device)
+        module = imported.pop() if imported else self._module(file)
+        program = _started(self.compile(module, device), device)
         # The IR is full of cycles, which would keep the unpacked weights alive beside the device's.
         del module
         gc.collect()
@@ -339,12 +352,15 @@ class _Request:
         with ThreadPoolExecutor(1) as pool:
             file = pool.submit(_ModelFile.read, source)
             pool.submit(cache.compiler_version)
-            self._device()
+            start_device(self.device)
         return file.result()
 
     def _program(self, source: Source | _ModelFile) -> tuple[Program, "_Recompile | None"]:
         request = self
         own = self._own_copy(source)
+        # The passes wait for the self-test and the probe, but the import need not.
+        is_early = is_on_trial(self.device) and not self.seconds
+        imported = [self._module(own)] if is_early and isinstance(own, _ModelFile) else []
         if not (self.seconds or self.repaired):
             request = replace(request, tuning=TuningStore(self._device(), self.tuning_path).load())
         try:
@@ -352,7 +368,7 @@ class _Request:
             if isinstance(own, ModuleOp):
                 program = request.from_module(own)
             else:
-                program = request.from_file(own)
+                program = request.from_file(own, imported)
         except PassError:
             request.reproduce(own)
             raise
@@ -369,7 +385,8 @@ class _Request:
     ) -> Callable[[], CompiledModel]:
         """Run the passes. Gives the function that puts their program on the device."""
         load_plugins()
-        first = self._program(source)
+        with few_collections():
+            first = self._program(source)
 
         def load(max_threads: int | None) -> CompiledModel:
             smaller = replace(self, max_threads=max_threads)

@@ -12,12 +12,11 @@ from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import NoReturn
 
+from ..api.garbage import OBJECTS_BETWEEN_COLLECTIONS
 from ..errors import TflgpuError
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""Dialects and IR live long. At Python's usual 700, up to a fifth of a run looks for garbage."""
 
 
 class UsageError(TflgpuError):
@@ -40,7 +39,7 @@ def run_tool(name: str, tool: Callable[[], int | None]) -> int:
     def show_note(message: Warning | str, *_place: object, **_more: object) -> None:
         print(f"{name}: note: {message}", file=sys.stderr)
 
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Spares the last collection.
     stdout = sys.stdout
     if isinstance(stdout, io.TextIOWrapper):

@@ -85,7 +85,8 @@ class Decoder:
         names = [name for name in EMBEDDERS if any(name in each.inputs for each in signatures)]
         embedders = {n: load_embedder(files, n, self.vocabulary_size, loader) for n in names}
         self._steps: dict[int, Step] = {}
-        for each, model in zip(signatures, loader.compile_all(parts, signatures), strict=True):
+        models = loader.compile_all(parts, signatures, files.path)
+        for each, model in zip(signatures, models, strict=True):
             padding = padding_of(each) if each.length > 1 else Padding()
             self._steps[each.length] = Step(each, decode, model, padding, embedders)
         self._logits = self._steps[1].outputs.index("logits")

@@ -1,6 +1,7 @@
 """Compiles the signatures of one language model, which share their state."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 from typing import Any
 
 from ...frontend.tflite.model import ModelParts
@@ -8,6 +9,7 @@ from ...runtime.compiling.builders import shared_builders
 from ...runtime.execution.state import State
 from ..model import CompiledModel
 from ..pipeline import start_signature
+from .ahead import lowering_ahead
 from .signatures import Signature
 
 Progress = Callable[[str], None]
@@ -26,11 +28,19 @@ class Loader:
             return self._start(parts, signature, chunks)()
 
     def compile_all(
-        self, parts: ModelParts, signatures: Sequence[Signature]
+        self, parts: ModelParts, signatures: Sequence[Signature], path: str | None = None
     ) -> list[CompiledModel]:
-        """The kernels of each are built while the passes work on the next."""
-        with shared_builders():
-            loads = [self._start(parts, signature, chunks=1) for signature in signatures]
+        """The kernels of each are built while the passes work on the next.
+
+        If `parts` are the main model of a file at `path`, other processes may run those passes.
+        """
+        later = {each.name: self._keywords(each, chunks=1) for each in signatures[1:]}
+        loads: list[Callable[[], CompiledModel]] = []
+        with shared_builders(), lowering_ahead(path, parts, later) as lowered:
+            for signature in signatures:
+                if signature.name in lowered:
+                    wait([lowered[signature.name]])
+                loads.append(self._start(parts, signature, chunks=1))
             return [load() for load in loads]
 
     def _start(
@@ -38,12 +48,13 @@ class Loader:
     ) -> Callable[[], CompiledModel]:
         wider = f" for {chunks * signature.length} tokens" if chunks > 1 else ""
         self._progress(f"compiling {signature.name}{wider}")
-        return start_signature(
-            parts,
-            signature.name,
-            carried=signature.carried,
-            state=self.state,
-            chunks=chunks,
-            has_causal_mask=bool(signature.carried),
+        keywords = self._keywords(signature, chunks)
+        return start_signature(parts, signature.name, state=self.state, **keywords)
+
+    def _keywords(self, signature: Signature, chunks: int) -> dict[str, Any]:
+        return {
+            "carried": signature.carried,
+            "chunks": chunks,
+            "has_causal_mask": bool(signature.carried),
             **self.options,
-        )
+        }

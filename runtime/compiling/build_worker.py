@@ -18,6 +18,8 @@ BUNDLED_POCL = "PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6"
 _CPU_NAME_OFFSET = 0x280
 """Of `llvm_cpu` in that one build's device record."""
 _SM_90A_PREFIX = b"trap; // sm_90a: "
+_QUICK_ASSEMBLY = b" -cl-nv-opt-level=1"
+"""For a build of which only the PTX is kept. The option reaches only the assembler."""
 
 
 def subgroup_language(device: cl.Device) -> str | None:
@@ -50,11 +52,12 @@ def build(program: Any, device: cl.Device, options: bytes) -> Any:
     return program
 
 
-def for_sm_90a(program: Any, context: cl.Context, device: cl.Device, options: bytes) -> Any:
-    """A program that was built from source, with the lines that it hides for Hopper put in.
+def build_for_sm_90a(program: Any, context: cl.Context, device: cl.Device, options: bytes) -> Any:
+    """Builds a program from source, and again with the lines that it hides for Hopper put in.
 
     NVIDIA's binary is PTX text. See dialects/kernel.py.
     """
+    build(program, device, options + _QUICK_ASSEMBLY)
     text = binary_of(program).replace(_SM_90A_PREFIX, b"")
     binary = text.replace(b".target sm_90", b".target sm_90a")
     if b".entry resident(" in text:
@@ -107,9 +110,9 @@ class Builder:
         context = self._context
         device = context.devices[0]
         try:
-            program = build(RawProgram(context, source), device, options)
+            program = RawProgram(context, source)
             if is_for_sm_90a:
-                program = for_sm_90a(program, context, device, options)
-            return binary_of(program)
+                return binary_of(build_for_sm_90a(program, context, device, options))
+            return binary_of(build(program, device, options))
         except cl.Error:
             return None

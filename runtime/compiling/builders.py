@@ -132,15 +132,22 @@ _open: ContextVar[dict[Device, Builders] | None] = ContextVar("builders", defaul
 
 
 @contextmanager
-def shared_builders() -> Generator[Callable[[Device], Builders]]:
-    """Gives the function that finds a device's. They end with the outermost such block."""
-    outer = _open.get()
-    by_device = {} if outer is None else outer
+def shared_builders() -> Generator[None]:
+    """Inside it each device has its `builders_of`. They end with the outermost such block."""
+    if _open.get() is not None:
+        yield
+        return
+    by_device: dict[Device, Builders] = {}
     token = _open.set(by_device)
     try:
-        yield lambda device: by_device.setdefault(device, Builders(device))
+        yield
     finally:
         _open.reset(token)
-        if outer is None:
-            for builders in by_device.values():
-                builders.close()
+        for builders in by_device.values():
+            builders.close()
+
+
+def builders_of(device: Device) -> Builders | None:
+    """None outside `shared_builders`, where nothing would end them."""
+    by_device = _open.get()
+    return None if by_device is None else by_device.setdefault(device, Builders(device))

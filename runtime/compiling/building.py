@@ -16,8 +16,8 @@ from ...dialects.kernel import KernelRecord
 from ...errors import DeviceError
 from .. import cache
 from ..drivers.devices import Device
-from .build_worker import RawProgram, binary_of, build, build_options, for_sm_90a
-from .builders import MOST_WORKERS, Builders, core_count, shared_builders
+from .build_worker import RawProgram, binary_of, build, build_for_sm_90a, build_options
+from .builders import MOST_WORKERS, Builders, builders_of, core_count, shared_builders
 from .pocl_source import attempts
 
 _SOURCE_PER_WORKER = 35_000
@@ -64,9 +64,10 @@ def _from_source(device: Device, kernel: KernelRecord) -> Any:
     for source, options in attempts(device, kernel):
         program = RawProgram(device.context, source)
         try:
-            build(program, device.handle, options)
             if kernel.is_for_sm_90a:
-                program = for_sm_90a(program, device.context, device.handle, options)
+                program = build_for_sm_90a(program, device.context, device.handle, options)
+            else:
+                build(program, device.handle, options)
         except cl.Error as error:
             said = program.get_build_info(device.handle, cl.program_build_info.LOG)
             log = said.strip() if "error" in said else str(error)
@@ -118,9 +119,9 @@ def expect_kernels(device: Device, ops: int) -> None:
 
     Like `start_building`, it has an effect only inside `shared_builders`.
     """
-    with shared_builders() as builders_of:
+    if builders := builders_of(device):
         idle_cores = core_count() - _BUSY_CORES
-        builders_of(device).hire(min(idle_cores, ops // _OPS_PER_WORKER, MOST_WORKERS))
+        builders.hire(min(idle_cores, ops // _OPS_PER_WORKER, MOST_WORKERS))
 
 
 def _submit(builders: Builders, kernels: Sequence[KernelRecord]) -> None:
@@ -132,22 +133,22 @@ def _submit(builders: Builders, kernels: Sequence[KernelRecord]) -> None:
 
 def start_building(device: Device, kernels: Sequence[KernelRecord]) -> None:
     """Give workers those that the cache lacks, for `build_kernels` to collect."""
-    missing = [k for k in dict.fromkeys(kernels) if not cache.has(_key(device, k))]
-    with shared_builders() as builders_of:
-        _submit(builders_of(device), [k for k in missing if device not in _in_use.get(k, {})])
+    if builders := builders_of(device):
+        unloaded = (k for k in dict.fromkeys(kernels) if device not in _in_use.get(k, {}))
+        _submit(builders, [k for k in unloaded if not cache.has(_key(device, k))])
 
 
 def make_room(device: Device, size: int) -> None:
     """Each worker's context takes device memory, which a program of so many bytes may need."""
-    if 2 * size > device.handle.global_mem_size:
-        with shared_builders() as builders_of:
-            builders_of(device).finish()
+    if 2 * size > device.handle.global_mem_size and (builders := builders_of(device)):
+        builders.finish()
 
 
 def _build_missing(device: Device, kernels: Sequence[KernelRecord]) -> dict[KernelRecord, Any]:
     built: dict[KernelRecord, Any] = {}
-    with _progress(len(kernels)) as done, shared_builders() as builders_of:
+    with _progress(len(kernels)) as done, shared_builders():
         builders = builders_of(device)
+        assert builders
         _submit(builders, kernels)
         builders.dismiss()
         coming = {builders.binaries[k]: k for k in kernels if k in builders.binaries}

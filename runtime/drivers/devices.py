@@ -98,6 +98,14 @@ class Device:
                 self._verdict = _in_background(self_test.fault_of, self.identity, self.address)
             return self._verdict
 
+    @property
+    def is_on_trial(self) -> bool:
+        """Looking an earlier result up in the cache does not count."""
+        if self._verdict and not (self._verdict.done() or self_test.has_passed(self.identity)):
+            return True
+        is_probing = self.is_gpu and self._figures is not None and not self._figures.done()
+        return is_probing and not probe.has_figures(self.identity)
+
     def forget_self_test(self) -> None:
         """The next use tests it again, unless the cache holds a verdict."""
         self._verdict = None
@@ -326,6 +334,11 @@ def start_device(wanted: int | str | None = None) -> None:
         if not first.obstacle:
             first.start_probe()
             first.start_self_test()
+
+
+def is_on_trial(wanted: int | str | None = None) -> bool:
+    """Whether the likeliest device's self-test or probe is still running, as at its first use."""
+    return _ranked(wanted)[0].is_on_trial
 
 
 def device_to_compile_for(wanted: int | str | None = None) -> Device:

@@ -125,12 +125,20 @@ class _Prober:
         return {"launch_us": rounded(launch, 1)} | {k: rounded(v) for k, v in figures.items()}
 
 
+def _key(identity: str) -> str:
+    return cache.key("probe", identity, SOURCE.read_bytes())
+
+
+def has_figures(identity: str) -> bool:
+    return cache.has(_key(identity))
+
+
 def figures_of(
     identity: str, address: tuple[int, int], has_halves: bool, units: int
 ) -> dict[str, int]:
     """As options of the compiler's passes. None at all if the probe fails: the vendor's typical
     figures then stand in, and the next process tries again."""
-    key = cache.key("probe", identity, SOURCE.read_bytes())
+    key = _key(identity)
     if stored := cache.load(key):
         return json.loads(stored)
     try:

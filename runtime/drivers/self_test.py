@@ -121,12 +121,20 @@ def _run(address: tuple[int, int]) -> _Verdict:
     return _Verdict("", is_certain=True)
 
 
+def _pass_key(identity: str) -> str:
+    return cache.key("self-test", identity, SOURCE.read_bytes())
+
+
+def has_passed(identity: str) -> bool:
+    return cache.has(_pass_key(identity))
+
+
 def fault_of(identity: str, address: tuple[int, int]) -> str:
     """Why the device can't be trusted; empty if it can.
 
     A pass is remembered for good, and a wrong answer for a day. Nothing else is remembered.
     """
-    passed = cache.key("self-test", identity, SOURCE.read_bytes())
+    passed = _pass_key(identity)
     failed = cache.key("wrong answer", passed, date.today())
     if cache.load(passed) is not None:
         return ""
