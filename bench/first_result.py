@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     args = parser.parse_args()
     importlib.import_module("ai_edge_litert.compiled_model")
+    importlib.import_module("tflgpu.api.pipeline")
     details = open_model(args.model, 1).get_input_details()
     inputs = [sample(detail, None) for detail in details]
     (prepare, precision), start = RUNTIMES[args.runtime], time.perf_counter()

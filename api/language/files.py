@@ -71,9 +71,10 @@ class ModelFiles:
     def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
         self.file: OpenFile | None = None
         self.mapping = memoryview(b"")
-        is_file = isinstance(source, str | os.PathLike) and Path(source).is_file()
-        self.path = os.path.realpath(source) if is_file else None
+        self.path: str | None = None
         """By which another process can read it. None for bytes, or for a pipe."""
+        if isinstance(source, str | os.PathLike) and Path(source).is_file():
+            self.path = str(Path(source).resolve())
         if not isinstance(source, str | os.PathLike):
             self._whole = memoryview(bytes(source))  # A copy, unless it is immutable.
         elif starts_as_bundle(source):
