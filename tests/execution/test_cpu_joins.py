@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import pytest
+from support import c_programs as c
 from support.graphs import Graph, kernel_names, require_feature
 from xdsl.context import Context
 
@@ -58,6 +59,17 @@ def test_a_wait_for_an_item_that_never_ends_falls_back_to_plain_launches():
     model = CompiledModel(replace(program, joins=(stuck, *others)), None)
     with pytest.warns(RuntimeWarning, match="side by side"):
         g.assert_right(model(*g.inputs))
+
+
+@pytest.mark.slow
+@c.needs_cc
+def test_exported_c_runs_the_joint_kernel(tmp_path):
+    require_feature("avx2")
+    g = network()
+    exported = c.Exported(c.compiled(g.module, "cpu"), tmp_path)
+    assert exported.programs[0].joins
+    replies = exported.check([(0, g.inputs), (0, [-g.inputs[0]])])
+    assert not any(reply.message for reply in replies)
 
 
 def test_a_few_launches_stay_apart():
