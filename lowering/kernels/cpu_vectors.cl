@@ -4,6 +4,7 @@
 #define PASTE(a, b) a##b
 #define WIDE(name, n) PASTE(name, n)
 #define VECTOR(type) WIDE(type, LANES)
+#define OWN_LANE(vector, i) ((float *)&(vector))[i]  // not every compiler takes `vector[i]`
 #define LANE(vectors, i) ((local float *)(vectors))[i]
 typedef struct __attribute__((packed, aligned(4))) { VECTOR(float) v; } Loose;
 

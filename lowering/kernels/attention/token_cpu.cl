@@ -61,7 +61,7 @@ KERNEL_BODY {
     highest = weights[run] > highest ? weights[run] : highest;
   }
   float peak = -INFINITY;
-  FOR_SUMS peak = fmax(peak, highest[j]);
+  FOR_SUMS peak = fmax(peak, OWN_LANE(highest, j));
   // Where no key shows, or their scores are as low as a finite fill, the hidden ones have weight.
   if (peak <= WEIGHTLESS_FILL_ABOVE) {
     for (count = 0; count < RUNS; count++) shown[count] = count;

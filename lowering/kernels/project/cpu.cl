@@ -1,6 +1,6 @@
-// A work item copies TILE_ROWS rows of the input, and takes their dot products with ITEM_OUTPUTS rows of
-// weights, TILE at a time. Each byte of a vector holds FIELDS weights, which come out a field at a
-// time. So the copy has the inputs of every byte's lowest field first, then those of the next.
+// A work item copies TILE_ROWS rows of the input, and takes their dot products with ITEM_OUTPUTS
+// rows of weights, TILE at a time. Each byte of a vector holds FIELDS weights, which come out a
+// field at a time. So the copy has the inputs of every byte's lowest field first, then the next's.
 #pragma symbols weights_of
 #define FIELDS (CHUNK / LANES)
 #define FOR_MY_SUMS                                                             \
@@ -45,7 +45,8 @@ KERNEL_BODY {
         if (r == 0) squares += x * x;  // a norm comes only with one row, which the others repeat
         x *= gain(at(0, 0, 0), chunk * CHUNK + c);
 #endif
-        UNROLL for (uint i = c; i < c + 4; i++) LANE(&held[chunk][r][i % FIELDS], i / FIELDS) = x[i - c];
+        UNROLL for (uint i = c; i < c + 4; i++)
+          LANE(&held[chunk][r][i % FIELDS], i / FIELDS) = OWN_LANE(x, i - c);
       }
   const float factor = NORMALIZES ? rsqrt(total4(squares) / DEPTH + EPSILON) : 1;
 
@@ -59,7 +60,7 @@ KERNEL_BODY {
           scales[m][i] = scale_of(CONTEXT, m, (first_chunk + i) / (BLOCK / CHUNK));
     VECTOR(float) sums[TILE][MATRICES][TILE_ROWS];
     FOR_MY_SUMS sums[o][m][r] = 0;
-    _Pragma("unroll 1") for (size_t chunk = 0; chunk < CHUNKS; chunk++) {
+    ROLLED for (size_t chunk = 0; chunk < CHUNKS; chunk++) {
       // The next tiles are read in order, as many bytes of them as this step takes of its own.
       const size_t ahead = (first_chunk / TILE + chunk) * STEP_BYTES + AHEAD_BYTES;
       UNROLL for (int m = 0; m < MATRICES; m++)
@@ -77,9 +78,10 @@ KERNEL_BODY {
     float4 totals[TILE_ROWS][MATRICES];
     FOR_MY_SUMS {
       const float scale = SCALES_LATE ? scale_of(CONTEXT, m, BLOCK_OF(ROW(o), 0)) : 1;
-      totals[r][m][o] = VECTOR(total)(sums[o][m][r]) * (scale * factor);
+      OWN_LANE(totals[r][m], o) = VECTOR(total)(sums[o][m][r]) * (scale * factor);
     }
     for (uint r = 0; r < min((uint)TILE_ROWS, ROWS - first_row); r++)
-      store(place_of(first_row + r, DST_H, DST_W), output, PAIRED(float8, totals[r][0], totals[r][1]));
+      store(place_of(first_row + r, DST_H, DST_W), output,
+            PAIRED(float8, totals[r][0], totals[r][1]));
   }
 }
