@@ -34,6 +34,13 @@ def test_a_prompt(layout, target, kernel):
     assert {"visible_keys", "update_caches", kernel} <= set(kernel_names(g.check(target=target)))
 
 
+def test_blocks_of_queries_skip_other_tiles_of_a_window_on_a_cpu():
+    """The fill is high enough to give every hidden key a weight, in a skipped tile or not."""
+    g = attention(150, 333, 12, heads=(2, 1), cached_at=170, mask="bool", fill=-3)
+    g.inputs[-1] &= np.arange(333) > 130 + np.arange(150)[:, None]
+    assert "attention_cpu" in kernel_names(g.check(target="cpu", compute_units=1))
+
+
 @pytest.mark.parametrize(("target", "kernel"), [*TILED, ("powervr", "attention_split")])
 def test_an_encoder(target, kernel):
     g = attention(19, 19, 136, heads=(2, 2), batch=2, mask=None, softcap=3.0)

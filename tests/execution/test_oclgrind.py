@@ -180,7 +180,7 @@ LAYERS = {
     "normed_residual": (layers.normed_residual, ["mali"]),
     "one_token": (lambda: layers.projection(1, 96, 11, gated=True, normed=True, block=32), BOTH),
     "many_tokens": (lambda: layers.projection(21, 48, 11, bits=8, zero_points=True), BOTH),
-    "block_scales": (lambda: layers.projection(13, 64, 11, block=32), ["cpu"]),
+    "block_scales": (lambda: layers.projection(13, 96, 11, block=32), ["cpu"]),
     "decode": (lambda: layers.attention(1, 19, 12, axes=EXPORT, cached_at=18), BOTH),
     "long_decode": (lambda: layers.attention(1, 1100, 4, heads=(1, 1), cached_at=530), ["mali"]),
     "prefill": (lambda: layers.attention(11, 261, 6, heads=(2, 1), axes=EXPORT, cached_at=9), BOTH),
