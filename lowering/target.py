@@ -1,6 +1,7 @@
 """What a model is compiled for: a vendor's preferences, on one device, in one precision."""
 
 from dataclasses import fields
+from functools import cached_property
 from typing import Any
 
 from ..dialects.layout import ceil_div
@@ -65,7 +66,7 @@ class Target:
             return self.vendor.storage == "images" and self.device.images
         return self.vendor.prefers_images and self.device.images and not self.follows_cost_model
 
-    @property
+    @cached_property
     def joins(self) -> bool:
         has_barrier = self.instruction("grid_barrier") is not None and not self.device.emulate
         return has_barrier and 0 < self.vendor.joint_threads <= self.device.max_threads

@@ -181,6 +181,7 @@ def _summed(region: _Region, rows: int, splits: int, columns: int = 0) -> Schedu
     return Schedule(rows, splits, work, columns, own, unroll, steps * splits)
 
 
+@lru_cache(maxsize=1 << 14)
 def _splits(steps: int, idle: int, vectors: int) -> list[int]:
     """Those worth weighing, if there are `idle` times as many threads as one split needs."""
     room = min(idle, SCRATCH_VECTORS // vectors)
