@@ -4,8 +4,8 @@ A kernel asks for a role. `VENDOR/ROLE.cl` spells it for one vendor, and `plain/
 same in plain C: as the fallback on other devices, or as an emulation that lets any device test it.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ...dialects.kernel import local_array
@@ -58,6 +58,8 @@ class Tile:
     at once."""
     spelling: Callable[[int, str], Mapping[str, object]] | None = None
     """The `$placeholders` of its file, for so many rows of an operand type."""
+    sizes: Mapping[str, Sequence[int]] = field(default_factory=dict[str, Sequence[int]], hash=False)
+    """Those that its product may take, where they differ from the usual ones."""
 
     issue_slots: int = 1
     """For the cost model: the ordinary instructions that it holds up."""
@@ -104,6 +106,15 @@ FMA = Instruction(
         run=4,
         padding=(1, 4),
         sums_in_operand_type=True,
+        sizes={
+            "rows": (1, 2, 4, 8),
+            "columns": (4, 8, 12),
+            "row_units": (1, 2, 4, 8, 16, 32, 64),
+            "column_units": (1, 2, 4, 8, 16),
+            "splits": (1, 2, 4, 8),
+            "pieces": (1, 2, 4, 8),
+            "buffers": (2, 3),
+        },
         issue_slots=16,
         loads=(1, 4),
         lines_a_load=2,

@@ -4,11 +4,13 @@ import inspect
 
 from ...submodules import import_submodules
 from .base import Kernel
+from .product.product import PRODUCTS
 
-_FAMILIES = "map reduce sort depthwise product conv block loop tconv project attention"
+_FAMILIES = "map reduce sort depthwise conv block loop tconv project attention"
 """The folders. Where no rule chooses, a site gets the first kernel that fits."""
 
-KERNELS: dict[str, Kernel] = {
+KERNELS: dict[str, Kernel] = {product.name: product for product in PRODUCTS}
+KERNELS |= {
     kernel.name: kernel()
     for family in _FAMILIES.split()
     for module in import_submodules(f"{__name__}.{family}")

@@ -32,8 +32,8 @@ def has_wide_vectors(site: Site, sizes: Sizes) -> bool:
 
 
 class Kernel(ABC):
-    name: ClassVar[str]
-    SIZES: ClassVar[Mapping[str, Sequence[int]]]
+    name: str
+    SIZES: Mapping[str, Sequence[int]]
     """The values that each tile size may take."""
     ANCHOR: ClassVar[type | UnionType]
     """The ops that it `takes`."""
@@ -45,7 +45,7 @@ class Kernel(ABC):
     `Target.has_wide_functions`."""
     TAKES_INTEGERS: ClassVar[bool] = False
     """Whether it can run a layer of integers."""
-    HAS_LARGE_LOCAL: ClassVar[bool] = False
+    HAS_LARGE_LOCAL: bool = False
     """Whether it may take more local memory than OpenCL offers, where the device has more."""
     TAKES_INNER_NORMS: ClassVar[bool] = False
     """Whether it calls `emit_inner_norms`."""

@@ -37,7 +37,7 @@ def checked_choice(site: Site) -> Choice:
     if choice == VIEW:
         problem = "its operands can't be written in place"
     elif kernel is None:
-        problem = f"the kernels are {', '.join(KERNELS)}"
+        problem = f"the kernels are {', '.join(sorted(KERNELS))}"
     elif not kernel.takes(site):
         problem = "it is for another kind of op"
     else:

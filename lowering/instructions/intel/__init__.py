@@ -12,6 +12,12 @@ def _dpas(lanes: int) -> Instruction:
         operands=("half",),
         run=4,
         padding=(1, 1),
+        sizes={
+            "rows": (lanes, 2 * lanes, 4 * lanes),
+            "columns": (8, 16, 32),
+            "row_units": (1, 2, 4, 8, 16),
+            "column_units": (1, 2, 4, 8),
+        },
         issue_slots=8,
         cycles=2,
         loads=(2, 2),

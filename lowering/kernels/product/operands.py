@@ -1,9 +1,6 @@
 """What a site asks the product to multiply, and how its weights reach local memory."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -13,9 +10,9 @@ from ....dialects.fused import members
 from ....dialects.layout import ceil_div
 from ...codegen.prelude import MAX_RUNTIME_WEIGHTS
 from ...codegen.tables import LOWEST_PEAK
-from ...instructions import Instruction, Tile
+from ...instructions import Instruction
 from ...selection.site import Site
-from ..bytes import ByteLayer, byte_layer
+from ..bytes import byte_layer
 from ..conv.gemm import Gemm, any_gemm, forward_gemm
 from ..project.projection import Projection, is_projection, projection_of
 
@@ -25,96 +22,74 @@ _WHOLE_HALVES = 2048
 """Halves hold every integer up to this."""
 
 
-@dataclass(frozen=True)
 class Operands:
-    site: Site
-    gemm: Gemm
-    instruction: Instruction
-    tile: Tile
-    are_halves: bool
-    weights: Literal["repacked", "stored", "tensor"]
-    stored: Projection | None = None
-    input_step: float | None = None
-    """Set if the inputs are multiplied as numbers of such steps, which halves hold exactly."""
+    def __init__(self, site: Site, gemm: Gemm, instruction: Instruction) -> None:
+        assert instruction.tile is not None
+        target = site.target
+        self.site = site
+        self.gemm = gemm
+        self.instruction = instruction
+        self.tile = tile = instruction.tile
+        self.bytes = byte_layer(site) if site.multiplies_integers else None
+        self.stored = projection_of(site) if is_projection(site) else None
+        self.matrices = len(self.stored.layers) if self.stored else 1
+        self.weights = "stored" if self.stored else "repacked"
+        if _reads_tensor(site, gemm, instruction):
+            self.weights = "tensor"
 
-    @cached_property
-    def matrices(self) -> int:
-        return len(self.stored.layers) if self.stored else 1
-
-    @cached_property
-    def bytes(self) -> ByteLayer | None:
-        return byte_layer(self.site) if self.site.multiplies_integers else None
-
-    @cached_property
-    def type(self) -> str:
-        """Of the values that the instruction multiplies."""
+        self.are_halves = target.computes_half if tile.sums_in_operand_type else target.stores_half
+        self.input_step: float | None = None
+        """Set if the inputs are multiplied as numbers of such steps, which halves hold exactly."""
         if self.bytes:
-            return "char"
-        return "half" if self.are_halves else "float"
-
-    @cached_property
-    def total_type(self) -> str:
-        return "int" if self.bytes else "float"
-
-    @cached_property
-    def piece_values(self) -> int:
-        return {"char": 16, "half": 8, "float": 4}[self.type]
-
-    @cached_property
-    def has_offsets(self) -> bool:
-        """Whether the weights have a zero point, which takes a further column of tiles."""
-        return self.bytes is not None and self.bytes.weights_zero != 0
-
-    @cached_property
-    def weight_bits(self) -> int:
-        """Of each, in the device's memory."""
-        if self.stored:
-            return self.stored.format.bits
-        if self.bytes:
-            return 4 if self.bytes.has_nibbles else 8
-        return 16 if self.are_halves or self.site.target.halves_layers else 32
-
-    @cached_property
-    def unpacks(self) -> bool:
-        return self.stored is not None and self.weight_bits * self.piece_values < 128
-
-    @cached_property
-    def splits_floats(self) -> bool:
-        """Whether it takes three products of TF32, as floats do on a matrix unit."""
-        return self.type == "float" and self.instruction.lanes > 1
-
-    @cached_property
-    def sums_halves(self) -> bool:
-        return self.are_halves and self.tile.sums_in_operand_type
-
-    @cached_property
-    def keeps_totals(self) -> bool:
-        """Whether each stage's sums start anew, and are then added up in floats."""
-        return self.splits_floats or self.sums_halves
-
-    @cached_property
-    def scales_late(self) -> bool:
-        """Whether each row of stored weights has one scale, which can wait for the row's sum."""
-        is_by_row = self.stored is not None and self.stored.format.block % self.gemm.depth == 0
-        return is_by_row and self.weight_bits <= 8 and not self.sums_halves
-
-    @cached_property
-    def has_async_copies(self) -> bool:
-        return self.site.target.instruction("async_copy") is not None
-
-    @cached_property
-    def may_copy_inputs(self) -> bool:
-        """As far as is known before tensors have their storage."""
-        if self.bytes:
-            is_stored_so = not self.bytes.input_shift
+            self.are_halves = False
+            self.weight_bits = 4 if self.bytes.has_nibbles else 8
+        elif self.stored:
+            self.weight_bits = self.stored.format.bits
+            self._settle_halves(self.stored)
         else:
-            is_stored_so = self.are_halves == self.site.target.stores_half
-        return self.has_async_copies and is_stored_so and self.gemm.depth % self.piece_values == 0
+            self.weight_bits = 16 if self.are_halves or target.halves_layers else 32
+        self.type = "char" if self.bytes else "half" if self.are_halves else "float"
+        """Of the values that the instruction multiplies."""
+        self.total_type = "int" if self.bytes else "float"
+        self.piece_values = {"char": 16, "half": 8, "float": 4}[self.type]
+        self.unpacks = self.stored is not None and self.weight_bits * self.piece_values < 128
+
+        self.has_offsets = self.bytes is not None and self.bytes.weights_zero != 0
+        """Whether the weights have a zero point, which takes a further column of tiles."""
+        self.splits_floats = self.type == "float" and instruction.lanes > 1
+        """Whether it takes three products of TF32, as floats do on a matrix unit."""
+        self.sums_halves = self.are_halves and tile.sums_in_operand_type
+        self.keeps_totals = self.splits_floats or self.sums_halves
+        """Whether each stage's sums start anew, and are then added up in floats."""
+        self.scales_late = _has_row_scales(self.stored) and not self.sums_halves
+        """Whether the scale of each row of stored weights waits for the row's sum."""
+
+        self.has_async_copies = target.instruction("async_copy") is not None
+        is_as_stored = self.are_halves == target.stores_half
+        if self.bytes:
+            is_as_stored = not self.bytes.input_shift
+        is_in_pieces = gemm.depth % self.piece_values == 0
+        self.may_copy_inputs = self.has_async_copies and is_as_stored and is_in_pieces
+        """As far as is known before tensors have their storage."""
+
+    def _settle_halves(self, stored: Projection) -> None:
+        sums_floats = not self.tile.sums_in_operand_type
+        has_whole_weights = _has_row_scales(stored) and not stored.format.has_zero_points
+        if not _suit_halves(stored, sums_floats):
+            self.are_halves = False
+        elif not self.are_halves and sums_floats and has_whole_weights:
+            # A layer that must keep the digits of floats loses none if both factors are integers.
+            self.input_step = _step_of(self.gemm.input)
+            self.are_halves = self.input_step is not None
 
     def steps(self, pieces: int) -> int:
         """Of a whole sum."""
         vectors = self.gemm.taps * ceil_div(self.gemm.depth, 4)
         return ceil_div(4 * vectors, pieces * self.piece_values)
+
+
+def _has_row_scales(stored: Projection | None) -> bool:
+    return stored is not None and stored.format.bits <= 8 and not stored.has_block_scales
 
 
 def _suit_halves(stored: Projection, scales_late: bool) -> bool:
@@ -145,20 +120,6 @@ def _step_of(value: SSAValue) -> float | None:
     return op.scale.value if most_steps <= _WHOLE_HALVES else None
 
 
-def _stored_operands(site: Site, instruction: Instruction, tile: Tile, halves: bool) -> Operands:
-    stored = projection_of(site)
-    gemm = forward_gemm(stored.layers[0])
-    sums_floats = not tile.sums_in_operand_type
-    suits_halves = _suit_halves(stored, sums_floats)
-    of = Operands(site, gemm, instruction, tile, halves and suits_halves, "stored", stored)
-    # A layer that must keep the digits of floats loses none if both its factors are small integers.
-    has_whole_weights = of.scales_late and not stored.format.has_zero_points
-    may_count_steps = not halves and sums_floats and suits_halves and has_whole_weights
-    if may_count_steps and (step := _step_of(gemm.input)):
-        return replace(of, are_halves=True, input_step=step)
-    return of
-
-
 def _reads_tensor(site: Site, gemm: Gemm, instruction: Instruction) -> bool:
     """Whether a matrix product's second operand is better read as it is."""
     if not isinstance(site.anchor, d.MatMulOp):
@@ -172,16 +133,10 @@ def _reads_tensor(site: Site, gemm: Gemm, instruction: Instruction) -> bool:
 
 def operands_of(site: Site, instruction: Instruction) -> Operands | None:
     """None if the site is no matrix product."""
-    tile = instruction.tile
-    assert tile is not None
-    target = site.target
-    are_halves = target.computes_half if tile.sums_in_operand_type else target.stores_half
     if is_projection(site):
-        return _stored_operands(site, instruction, tile, are_halves)
-    if (gemm := site.derived(any_gemm)) is None:
+        return Operands(site, forward_gemm(projection_of(site).layers[0]), instruction)
+    gemm = site.derived(any_gemm)
+    # Integers are packed when the model is compiled.
+    if gemm is None or (site.multiplies_integers and site.has_runtime_weights):
         return None
-    if site.multiplies_integers:
-        is_packed = isinstance(site.anchor, d.WeightedOp) and not site.has_runtime_weights
-        return Operands(site, gemm, instruction, tile, False, "repacked") if is_packed else None
-    weights = "tensor" if _reads_tensor(site, gemm, instruction) else "repacked"
-    return Operands(site, gemm, instruction, tile, are_halves, weights)
+    return Operands(site, gemm, instruction)

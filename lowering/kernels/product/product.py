@@ -1,17 +1,16 @@
 """The matrix product as a kernel, once for each instruction that it can multiply with."""
 
-from abc import ABC
 from collections.abc import Iterable
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
 from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
+from ....submodules import import_submodules
 from ...codegen.ctext import cl_file, float_literal, register_type
 from ...codegen.prelude import Prelude
-from ...instructions import FMA, Instruction, amd, intel, nvidia
+from ...instructions import FMA, Instruction
 from ...selection.cost import Work
 from ...selection.site import Site
 from ..base import Kernel, Launch, Sizes, groups_for
@@ -22,7 +21,17 @@ from .tiling import Tiling
 from .weights import emit_weights
 from .work import is_short, work_of
 
-_PARTS = (1, 2, 3, 4, 6, 8, 9, 12, 16)
+_USUAL_SIZES = {
+    "rows": (16, 32, 64),
+    "columns": (16, 32, 64),
+    "row_units": (1, 2, 4, 8),
+    "column_units": (1, 2, 4),
+    "splits": (1, 2, 4),
+    "pieces": (2, 4, 8),
+    "steps": (1, 2, 4),
+    "buffers": (2,),
+    "parts": (1, 2, 3, 4, 6, 8, 9, 12, 16),
+}
 _SIZE_NAMES = {"rows": "UNIT_ROWS", "columns": "UNIT_COLUMNS"}
 
 
@@ -144,15 +153,21 @@ def _arrays(tiling: Tiling) -> list[LocalArray]:
     return [local_array("uint4", "memory", tiling.local_bytes // 16)]
 
 
-class Product(Kernel, ABC):
+class Product(Kernel):
     """`rows` and `columns` are those of one unit. layout.cl explains the other sizes."""
 
-    INSTRUCTION: ClassVar[Instruction]
     MOST_ANCHORS = 2
     TAKES_INTEGERS = True
 
+    def __init__(self, instruction: Instruction) -> None:
+        assert instruction.tile is not None
+        self.instruction = instruction
+        self.name = f"product_{instruction.role}{instruction.version or ''}"
+        self.SIZES = {**_USUAL_SIZES, **instruction.tile.sizes}
+        self.HAS_LARGE_LOCAL = instruction.lanes > 1
+
     def _find_operands(self, site: Site) -> Operands | None:
-        return operands_of(site, self.INSTRUCTION)
+        return operands_of(site, self.instruction)
 
     def _operands(self, site: Site) -> Operands:
         operands = site.derived(self._find_operands)
@@ -176,14 +191,14 @@ class Product(Kernel, ABC):
         return found or [self.defaults(site)]
 
     def threads(self, sizes: Sizes) -> int:
-        return self.INSTRUCTION.lanes * sizes["row_units"] * sizes["column_units"] * sizes["splits"]
+        return self.instruction.lanes * sizes["row_units"] * sizes["column_units"] * sizes["splits"]
 
     def _refusal(self, site: Site) -> str | None:
         """Whatever the sizes."""
         of = self._operands(site)
-        role = self.INSTRUCTION.role
-        if self.INSTRUCTION.feature and site.target.instruction(role) != self.INSTRUCTION:
-            return f"the device lacks the feature {self.INSTRUCTION.feature}"
+        role = self.instruction.role
+        if self.instruction.feature and site.target.instruction(role) != self.instruction:
+            return f"the device lacks the feature {self.instruction.feature}"
         if of.stored and of.stored.norm:
             return "it can't compute a norm"
         if of.type not in of.tile.operands or (of.splits_floats and of.unpacks):
@@ -212,80 +227,9 @@ class Product(Kernel, ABC):
         return _emit_main_loop(tiling, self.name, register_type(d.dtype_of(site.root), 4), code)
 
 
-class ProductFma(Product):
-    name = "product_fma"
-    INSTRUCTION = FMA
-    SIZES = {
-        "rows": (1, 2, 4, 8),
-        "columns": (4, 8, 12),
-        "row_units": (1, 2, 4, 8, 16, 32, 64),
-        "column_units": (1, 2, 4, 8, 16),
-        "splits": (1, 2, 4, 8),
-        "pieces": (1, 2, 4, 8),
-        "steps": (1, 2, 4),
-        "buffers": (2, 3),
-        "parts": _PARTS,
-    }
-
-
-class ProductMma(Product):
-    name = "product_mma"
-    INSTRUCTION = nvidia.MMA
-    HAS_LARGE_LOCAL = True
-    SIZES = {
-        "rows": (16, 32, 64),
-        "columns": (16, 32, 64),
-        "row_units": (1, 2, 4, 8),
-        "column_units": (1, 2, 4),
-        "splits": (1, 2, 4),
-        "pieces": (2, 4, 8),
-        "steps": (1, 2, 4),
-        "buffers": (2, 3, 4),
-        "parts": _PARTS,
-    }
-
-
-class ProductWgmma(Product):
-    name = "product_wgmma"
-    INSTRUCTION = nvidia.WGMMA
-    HAS_LARGE_LOCAL = True
-    SIZES = {
-        "rows": (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 104, 112, 128, 160, 200, 224, 256),
-        "columns": (64,),
-        "row_units": (1, 2),
-        "column_units": (1, 2, 4),
-        "splits": (1, 2, 4),
-        "pieces": (8,),
-        "steps": (1, 2, 3, 4),
-        "buffers": (2, 3, 4, 6, 8),
-        "parts": _PARTS,
-    }
-
-
-class ProductWmma11(Product):
-    name = "product_wmma11"
-    INSTRUCTION = amd.WMMA11
-    SIZES = {**ProductMma.SIZES, "buffers": (2,)}
-
-
-class ProductWmma12(ProductWmma11):
-    name = "product_wmma12"
-    INSTRUCTION = amd.WMMA12
-
-
-class ProductDpas8(Product):
-    name = "product_dpas8"
-    INSTRUCTION = intel.DPAS8
-    SIZES = {
-        **ProductWmma11.SIZES,
-        "rows": (8, 16, 32),
-        "columns": (8, 16, 32),
-        "row_units": (1, 2, 4, 8, 16),
-        "column_units": (1, 2, 4, 8),
-    }
-
-
-class ProductDpas16(Product):
-    name = "product_dpas16"
-    INSTRUCTION = intel.DPAS16
-    SIZES = {**ProductDpas8.SIZES, "rows": (16, 32, 64)}
+PRODUCTS = [
+    Product(instruction)
+    for vendor in import_submodules("tflgpu.lowering.instructions")
+    for instruction in getattr(vendor, "INSTRUCTIONS", ())
+    if instruction.tile
+] + [Product(FMA)]

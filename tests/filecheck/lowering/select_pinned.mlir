@@ -21,7 +21,7 @@ func.func @main(%x: tensor<1x5x5x6xf32>, %w: tensor<9x3x3x6xf32>) -> tensor<1x11
 // -----
 
 func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
-  // expected-error @+1 {{can't use kernel mine: the kernels are map,}}
+  // expected-error @+1 {{can't use kernel mine: the kernels are attention_cpu,}}
   %y = tflgpu.neg %x {kernel = #tflgpu.kernel<mine>} : (tensor<8xf32>) -> tensor<8xf32>
   func.return %y : tensor<8xf32>
 }
