@@ -1,6 +1,7 @@
 // One launch in which a CPU's cores run many kernels in turn. The work groups of those kernels are
 // its items, numbered through the whole launch. A core waits only for items that others have
 // begun, so one that starts late, or never runs beside the others, holds nobody up.
+#define CORES JOINT_GROUPS
 #define GAVE_UP 0x80000000u
 #define MOST_TRIES 30000000  // some 0.5 s, since the system may take a core away for a while
 

@@ -37,7 +37,6 @@ class CpuJoint(Joint):
         yield "leave(grid);"
 
     def _helpers(self, names: dict[Body, str]) -> Iterator[str]:
-        yield "#define CORES JOINT_GROUPS"
         yield f"#define SHARE_BYTES {_SHARE_BYTES}"
         yield cl_file(f"instructions/{self.barrier.vendor}/grid_barrier")
         yield cl_file("codegen/joint_cpu")

@@ -51,8 +51,9 @@ def starting() -> Generator[None]:
     """Surrounds the drivers' start. Other processes must not inherit a folder that ends with us."""
     # Our kernels fix their group size. Specialising them would compile each a second time.
     os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
-    if hasattr(os, "sched_getaffinity"):
-        # PoCL would start a thread for each core of the machine, even under `taskset`.
+    # PoCL would start a thread for each core of the machine, even under `taskset`. Its older
+    # setting, which all versions know, overrules the newer one.
+    if hasattr(os, "sched_getaffinity") and "POCL_CPU_MAX_CU_COUNT" not in os.environ:
         os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", str(len(os.sched_getaffinity(0))))
     users = os.environ.get(FOLDER)
     os.environ.update(_settings())

@@ -1,5 +1,8 @@
 """A CPU's cores share the steps of one launch."""
 
+import os
+import subprocess
+import sys
 import warnings
 from dataclasses import replace
 
@@ -70,6 +73,18 @@ def test_exported_c_runs_the_joint_kernel(tmp_path):
     assert exported.programs[0].joins
     replies = exported.check([(0, g.inputs), (0, [-g.inputs[0]])])
     assert not any(reply.message for reply in replies)
+
+
+def test_pocl_keeps_to_the_cores_of_its_process():
+    require_feature("avx2")
+    script = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+from tflgpu.runtime.drivers.devices import list_devices
+print({each.handle.max_compute_units for each in list_devices() if each.is_pocl})
+"""
+    environment = {name: value for name, value in os.environ.items() if "_COUNT" not in name}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"{1}\n"
 
 
 def test_a_few_launches_stay_apart():
