@@ -12,7 +12,7 @@ from ... import dialects as d
 from ...dialects.transformer import HEAD_AXES
 from ..rewriting import PatternPass
 from .heads import Digit, Rows, runs_in, sort_rows
-from .masks import JointMask, join_masks
+from .masks import JointMask, join_masks, without_repeats
 from .matching import Draft, NearMiss, Raising, require_private, scaling
 from .scores import Scores, match_safe_softmax, match_scores
 from .views import Run, View, broadcast_runs, joined, strides_of
@@ -73,7 +73,8 @@ def _where_it_lies(draft: Draft, view: View, rows: Rows) -> tuple[SSAValue, str]
 def _mask(draft: Draft, scores: Scores, rows: Rows, like: SSAValue) -> JointMask:
     def arranged(view: View) -> SSAValue:
         axes = [runs_in(view, digits) for digits in (rows.batch, rows.heads, rows.time)]
-        return draft.arrange(View(view.value, (*axes, view.axes[1])).shrunk(range(4)))
+        mask = draft.arrange(View(view.value, (*axes, view.axes[1])).shrunk(range(4)))
+        return without_repeats(draft, mask)
 
     return join_masks(draft, [(mask, arranged(mask.view)) for mask in scores.masks[::-1]], like)
 

@@ -9,11 +9,14 @@ from xdsl.ir import SSAValue
 
 from ... import dialects as d
 from ...dialects.transformer import HIDDEN
+from ..rewriting import cheap_constant, producer, with_operands
 from .matching import Draft, NearMiss
 from .scores import Mask
 
 _HIGHEST_FILL = -1e4
 """Kernels are quick only while the scores that show are far above the fill."""
+_MOST_STEPS = 6
+"""Ops from a mask of booleans to one of floats, as in `(1 - cast(shown)) * lowest`."""
 
 Arranged = tuple[Mask, SSAValue]
 """With its view as a tensor of [batch, heads, time, keys]."""
@@ -25,6 +28,29 @@ class JointMask(NamedTuple):
     mask: SSAValue | None = None
     fill: float = -math.inf
     selects: bool = False
+
+
+def without_repeats(draft: Draft, mask: SSAValue, steps: int = _MOST_STEPS) -> SSAValue:
+    """An encoder's mask is often one row, which a broadcast or an `and` with true repeats."""
+    op = producer(mask, d.GraphOp)
+    if not steps or not isinstance(op, d.ElementwiseOp | d.BroadcastOp) or d.is_quantized(op):
+        return mask
+
+    def is_uniform(value: SSAValue) -> bool:
+        if (array := cheap_constant(value)) is None:
+            return False
+        return bool(array.all()) if isinstance(op, d.LogicalAndOp) else array.size == 1
+
+    varying = [value for value in op.operands if not is_uniform(value)]
+    if len(varying) != 1 or len(d.shape_of(varying[0])) != len(d.shape_of(mask)):
+        return mask
+    row = without_repeats(draft, varying[0], steps - 1)
+    if d.shape_of(row) == d.shape_of(mask):
+        return mask
+    if isinstance(op, d.BroadcastOp | d.LogicalAndOp):
+        return row
+    operands = [row if value is varying[0] else value for value in op.operands]
+    return draft.add(with_operands(op, operands, d.shape_of(row)))
 
 
 def _shown(draft: Draft, mask: Mask, value: SSAValue) -> SSAValue:

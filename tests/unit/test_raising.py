@@ -143,6 +143,21 @@ def test_a_select_hides_infinities_and_its_fill_keeps_its_weight(steps, kind):
     assert [d.dtype_of(op.mask).kind for op in attentions(ops)] == ([kind] if kind else [])
 
 
+@pytest.mark.parametrize(("spread", "rows"), [("broadcast", 1), ("and", 1), ("causal", 5)])
+def test_a_mask_that_repeats_one_row_becomes_that_row(spread, rows):
+    g = Layers()
+    row = g.given(np.arange(6) < np.reshape([4, 2], (2, 1, 1, 1)))
+    if spread == "broadcast":
+        shown = g(d.BroadcastOp, row, (2, 1, 5, 6))
+    else:
+        queries = np.ones((1, 1, 5, 1)) if spread == "and" else np.tri(5, 6)
+        shown = g(d.LogicalAndOp, g.constant(queries, bool), row)
+    mask = g(d.SelectOp, shown, g.constant(0), g.constant(-np.inf))
+    scores = g.add(g(d.MatMulOp, g.input(2, 3, 5, 4), g.input(2, 3, 4, 6)), mask)
+    (op,) = attentions(raised(g.returning(g(d.MatMulOp, g.softmax(scores), g.input(2, 3, 6, 4)))))
+    assert d.shape_of(op.mask) == (2, 1, rows, 6)
+
+
 def test_query_heads_that_take_turns_at_the_key_heads():
     g = Layers()
     k, v = (g(d.TileOp, g.input(1, 2, 5, 4), (1, 3, 1, 1)) for _ in range(2))
