@@ -66,7 +66,7 @@ KERNEL_BODY {
   UNROLL for (int j = 0, i = done + thread / TEAM; j < BATCHED && j * THREADS / TEAM < SPAN; j++, i += THREADS / TEAM)
     float scores[BATCHED], dots[BATCHED] = {0};
     FOR_MY_KEYS scores[j] = i < span ? weights[i] : -INFINITY;
-    _Pragma("unroll 2") for (int piece = 0; piece < DEPTH8 / TEAM; piece++) {
+    _Pragma("unroll 4") for (int piece = 0; piece < DEPTH8 / TEAM; piece++) {
       const int v = piece * TEAM + thread % TEAM;
       float8 keys[BATCHED];
       FOR_MY_KEYS {

@@ -27,9 +27,9 @@ from .heads import (
 )
 
 _LONGEST_SPAN = 2048
-"""Keys for one group. Fewer are done before a launch that joins several groups would be."""
+"""Keys for one group."""
 _SPLIT_SPAN = 256
-"""A key for each thread, once that launch is paid for."""
+"""A key for each thread, where compute units would idle otherwise."""
 _JOINED_SPAN = 96
 """Where it is only a step of a joint kernel. With fewer keys, that step has too much to join."""
 
@@ -71,7 +71,7 @@ class AttentionSplit(AttentionKernel):
         keys = attention_of(site).key_shape.time
         target = site.target
         sizes = {"splits": 1, "threads": largest_team(site, min(max(power_of_two(keys), 32), 256))}
-        if keys > (2 * _SPLIT_SPAN if target.joins else _LONGEST_SPAN) and not target.is_serial:
+        if keys > 2 * _SPLIT_SPAN and not target.is_serial:
             fewest = ceil_div(keys, _LONGEST_SPAN)
             room = max(2 * target.device.compute_units // site.bhwc.rows, fewest)
             span = _JOINED_SPAN if target.joins else _SPLIT_SPAN

@@ -18,6 +18,9 @@ _CHUNKS_IN_FLIGHT = 8
 _LONGEST_CHUNK = 32
 """Values. With more, the rows of 2-bit weights would seldom keep all of a team's lanes busy."""
 _MOST_SUMS = 8
+_THREADS = 256
+_LONG_STEP = 5_000_000
+"""Operations. A shorter product is better spread over more compute units."""
 
 # Instructions of one thread.
 _PRODUCT = 3.3
@@ -38,7 +41,7 @@ def _held(projection: Projection) -> LocalArray:
 
 
 def _instructions(site: Site, threads: int, tile: int, splits: int) -> float:
-    """On the busiest compute unit, which needs two groups to hide their waits."""
+    """On the busiest compute unit, which needs two usual groups to hide their waits."""
     projection = projection_of(site)
     device = site.target.device
     sums = tile * len(projection.layers)
@@ -47,7 +50,7 @@ def _instructions(site: Site, threads: int, tile: int, splits: int) -> float:
     own += values * (sums * _PRODUCT + _READ_INPUT) + sums * _SHUFFLE * math.log2(splits)
     own += sums * _BARRIERS if splits > device.subgroup_size else 0
     groups = ceil_div(projection.outputs, threads // splits * tile)
-    return own * max(ceil_div(groups, device.compute_units), 2)
+    return own * max(ceil_div(groups, device.compute_units), 2 * _THREADS / threads)
 
 
 def _prefetch_addends(site: Site, code: Prelude) -> None:
@@ -81,16 +84,14 @@ class ProjectMatvec(ProjectKernel):
 
     def defaults(self, site: Site) -> Sizes:
         projection = projection_of(site)
-        threads = largest_team(site, 256)
+        # A joint kernel's two groups on a compute unit would each stage the input.
+        is_long_step = site.target.joins and site.flops >= _LONG_STEP
+        threads = largest_team(site, 2 * _THREADS if is_long_step else _THREADS)
         # Fewer neighbours would read less than a line of the cache together.
         fewest = min(8, threads, projection.depth // _chunk(projection))
         tiles = [n for n in self.SIZES["tile"] if n * len(projection.layers) <= _MOST_SUMS]
-        shapes = [
-            (n, splits)
-            for splits in TEAM_SIZES
-            for n in tiles
-            if max(n, fewest) <= splits <= threads
-        ]
+        teams = [n for n in self.SIZES["splits"] if fewest <= n <= threads]
+        shapes = [(tile, splits) for splits in teams for tile in tiles if tile <= splits]
         tile, splits = min(shapes, key=lambda shape: _instructions(site, threads, *shape))
         sizes = {"tile": tile, "splits": splits, "staged": 1, "threads": threads}
         fits = self.local_bytes(site, sizes) <= site.target.large_local_bytes
