@@ -21,15 +21,16 @@
     }
 #define IN_TILE(tile, by_time, depth, key, d) \
   LANE(tile, by_time ? (d) * TILE_KEYS + (key) : (key) * ((depth + 7) / 8 * 8) + (d))
-// Fills `to[i]` from `width` elements at a time, which `read` gives for each `query` and `i`.
-#define GATHER(to, count, width, read)                                                 \
+// Fills `count` rows of `to`, with a block's queries in the lanes. `read` gives a `type`: the
+// elements of one `query` from `i` on.
+#define GATHER(to, count, type, read)                                                  \
   ROLLED for (int v = 0; v < VECTORS; v++)                                             \
     ROLLED for (int done = 0; done < count; done += LANES) {                           \
       VECTOR(float) square[LANES];                                                     \
       ROLLED for (int lane = 0; lane < LANES; lane++)                                  \
-        for (int i = done; i < done + LANES; i += vec_step(width)) {                   \
+        for (int i = done; i < done + LANES; i += vec_step(type)) {                    \
           const int query = min(t + v * LANES + lane, TIME - 1);                       \
-          ((width *)&square[lane])[(i - done) / vec_step(width)] = read;               \
+          ((type *)&square[lane])[(i - done) / vec_step(type)] = read;                 \
         }                                                                              \
       transpose(square);                                                               \
       UNROLL for (int i = 0; i < LANES; i++) to[done + i][v] = square[i];              \
@@ -66,7 +67,8 @@ KERNEL_BODY {
         is_copied = true;
       }
       // Most tiles of a mask are the same for every query, and then need no transposing.
-      uint differs = MASK_BY_QUERY && count < TILE_KEYS, by_key[TILE_KEYS] = {0};
+      uint differs = MASK_BY_QUERY && count < TILE_KEYS;
+      uint by_key[TILE_KEYS] = {0};
       if (MASK_BY_QUERY && !differs)
         ROLLED for (int query = t + 1; query < min(t + ROWS, TIME); query++)
           for (int i = 0; i < TILE_KEYS; i++)
@@ -100,7 +102,8 @@ KERNEL_BODY {
       ROLLED for (int d = 0; d < VALUE_DEPTH; d += AT_ONCE) {
         FOR_MY_SUMS sums[j][v] = mixed[d + j][v] * fading[v];
         _Pragma("unroll 2") for (int key = 0; key < count; key++)
-          FOR_MY_SUMS sums[j][v] += scores[key][v] * IN_TILE(values, VALUE_BY_TIME, VALUE_DEPTH, key, d + j);
+          FOR_MY_SUMS
+            sums[j][v] += scores[key][v] * IN_TILE(values, VALUE_BY_TIME, VALUE_DEPTH, key, d + j);
         FOR_MY_SUMS mixed[d + j][v] = sums[j][v];
       }
     }

@@ -85,10 +85,11 @@ KERNEL_BODY {
     FOR_SHOWN_RUNS(run) ROLLED for (int key = 8 * run; key < 8 * run + 8; key++)
       if (key < KEYS && LANE(weights, key) != 0)
         FOR_SUMS if (first + j < rounds)
-          sums[j] += LANE(weights, key) *
-                     (key == value_at ? busy_values[first + j] : value8(b, key, g, 8 * (first + j)));
+          sums[j] += LANE(weights, key) * (key == value_at ? busy_values[first + j]
+                                                           : value8(b, key, g, 8 * (first + j)));
     FOR_SUMS if (first + j < rounds) mixed[first + j] = sums[j];
 #endif
   }
-  ROLLED for (int d = 0; d < VALUE_DEPTH; d++) store(at(b, t, h), d, LANE(mixed, d) / total8(totals));
+  ROLLED for (int d = 0; d < VALUE_DEPTH; d++)
+    store(at(b, t, h), d, LANE(mixed, d) / total8(totals));
 }
