@@ -37,7 +37,13 @@
 
 // In local memory: memory.
 KERNEL_BODY {
+#if LANES == 1 && ROW_UNITS > 1
+  // Local memory serves a pair of neighbours at once if they read the same row, or the same column.
+  const uint thread = get_local_id(0), pair = thread / 2;
+  const uint unit = (pair / COLUMN_UNITS * 2 + thread % 2) * COLUMN_UNITS + pair % COLUMN_UNITS;
+#else
   const uint unit = same_in_warp(get_local_id(0) / LANES);
+#endif
   const uint tile = PHASES > 1 ? get_group_id(0) % PHASE_TILES : get_group_id(0);
   const uint first_row = tile / COLUMN_TILES * GROUP_ROWS;
   const uint first_column = tile % COLUMN_TILES * GROUP_COLUMNS;
