@@ -27,8 +27,8 @@ from ..selection.cost import MOST_JOINED_FLOPS, MOST_JOINED_WAVES
 from ..target import Target
 from ..vendors.options import SetTargetPass
 
-_MOST_SOURCE = 160_000
-"""Characters that compile in about three seconds. Several joint kernels compile side by side, so
+_MOST_SOURCE = 80_000
+"""Characters that compile in about 1.5 seconds. Several joint kernels compile side by side, so
 only a kernel that serves many dispatches is worth a longer wait."""
 _FIRST_POINTERS = 32
 _MOST_POINTERS = 128
