@@ -67,6 +67,8 @@ def site_times(executable: Executable) -> list[float]:
 
 def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: Any) -> None:
     os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[seed]])
+    # Processes that share NVIDIA's cache wait for each other.
+    os.environ["CUDA_CACHE_DISABLE"] = "1"
     rng, device = random.Random(seed + deadline), select_device()
     of_blocks = FACTORS["block"]
     while time.time() < deadline:
@@ -178,6 +180,7 @@ def main() -> None:
         if own := [row for row in rows if row["kernel"] == name]:
             rates = fit(own)
             print(f'"{name}": {damped(rates, FACTORS[name])},  # {len(own)} samples')
+            print(f"# error of the present factors: {summary(errors(own, FACTORS[name]))}")
             print(f"# error on the fitted layers: {summary(errors(own, rates))}")
             print(f"# error on other layers: {summary(unseen_errors(own))}")
 
