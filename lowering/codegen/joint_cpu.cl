@@ -3,7 +3,9 @@
 // begun, so one that starts late, or never runs beside the others, holds nobody up.
 #define CORES JOINT_GROUPS
 #define GAVE_UP 0x80000000u
-#define MOST_TRIES 30000000  // some 0.5 s, since the system may take a core away for a while
+#define EAGER_TICKS 100000u  // some 30 us. After that, the awaited thread may have lost its core
+#define LONGEST_GAP 30000000u  // so that a process that was stopped has not waited all that time
+#define MOST_TICKS 3000000000u  // about a second
 
 // The items of each kernel are cut into one share for each core, with cache lines of its own.
 typedef struct { uint next, is_owned; } __attribute__((aligned(SHARE_BYTES))) Share;
@@ -42,10 +44,14 @@ __attribute__((noinline)) bool take(global GridBarrier *grid, Core *core, uint f
 
 // Waits until so many items are done. A wait that runs out tells all others, and the host.
 __attribute__((noinline)) bool await_items(global GridBarrier *grid, uint count) {
-  for (int tries = 0; tries < MOST_TRIES; tries++) {
+  for (uint waited = 0, before = ticks(); waited < MOST_TICKS;) {
     const uint done = acquire_load(&grid->done);
     if (done >= count) return done < GAVE_UP;
     pause_core();
+    if (waited > EAGER_TICKS) yield_core();
+    const uint now = ticks(), gap = now - before;
+    waited += min(gap, LONGEST_GAP);
+    before = now;
   }
   atomic_or(&grid->done, GAVE_UP);
   return false;

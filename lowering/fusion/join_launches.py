@@ -30,6 +30,8 @@ from ..vendors.options import SetTargetPass
 _MOST_SOURCE = 80_000
 """Characters that compile in about 1.5 seconds. Several joint kernels compile side by side, so
 only a kernel that serves many dispatches is worth a longer wait."""
+_MOST_CPU_SOURCE = 160_000
+"""A CPU takes longer kernels, since its cores sleep between two launches."""
 _FIRST_POINTERS = 32
 _MOST_POINTERS = 128
 """The driver takes 12 µs to launch a kernel with 32 buffers, and 300 µs with 450. So a call starts
@@ -172,13 +174,14 @@ def _runs(program: opencl.ProgramOp, joint: Joint, target: Target) -> Iterator[_
     if joint.groups > 1 and not target.is_serial:
         most_pointers = min(_MOST_POINTERS, most_pointers)
         pointers = min(_FIRST_POINTERS, most_pointers)
+    most_source = _MOST_CPU_SOURCE if target.is_serial else _MOST_SOURCE
     run = _Run()
     for op in ops:
         if not isinstance(op, opencl.DispatchOp) or not (body := _body(op, joint, target)):
             yield run
             run = _Run()
             continue
-        if len(run.pointers) + len(op.arguments) >= pointers or run.source > _MOST_SOURCE:
+        if len(run.pointers) + len(op.arguments) >= pointers or run.source > most_source:
             yield run
             run = _Run()
             pointers = min(2 * pointers, most_pointers)
