@@ -191,6 +191,15 @@ def _phases(graph: _Graph) -> _Kept:
     return _Kept(phases, graph.layers_giving(phases))
 
 
+def _front_of_integers(graph: _Graph) -> _Kept:
+    """All that a model of integers quantises. Its layers magnify one flipped step."""
+    if not any(isinstance(op, d.WeightedOp) and op.is_integer for op in graph.layers):
+        return _Kept()
+    starts = (op.input for op in graph.ops if isinstance(op, d.QuantizeOp))
+    front = graph.backward(floats(starts), lambda _: True)
+    return _Kept(front, graph.layers_giving(front))
+
+
 def _large_offsets(graph: _Graph) -> _Kept:
     """Queries, keys and values that differ only in their last digits, with their caches."""
     shifted = graph.forward(
@@ -211,6 +220,7 @@ _RULES = (
     _vanishing_weights,
     _indices,
     _phases,
+    _front_of_integers,
     _large_offsets,
 )
 

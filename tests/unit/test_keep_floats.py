@@ -120,6 +120,17 @@ def test_a_phase_keeps_floats_back_through_layers_to_a_bounded_op(periodic):
     assert marks(g, first, bounded, far, near, last) == "-raa-"
 
 
+@pytest.mark.parametrize(("feeds_layer", "expected"), [(True, "ara"), (False, "rra")])
+def test_floats_stay_in_front_of_a_layer_of_integers(feeds_layer, expected):
+    g, spectrum = started()
+    bands = g.dense(logs := g(d.LogOp, spectrum), 64)
+    steps = g(d.QuantizeOp, bands, "int8", 0.1, 0)
+    if feeds_layer:
+        weights = g.constant(np.ones((8, 64)), np.int8)
+        steps = g(d.FullyConnectedOp, steps, weights)
+    assert marks(g.returning(steps), spectrum, logs, bands) == expected
+
+
 @pytest.mark.parametrize(("target", "expected"), [("adreno", "a"), ("nvidia", "-")])
 def test_weights_that_a_device_without_denormals_would_lose(target, expected):
     g, first = started()
