@@ -8,15 +8,15 @@ from tflgpu.api import load_module
 from tflgpu.api.stages import configure, lower
 from tflgpu.lowering import CompilePass
 
-MOST_LAUNCHES = {
-    "mp_face_detection_short_range": 9,
-    "mp_face_landmark": 9,
-    "mp_hand_landmark_full": 24,
-    "mp_palm_detection_lite": 23,
-    "mp_pose_landmark_full": 36,
-    "mp_selfie_segmentation": 22,
-}
-MOST_JOINED_LAUNCHES = 4
+# Plain, and joined. A long model has several joint kernels, which build side by side.
+MOST_LAUNCHES = [
+    ("mp_face_detection_short_range", 9, 3),
+    ("mp_face_landmark", 9, 3),
+    ("mp_hand_landmark_full", 24, 4),
+    ("mp_palm_detection_lite", 23, 4),
+    ("mp_pose_landmark_full", 36, 7),
+    ("mp_selfie_segmentation", 22, 6),
+]
 
 
 def launches(source, **features):
@@ -29,15 +29,15 @@ def launches(source, **features):
 
 @needs_shared
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "count"), MOST_LAUNCHES.items())
-def test_mediapipe_models(name, count):
+@pytest.mark.parametrize(("name", "plain", "joined"), MOST_LAUNCHES)
+def test_mediapipe_models(name, plain, joined):
     path = SHARED / "models" / f"{name}.tflite"
-    assert launches(path) <= count
-    assert launches(path, ptx=True) <= MOST_JOINED_LAUNCHES
-    assert launches(path, ptx=True, hopper=True) <= MOST_JOINED_LAUNCHES
+    assert launches(path) <= plain
+    assert launches(path, ptx=True) <= joined
+    assert launches(path, ptx=True, hopper=True) <= joined
 
 
 def test_mobilenet_v2():
     assert launches(mobilenet_v2(1)) <= 21
-    assert launches(mobilenet_v2(1), ptx=True) <= MOST_JOINED_LAUNCHES
-    assert launches(mobilenet_v2(1), ptx=True, hopper=True) <= MOST_JOINED_LAUNCHES
+    assert launches(mobilenet_v2(1), ptx=True) <= 4
+    assert launches(mobilenet_v2(1), ptx=True, hopper=True) <= 4

@@ -13,6 +13,8 @@ SCRATCH_VECTORS = 1024
 """The most partial sums that a stage keeps in local memory."""
 CACHE_BYTES = 176 * 1024
 """Of a compute unit's first-level cache, what a block may fill ahead of its need."""
+_MISSES_WITHOUT_PREFETCH = 4
+"""For each wait. Weights that nothing has asked for come from memory, not from the shared cache."""
 _VECTORS_IN_FLIGHT = 16
 """That a thread's registers hold."""
 _LINES_A_VECTOR = 4
@@ -176,7 +178,12 @@ def _summed(region: _Region, rows: int, splits: int, columns: int = 0) -> Schedu
         code = _COMBINE_CODE + stage.finish
         work = work.plus(region.phase(pixels * slices, code, chain, 1, lines))
     input_bytes = 4 * size * pixels * stage.steps // math.prod(stage.window)
-    misses = 0 if weight_bytes + input_bytes <= CACHE_BYTES else work.memory_waits
+    if stage.has_cold_weights:
+        misses = _MISSES_WITHOUT_PREFETCH * work.memory_waits
+    elif weight_bytes + input_bytes > CACHE_BYTES:
+        misses = work.memory_waits
+    else:
+        misses = 0
     work = work._replace(bytes=weight_bytes, misses=misses)
     return Schedule(rows, splits, work, columns, own, unroll, steps * splits)
 

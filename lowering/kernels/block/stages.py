@@ -37,6 +37,8 @@ class Stage(NamedTuple):
     """Whether local memory can keep its result: as floats, or as bytes."""
     subgroup_size: int
     thread_registers: int
+    has_cold_weights: bool
+    """Whether it waits for weights that a product's double buffering would have asked for early."""
     kind: Literal["map", "depthwise", "conv", "reduce"] = "map"
     steps: int = 0
     """Input vectors that one output vector reads."""
@@ -94,6 +96,7 @@ def describe(site: Site) -> Stage | None:
         fits_tile=d.dtype_of(site.root).name in ("float32", "int8", "uint8"),
         subgroup_size=site.target.device.subgroup_size,
         thread_registers=site.target.device.thread_registers,
+        has_cold_weights=site.bhwc.rows > 1 and not site.target.instruction("prefetch"),
     )
     if op is None:
         return stage
