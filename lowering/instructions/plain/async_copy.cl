@@ -8,3 +8,4 @@ INLINE void copy_async(local void *to, global const void *from, bool exists) {
 #define copy_async_through_cache copy_async
 #define COMMIT_COPIES
 #define AWAIT_COPIES(pending_batches)
+#define HIDE_COUNT(count)
