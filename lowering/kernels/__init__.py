@@ -9,11 +9,13 @@ from .product.product import PRODUCTS
 _FAMILIES = "map reduce sort depthwise conv block loop tconv project attention"
 """The folders. Where no rule chooses, a site gets the first kernel that fits."""
 
-KERNELS: dict[str, Kernel] = {product.name: product for product in PRODUCTS}
-KERNELS |= {
-    kernel.name: kernel()
+_CLASSES = [
+    each
     for family in _FAMILIES.split()
     for module in import_submodules(f"{__name__}.{family}")
-    for kernel in vars(module).values()
-    if inspect.isclass(kernel) and issubclass(kernel, Kernel) and hasattr(kernel, "name")
+    for each in vars(module).values()
+    if inspect.isclass(each) and issubclass(each, Kernel) and hasattr(each, "name")
+]
+KERNELS: dict[str, Kernel] = {
+    kernel.name: kernel for kernel in (*PRODUCTS, *(each() for each in _CLASSES))
 }

@@ -33,7 +33,7 @@ def has_wide_vectors(site: Site, sizes: Sizes) -> bool:
 
 class Kernel(ABC):
     name: str
-    SIZES: Mapping[str, Sequence[int]]
+    SIZES: ClassVar[Mapping[str, Sequence[int]]]
     """The values that each tile size may take."""
     ANCHOR: ClassVar[type | UnionType]
     """The ops that it `takes`."""

@@ -163,7 +163,7 @@ class Product(Kernel):
         assert instruction.tile is not None
         self.instruction = instruction
         self.name = f"product_{instruction.role}{instruction.version or ''}"
-        self.SIZES = {**_USUAL_SIZES, **instruction.tile.sizes}
+        self.SIZES = {**_USUAL_SIZES, **instruction.tile.sizes}  # pyright: ignore[reportAttributeAccessIssue]
         self.HAS_LARGE_LOCAL = instruction.lanes > 1
 
     def _find_operands(self, site: Site) -> Operands | None:
