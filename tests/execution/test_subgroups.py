@@ -98,11 +98,11 @@ def test_the_size_that_a_gpu_tells(extensions, version, told, size):
     assert device.subgroup_size == size
 
 
-@pytest.mark.parametrize("size", [16, 64])
-def test_a_sub_group_shares_each_sum_of_a_matrix_times_a_vector(size):
-    compiler = CompilePass(target="amd", subgroup_size=size, compute_units=1)
+@pytest.mark.parametrize(("size", "splits"), [(16, 16), (64, 32)])
+def test_a_wider_sub_group_lets_more_threads_share_a_matrix_vector_sum(size, splits):
+    compiler = CompilePass(target="amd", subgroup_size=size, compute_units=8)
     program = projection(1, 4096, 256, bits=8).compiled(compiler)
-    assert f"splits = {size}," in program.dispatches[-1].choice
+    assert f"splits = {splits}," in program.dispatches[-1].choice
 
 
 @pytest.mark.parametrize("options", [{"subgroup_size": 24}, {"subgroup_size": 16, "ptx": True}])

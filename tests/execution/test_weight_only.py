@@ -26,6 +26,10 @@ def convolution(bits=8, kernel=None, smallest_scale=1e-3, has_next_layer=False):
     return g.returning(g.conv(y, 4) if has_next_layer else y)
 
 
+def largest_data(program):
+    return max(program.data, key=lambda blob: len(blob.data))
+
+
 @pytest.mark.parametrize(
     ("target", "precision", "kernel", "bits"),
     [
@@ -40,11 +44,11 @@ def test_each_layout_is_small_and_holds_the_same_floats(
 ):
     g = convolution(bits, kernel)
     compiler = CompilePass(target=target, precision=precision)
-    (stored,) = g.compiled(compiler).data[-1:]
+    stored = largest_data(g.compiled(compiler))
     assert len(stored.data) < 1.2 * np.prod(SHAPE) * bits / 8
     monkeypatch.setattr(Prelude, "_scaled", lambda *_: None)
     floats = as_floats(stored.data).reshape(-1)
-    plain = np.frombuffer(g.compiled(compiler).data[-1].data, floats.dtype)
+    plain = np.frombuffer(largest_data(g.compiled(compiler)).data, floats.dtype)
     np.testing.assert_array_equal(floats, plain[-len(floats) :])
 
 
