@@ -19,7 +19,6 @@ from tflgpu.runtime.programs.program import Join, Memory, Program
 _RUNS = 4
 _MOST_STEPS = 1024
 _WAIT = "if (!await_all("
-_LEAVE = "leave(grid);"
 _STAMP = """
 if (real_thread() == 0 && real_group() == 0)
   asm volatile("{ .reg .u32 t; mov.u32 t, %%%%clock; st.global.u32 [%%0], t; }"
@@ -34,13 +33,15 @@ _DELAY = """kernel void delay(global float *x) {
 
 def _stamped(join: Join, memory: int) -> Join:
     """It reads the clock at its start, after each grid barrier, and after one more at its end."""
-    body, stamps = join.kernel.body, count()
-    last_barrier = f"arrive(grid);\n{_WAIT}grid, {body.count(_WAIT) + 1}, 0)) return;\n"
+    *statements, leave = join.kernel.body.splitlines()
+    waits = sum(_WAIT in line for line in statements)
+    statements += ["arrive(grid);", f"{_WAIT}grid, {waits + 1}, 0)) return;"]
+    stamps = count()
     lines = [_STAMP % next(stamps)]
-    for line in body.replace(_LEAVE, last_barrier + _LEAVE).splitlines():
+    for line in statements:
         lines += [line, _STAMP % next(stamps)] if _WAIT in line else [line]
     parameters = (Parameter("global uint *", "stamps"), *join.kernel.parameters)
-    kernel = replace(join.kernel, body="\n".join(lines), parameters=parameters)
+    kernel = replace(join.kernel, body="\n".join([*lines, leave]), parameters=parameters)
     return replace(join, kernel=kernel, arguments=(memory, *join.arguments))
 
 

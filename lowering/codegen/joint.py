@@ -1,6 +1,5 @@
 """Makes the record of one kernel that runs the bodies of many."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -36,10 +35,6 @@ def local_room(kernel: KernelRecord) -> int:
     )
 
 
-def _call(function: str, arguments: Sequence[str]) -> str:
-    return f"{function}((local uchar *)pool, {', '.join(arguments)});"
-
-
 @dataclass(frozen=True)
 class Body:
     """A kernel and its grid, and how many of its groups one real group runs `at_once`."""
@@ -51,19 +46,6 @@ class Body:
     @property
     def local_bytes(self) -> int:
         return self.at_once * local_room(self.kernel)
-
-    @property
-    def is_inlined(self) -> bool:
-        """Whether it has an instruction that is slow in a called function."""
-        return "SLOW_IN_CALLS" in self.kernel.macros
-
-    def variables(self, name: str) -> list[Parameter]:
-        """They hold the arguments of an inlined function `name`, from its second on."""
-        parameters = [Parameter("uint", "first"), *self.kernel.parameters]
-        return [
-            Parameter(each.type.removesuffix("restrict"), f"{name}_{each.name}")
-            for each in parameters
-        ]
 
     def group(self, index: str) -> str:
         across, down, _ = self.groups
@@ -98,12 +80,11 @@ class Body:
         else:
             between_groups = "break;"
         parameters = ", ".join(["local uchar *pool", "uint first", *map(str, kernel.parameters)])
-        inlining = "always_inline" if self.is_inlined else "noinline"
         return "\n".join(
             [
                 f"#define STEP_THREADS {kernel.threads}",
                 self.scoped("INLINE", f"{name}_group"),
-                f"__attribute__(({inlining})) void {name}({parameters}) {{",
+                f"__attribute__((noinline)) void {name}({parameters}) {{",
                 f"  FOR_MY_GROUPS(i, {count}, {self.at_once}, first) {{",
                 f"    {kernel.call(f'{name}_group', self.group('i'), kernel.pooled_arrays(pool))}",
                 f"    {between_groups}",
@@ -147,27 +128,19 @@ class Joint:
             calls = " ".join(f"prefetch_weights({pointer}, {size});" for pointer, size in weights)
             yield f"if (real_thread() >= WAITING_THREADS) {{ {calls} }}"
 
-    def _calls(self, step: Step, names: dict[Body, str], turns: Iterator[int]) -> Iterator[str]:
+    def _calls(self, step: Step, names: dict[Body, str]) -> Iterator[str]:
         first = 0
         for position, call in enumerate(step):
             if position > 0:
                 yield "real_barrier();"
-            name = names[call.body]
-            arguments = [str(first), *call.arguments]
-            if call.body.is_inlined:
-                for variable, value in zip(call.body.variables(name), arguments, strict=True):
-                    yield f"{variable.name} = {value};"
-                yield f"goto {name};  // dispatch {call.dispatch}"
-                yield f"case {next(turns)}:"
-            else:
-                yield f"{_call(name, arguments)}  // dispatch {call.dispatch}"
+            arguments = ", ".join(["(local uchar *)pool", str(first), *call.arguments])
+            yield f"{names[call.body]}({arguments});  // dispatch {call.dispatch}"
             first = (first + math.prod(call.body.groups)) % self.groups
 
-    def _steps(
+    def _statements(
         self, steps: Sequence[Step], names: dict[Body, str], waits_first: bool
     ) -> Iterator[str]:
         word = "0" if self.barrier.feature else "word"
-        turns = itertools.count(1)
         for index, (step, following) in enumerate(zip(steps, [*steps[1:], []], strict=True)):
             arrivals = index + waits_first
             if arrivals:
@@ -175,33 +148,8 @@ class Joint:
             yield from self._prefetches(following)
             if arrivals:
                 yield f"if (!await_all(grid, {arrivals}, {word})) return;"
-            yield from self._calls(step, names, turns)
+            yield from self._calls(step, names)
         yield "leave(grid);"
-
-    def _statements(
-        self, steps: Sequence[Step], names: dict[Body, str], waits_first: bool
-    ) -> Iterator[str]:
-        """An inlined body stands once, however many dispatches use it, so that it compiles once.
-
-        Each jumps to it, and the loop's next turn goes on behind that jump.
-        """
-        statements = self._steps(steps, names, waits_first)
-        inlined = {name: body.variables(name) for body, name in names.items() if body.is_inlined}
-        if not inlined:
-            yield from statements
-            return
-        yield '_Pragma("unroll 1") for (uint turn = 0;; turn++) {'
-        yield from (f"  {variable};" for variables in inlined.values() for variable in variables)
-        yield "  switch (turn) {"
-        yield "    case 0:"
-        yield from (f"    {statement}" for statement in statements)
-        yield "  }"
-        yield "  return;"
-        for name, variables in inlined.items():
-            yield f"{name}:"
-            yield f"  {_call(name, [variable.name for variable in variables])}"
-            yield "  continue;"
-        yield "}"
 
     def _helpers(self, names: dict[Body, str]) -> Iterator[str]:
         yield f"#define JOINT_THREADS {self.threads}"

@@ -9,10 +9,9 @@ import numpy as np
 import pyopencl.array
 import pytest
 from support.bundles import bundle
-from support.graphs import Graph, kernel_names, require_feature, with_instructions
+from support.graphs import Graph, kernel_names, require_feature
 from support.language_models import TinyModel
 from support.layers import attention, normed_heads
-from support.products import tiled
 from support.recurrent_cases import Weights, lstm
 from support.tflite_builder import build, op
 from xdsl.context import Context
@@ -81,26 +80,6 @@ def test_runs_that_differ_only_in_scalars_share_a_joint_kernel(monkeypatch):
     program = joined(g, 1)
     assert len({join.scalars for join in program.joins}) == 4
     assert len({join.kernel for join in program.joins}) == 1
-    model = CompiledModel(program, None)
-    g.assert_right(model(*g.inputs))
-    assert executable_of(model).launcher.is_joined
-
-
-@pytest.mark.slow
-def test_layers_take_turns_in_one_inlined_product():
-    g = Graph()
-    x = g.stored(g.input(12, 64))
-    for _ in range(3):
-        x = g(d.SoftmaxOp, g.dense(x, 64, kernel=tiled("wgmma", 16, 64, 1, 1, 1, 8)))
-    module = g.returning(x).module.clone()
-    compiler = compiler_for(select_device(), "nvidia", "f32")
-    options = with_instructions("hopper") | {"blocks": "off", "max_threads": 128}
-    replace(compiler, **options).apply(Context(), module)
-    JoinLaunchesPass(1, 128).apply(Context(), module)
-    program = from_ir(find_program(module))
-    (join,) = program.joins
-    assert join.kernel.body.count("goto step") == 3
-    assert join.kernel.body.count("continue;") == 1
     model = CompiledModel(program, None)
     g.assert_right(model(*g.inputs))
     assert executable_of(model).launcher.is_joined

@@ -4,9 +4,6 @@ typedef uint Operand;
 typedef ulong Descriptor;
 #define OPERAND(pointer) ((uint)(size_t)(pointer) / 16)
 
-// In a called function, the assembler waits for each product before it starts the next.
-#define SLOW_IN_CALLS
-
 INLINE Descriptor descriptor_of(Operand rows, uint piece) {
   const uint swizzles_rows = 1u << 30, eight_rows = 64;
   return as_ulong((uint2)(rows + piece, swizzles_rows | eight_rows));

@@ -5,7 +5,6 @@ typedef local const uint4 *Operand;
 typedef struct { Operand rows; uint piece; } Descriptor;
 #define OPERAND(pointer) (pointer)
 #define same_in_warp(value) (value)
-#define SLOW_IN_CALLS
 
 INLINE Descriptor descriptor_of(Operand rows, uint piece) { return (Descriptor){rows, piece}; }
 
