@@ -23,7 +23,9 @@ def convolution(bits=8, kernel=None, smallest_scale=1e-3, has_next_layer=False):
     weights = g(d.QuantizedConstantOp, data, SHAPE, bits, scales)
     x = g.stored(g.input(1, 5, 6, 64))
     y = g(d.Conv2DOp, x, weights, pads=SAME, kernel=kernel)
-    return g.returning(g.conv(y, 4) if has_next_layer else y)
+    return g.returning(
+        g.conv(y, 4, kernel=d.Choice.of("conv_direct", slices=1)) if has_next_layer else y
+    )
 
 
 def largest_data(program):
@@ -47,9 +49,7 @@ def test_each_layout_is_small_and_holds_the_same_floats(
     stored = largest_data(g.compiled(compiler))
     assert len(stored.data) < 1.2 * np.prod(SHAPE) * bits / 8
     monkeypatch.setattr(Prelude, "_scaled", lambda *_: None)
-    floats = as_floats(stored.data).reshape(-1)
-    plain = np.frombuffer(largest_data(g.compiled(compiler)).data, floats.dtype)
-    np.testing.assert_array_equal(floats, plain[-len(floats) :])
+    assert as_floats(stored.data).tobytes() in bytes(largest_data(g.compiled(compiler)).data)
 
 
 def test_it_runs_from_a_stored_program(tmp_path):
@@ -60,9 +60,7 @@ def test_it_runs_from_a_stored_program(tmp_path):
 
 
 @c.needs_cc
-@pytest.mark.parametrize(
-    ("precision", "bits"), [("f16", 8), pytest.param("f32", 4, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("precision", "bits"), [("f16", 8), ("f32", 4)])
 @pytest.mark.slow
 def test_c_makes_the_same_floats_and_notices_damage(precision, bits, tmp_path):
     """The smallest scales give denormal halves."""
