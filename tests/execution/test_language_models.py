@@ -112,20 +112,20 @@ def test_such_a_model_reads_a_prompt_on_tensor_cores():
     assert "product_fma" not in names
 
 
-def test_such_a_model_keeps_its_weights_packed_and_converts_no_whole_cache():
+def test_such_a_model_keeps_its_weights_packed_and_converts_no_whole_cache(monkeypatch):
+    # Where a joint kernel ends for its length alone is not the matter here.
+    monkeypatch.setattr("tflgpu.lowering.fusion.join_launches._MOST_SOURCE", 10**6)
     file = model_of(bytes(StaticModel(layers=3, prefills=(), width=256, hidden=256, capacity=64)))
     program = for_nvidia(file, "decode")
     assert sum(len(blob.data) for blob in program.data) < len(file)
     whole_caches = [each for each in program.dispatches if each.shape[2:] in ((64, 16), (16, 64))]
     assert [each.covers[-1] for each in whole_caches] == ["update_slice"] * 2
     assert sum("attention" in each.covers for each in program.dispatches) == 3
-    # A full joint kernel may leave the last dispatch with nothing to join.
-    joined = {join.first + index for join in program.joins for index in range(join.count)}
-    assert joined >= set(range(len(program.dispatches) - 1))
+    assert sum(join.count for join in program.joins) == len(program.dispatches)
     # The values would have to wait for the keys if they reused their temporary.
-    steps = [(j.first, step) for j in program.joins for step in j.kernel.body.split("await_all")]
+    steps = program.joins[0].kernel.body.split("await_all")
     keys, values = (
-        next(n for n, (first, step) in enumerate(steps) if f"dispatch {index - first}\n" in step)
+        next(n for n, step in enumerate(steps) if f"dispatch {index}\n" in step)
         for index in map(program.dispatches.index, whole_caches)
     )
     assert values <= keys
