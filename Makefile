@@ -36,7 +36,8 @@ test-slow: .venv/has-test
 # The kernel tests on Intel's CPU runtime, which is strict and has half arithmetic.
 test-intel: .venv/has-test .venv/has-intel
 	$(ON_INTEL) "$(BIN)/gpu-run" --list-devices | grep "Intel.*the default"
-	$(ON_INTEL) $(PYTEST) $(KERNEL_TESTS:%=tests/execution/test_%.py)
+	$(ON_INTEL) $(PYTEST) -m "not slow_on_pocl" $(KERNEL_TESTS:%=tests/execution/test_%.py)
+	$(ON_INTEL) $(PYTEST) -m slow_on_pocl tests/execution
 
 # What --legalize-for-delegate writes, on Google's own GPU runtime. It needs Debian's libvulkan1.
 test-google: .venv/has-test .venv/has-vulkan

@@ -15,6 +15,12 @@ def pytest_collection_finish():
     gc.set_threshold(100_000)
 
 
+@pytest.fixture(autouse=True)
+def skip_what_is_slow_on_pocl(request):
+    if request.node.get_closest_marker("slow_on_pocl") and select_device().is_pocl:
+        pytest.skip("PoCL is slow to build it, so `make test-intel` runs it")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """No test reads or fills the user's cache. PoCL keeps its own, which makes reruns quick."""

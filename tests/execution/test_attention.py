@@ -21,6 +21,7 @@ def test_one_token_updates_both_caches_and_attends_in_one_launch(layout, target)
     ]
 
 
+@pytest.mark.slow
 def test_a_long_cache_is_split_between_groups():
     g = attention(1, 2500, 16, axes=LAYOUTS["export"], cached_at=1030, mask="bool", softcap=2.0)
     launches = [name for name in kernel_names(g.check(target="mali")) if name != "map"]
@@ -62,7 +63,7 @@ SKIPPING = [
     ("mali", 9, 300, "attention_tiled"),
     ("mali", 1, 300, "attention_split"),
     pytest.param("mali", 1, 2100, "attention_split", marks=pytest.mark.slow),
-    pytest.param("nvidia", 40, 300, "attention_mma", marks=pytest.mark.slow),
+    pytest.param("nvidia", 40, 300, "attention_mma", marks=pytest.mark.slow_on_pocl),
 ]
 
 
@@ -90,17 +91,16 @@ def test_a_mask_of_floats_that_selects(target, kernel):
     g.assert_right([y])
 
 
-@pytest.mark.parametrize("precision", [pytest.param("f32", marks=pytest.mark.slow), "f16"])
-@pytest.mark.parametrize(
-    "axes", [("bthd", "bthd"), pytest.param(("bhdt", "bhdt"), marks=pytest.mark.slow)]
-)
+@pytest.mark.slow_on_pocl
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+@pytest.mark.parametrize("axes", [("bthd", "bthd"), ("bhdt", "bhdt")])
 def test_the_matrix_instruction(axes, precision):
     kernel = d.Choice.of("attention_mma", warps=2, keys=16, splits=2)
     g = attention(37, 72, 24, heads=(2, 1), axes=axes, cached_at=11, kernel=kernel)
     g.check(precision, **with_instructions())
 
 
-@pytest.mark.slow
+@pytest.mark.slow_on_pocl
 @pytest.mark.parametrize("depth", [16, 48])
 def test_a_token_on_shuffles(depth):
     g = attention(1, 70, depth, cached_at=29)

@@ -29,7 +29,7 @@ def test_half_weights(layers):
     g.returning(layers(g)).as_block(**TILES[0]).check("f16", "generic")
 
 
-@pytest.mark.slow
+@pytest.mark.slow_on_pocl
 @pytest.mark.parametrize("precision", ["f32", "f16"])
 def test_stages_on_the_matrix_instruction(precision):
     g = Graph()

@@ -61,6 +61,7 @@ def test_constants_are_those_of_opencl():
     assert ours - known == {("BUFFER_CREATE_TYPE_REGION", 0x1220)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["loops_and_branches_nest", "variable_changes_in_a_branch_in_a_loop"]
 )

@@ -67,6 +67,7 @@ def test_commands_succeed_and_print_what_is_shown(page, run):
             assert matches, f"{command}\n{printed}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", pages_with("python"))
 def test_python_examples_run_as_one_script(page, run, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")

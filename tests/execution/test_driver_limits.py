@@ -135,6 +135,7 @@ def without_longs():
     return g.returning(top_k((2, 90), 5)(g), suppression(1, 40, 8, 0.0)(g))
 
 
+@pytest.mark.slow
 def test_only_a_model_with_64_bit_integers_needs_them():
     g = without_longs()
     spellings = [f"{sign}long{lanes}" for sign in ("", "u") for lanes in ("", 2, 4, 8, 16)]

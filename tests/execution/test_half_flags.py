@@ -130,6 +130,7 @@ def test_a_tensor_that_a_phone_would_partly_flush(size, is_repaired):
         g.assert_right(model(*g.inputs), "f32" if is_repaired else "f16")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recovers", [False, True])
 @pytest.mark.usefixtures("without_blocks")
 def test_a_tensor_that_fades_in_some_steps_of_a_loop(recovers):

@@ -52,8 +52,8 @@ def check_sums(name, layer, form):
         ("conv_cpu", products.transposed, "unsigned"),
         slow("fma", ragged, "unsigned"),
         slow("fma", products.transposed, "nibbles"),
-        ("mma", whole_pieces, "signed"),
-        slow("mma", whole_pieces, "lopsided"),
+        pytest.param("mma", whole_pieces, "signed", marks=pytest.mark.slow_on_pocl),
+        pytest.param("mma", whole_pieces, "lopsided", marks=pytest.mark.slow_on_pocl),
         slow("wgmma", whole_pieces, "signed"),
     ],
 )

@@ -100,6 +100,7 @@ def test_one_group_runs_a_kernel_with_norms_in_its_reads():
     g.assert_right(CompiledModel(program, None)(*g.inputs))
 
 
+@pytest.mark.slow
 def test_a_wait_that_runs_out_falls_back_to_plain_launches(monkeypatch):
     g, features = network(), select_device().features
     too_many = 64 * features["compute_units"]
@@ -112,7 +113,7 @@ def test_a_wait_that_runs_out_falls_back_to_plain_launches(monkeypatch):
         g.assert_right(model(*g.inputs))
 
 
-@pytest.mark.slow
+@pytest.mark.slow_on_pocl
 def test_a_language_model_undoes_a_call_whose_wait_ran_out(monkeypatch):
     features = select_device().features
     too_many = 64 * features["compute_units"]

@@ -40,6 +40,7 @@ def check(g, instruction, precision):
     return g.check(precision, **with_instructions(FEATURES[instruction]))
 
 
+@pytest.mark.slow_on_pocl
 @pytest.mark.parametrize(("instruction", "precision"), FORMS)
 @pytest.mark.parametrize("layer", LAYERS)
 def test_each_kind_of_layer(layer, instruction, precision):
@@ -59,6 +60,7 @@ def test_each_tile_keeps_nan_to_its_windows_on_the_hardware(layer, tile, instruc
     check(g, instruction, precision)
 
 
+@pytest.mark.slow_on_pocl
 @pytest.mark.parametrize(
     ("instruction", "precision", "tile"),
     [
@@ -105,7 +107,7 @@ def test_floats_keep_their_range_and_their_infinities():
     np.testing.assert_allclose(in_floats(x, weights), expected, rtol=1e-4)
 
 
-@pytest.mark.slow
+@pytest.mark.slow_on_pocl
 @pytest.mark.parametrize("instruction", FEATURES)
 @pytest.mark.parametrize("format", FORMATS, ids=str)
 def test_stored_weights(format, instruction):
@@ -114,6 +116,7 @@ def test_stored_weights(format, instruction):
     check(g, instruction, "f16")
 
 
+@pytest.mark.slow_on_pocl
 @pytest.mark.parametrize(("instruction", "bits"), [("mma", 2), ("wgmma", 4), ("wgmma", 8)])
 def test_dequantised_bytes_keep_the_digits_of_floats(instruction, bits):
     g = Graph()

@@ -63,6 +63,7 @@ def test_one_token_in_tiles_of_three():
     projection(1, 192, 37, bits=2, kernel=kernel).check(target="amd")
 
 
+@pytest.mark.slow
 def test_one_token_on_nvidia_s_instructions():
     g = projection(1, 192, 37, gated=True, normed=True, bits=4, block=32)
     assert kernel_names(g.check("f16", **with_instructions())) == ["map", "project_matvec"]

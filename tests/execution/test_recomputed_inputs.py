@@ -20,6 +20,7 @@ def norms_in(program, anchor):
     return [names.count("rms_norm") for names in covers if anchor in names]
 
 
+@pytest.mark.slow_on_pocl
 def test_attention_normalises_its_heads():
     program = layers.normed_heads().check(**with_instructions())
     assert set(norms_in(program, "cached_attention")) == {3} == set(norms_in(program, "rms_norm"))
@@ -42,11 +43,13 @@ def test_a_layer_with_six_norms_takes_six_steps():
     assert 0 < steps(3) - steps(2) <= 6
 
 
+@pytest.mark.slow
 def test_a_product_normalises_a_residual_that_is_kept_too():
     program = layers.normed_residual().check(target="mali")
     assert norms_in(program, "project") == [2, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fill", [-np.inf, pytest.param(-1e30, marks=pytest.mark.slow)])
 def test_work_groups_share_the_keys_that_show(fill):
     """Each batch has another window: an early one, a late one, all keys, and a single key."""

@@ -75,6 +75,7 @@ def test_shuffles_go_with_the_sub_groups():
     assert not {"shuffles", "subgroups"} & set(needs)
 
 
+@pytest.mark.slow_on_pocl
 def test_emulated_shuffles():
     assert (
         "shuffles"

@@ -288,6 +288,7 @@ def test_a_file_s_name_needs_no_quotes(name):
     assert passes == [CompilePass(target="mali", tuning=name), CompilePass(tuning=name)]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("layer")
 def test_the_commands_share_the_file(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

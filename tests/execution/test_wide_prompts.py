@@ -58,6 +58,7 @@ def test_only_a_long_prompt_compiles_and_takes_the_wide_call(form, calls):
     assert weights_of(wide) == weights_of(narrow) != set()
 
 
+@pytest.mark.slow
 def test_a_declined_prefill_keeps_its_plan_and_is_not_tried_again(calls, monkeypatch):
     monkeypatch.setattr(widen_prefill, "row_axis", lambda _op, _axes: None)
     tiny = TinyModel("generative", "int8", prefills=(32,), capacity=170)
