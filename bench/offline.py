@@ -107,7 +107,7 @@ CHIPS = {
     "gfx1201": Chip(f"{_AMD},wmma12=true", "clang-19", on_amd),
     "tgllp": Chip(_INTEL, "ocloc", on_intel),
     "acm-g10": Chip(f"{_INTEL},dpas8=true", "ocloc", on_intel),
-    "pvc": Chip(f"{_INTEL},dpas16=true", "ocloc", on_intel),
+    "pvc": Chip(f"{_INTEL},subgroup-size=16,dpas16=true", "ocloc", on_intel),
 }
 PLAIN_CHIPS = ("gfx1030", "tgllp")
 MATRIX_CHIPS = ("gfx1100", "gfx1201", "acm-g10", "pvc")

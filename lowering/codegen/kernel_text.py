@@ -23,6 +23,16 @@ class Launch:
     local_arrays: Sequence[LocalArray] = ()
 
 
+def _usual_subgroup_size(target: Target) -> int:
+    """The device's usual size, if its matrix instruction requires that one too. Else zero.
+
+    Left to choose, Intel's compiler gives such a device's other kernels more lanes, and spills.
+    """
+    size = target.device.subgroup_size
+    dpas = None if target.device.emulate else target.instruction("dpas")
+    return size if dpas and dpas.lanes == size else 0
+
+
 class KernelText:
     def __init__(self, target: Target, arguments: Arguments) -> None:
         self.target = target
@@ -32,7 +42,7 @@ class KernelText:
         self._helpers: dict[str, None] = {}
         self._context: dict[Parameter, None] = {}
         self._exchanged_vectors = 0
-        self._subgroup_size = 0
+        self._subgroup_size = _usual_subgroup_size(target)
         self._names = 0
         if target.stores_half:
             self.use("halves")
