@@ -23,7 +23,8 @@ class _Cut:
         self._last_blocks.append((count, prices[count]))
 
     def blocks(self) -> list[tuple[slice, float]]:
-        found, end = list[tuple[slice, float]](), len(self._last_blocks)
+        found: list[tuple[slice, float]] = []
+        end = len(self._last_blocks)
         while end:
             count, price = self._last_blocks[end - 1]
             found.append((slice(end - count, end), price))

@@ -29,7 +29,8 @@ def is_open(site: Site) -> bool:
 
 def chain_ending_at(sites: list[Site], last_users: list[float], end: int) -> list[Site]:
     """The sites from `end` backwards, while nothing after `end` needs their results."""
-    chain, operands = list[Site](), 0
+    chain: list[Site] = []
+    operands = 0
     for index in range(end, max(end - MAX_STAGES, -1), -1):
         operands += sites[index].derived(operand_count)
         is_private = index == end or last_users[index] <= end
@@ -51,7 +52,8 @@ def prices_of(chain: list[Site], prefix_costs: list[float], target: Target) -> P
     """`prefix_costs`, the best cut of each prefix so far, only serves to end hopeless searches."""
     if not chain:
         return {1: _UNKNOWN_MICROSECONDS}
-    site, prices = chain[0], Prices()
+    site = chain[0]
+    prices = Prices()
     if site.flops >= _LARGE_LAYER_FLOPS or target.joins:
         prices.update((1, us) for us, _ in islice(ranked(site, target.vendor.block_rivals), 1))
     before = prefix_costs[: -len(chain) - 1 : -1]
@@ -70,5 +72,6 @@ def prices_of(chain: list[Site], prefix_costs: list[float], target: Target) -> P
             if price < prices.get(count, math.inf):
                 if not plan.fits():
                     break
-                prices[count], best = price, min(best, before[count - 1] + price)
+                prices[count] = price
+                best = min(best, before[count - 1] + price)
     return {1: _UNKNOWN_MICROSECONDS} | prices

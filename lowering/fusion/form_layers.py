@@ -110,10 +110,12 @@ def _cache_refusal(op: d.AttentionOp, update: d.UpdateSliceOp, axes: str) -> str
 class JoinCacheUpdates(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: d.AttentionOp, rewriter: PatternRewriter, /) -> None:
-        key, value = producer(op.key, d.UpdateSliceOp), producer(op.value, d.UpdateSliceOp)
+        key = producer(op.key, d.UpdateSliceOp)
+        value = producer(op.value, d.UpdateSliceOp)
         if key is None or value is None:
             return
-        keys, values = op.key_axes.data, op.value_axes.data
+        keys = op.key_axes.data
+        values = op.value_axes.data
         if reason := _cache_refusal(op, key, keys) or _cache_refusal(op, value, values):
             remark(op, f"does not take in its caches' updates: {reason}")
             return

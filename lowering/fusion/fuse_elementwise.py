@@ -94,7 +94,8 @@ def _beside_users(
     groups = {at.group for at in joined.values()}
     if len(joined) != len(users) or len(groups) != 1 or is_view(op):
         return None
-    group, size = groups.pop(), spec_of(op.result).size
+    group = groups.pop()
+    size = spec_of(op.result).size
     if (
         len(group.members) >= MAX_GROUP_OPS
         or group.operands + len(op.operands) > MAX_GROUP_OPERANDS
@@ -127,7 +128,8 @@ def _beside_users(
 def _groups(block: Block) -> dict[Operation, list[d.GraphOp]]:
     """By their last member."""
     ops = [op for op in block.ops if isinstance(op, d.GraphOp) and needs_kernel(op)]
-    finishers, members = _finishers(ops), dict[Operation, _Membership]()
+    finishers = _finishers(ops)
+    members: dict[Operation, _Membership] = {}
     groups: dict[Operation, _Group] = {}
     for op in reversed(ops):
         at = _beside_users(op, members, finishers.get(op))

@@ -28,7 +28,8 @@ def _refusal(site: Site) -> str | None:
         return "an op in it has its own kernel"
     if reason := KERNELS[LOOP].declines(site, {}):
         return reason
-    launches, step = max(len(site.stages), 1), sum(map(work, site.stages))
+    launches = max(len(site.stages), 1)
+    step = sum(map(work, site.stages))
     if step > launches * _WORK_OF_A_LAUNCH:
         return "a step has work for more than one work group"
     if step_work(site) > most_work(site) or launch_count(site) > _MOST_LAUNCHES:

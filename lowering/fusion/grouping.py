@@ -17,7 +17,8 @@ Member = GraphOp | FusedOp
 def gather(members: Sequence[Member], rewriter: PatternRewriter) -> FusedOp:
     """Move the ops into a group that stands, and is used, where the last one was."""
     last = members[-1]
-    following, uses = last.next_op, [list(result.uses) for result in last.results]
+    following = last.next_op
+    uses = [list(result.uses) for result in last.results]
     assert following is not None
     for member in members:
         member.detach()

@@ -55,7 +55,8 @@ class _Span(NamedTuple):
 
 def _span(memory: SSAValue) -> _Span:
     """Inputs and outputs stay arguments of their own, since a call may replace them."""
-    view, size = memory.owner, opencl.size_of(memory)
+    view = memory.owner
+    size = opencl.size_of(memory)
     if isinstance(view, opencl.ViewOp):
         buffer = view.buffer.owner
         if isinstance(buffer, opencl.BufferOp) and buffer.role.data == "arena":

@@ -26,7 +26,8 @@ class SplitReduction(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if not isinstance(op, d.ReductionOp) or isinstance(op, d.ArgReductionOp):
             return
-        (shape, dtype), is_free = spec_of(op.input), not isinstance(op.parent_op(), d.FusedOp)
+        shape, dtype = spec_of(op.input)
+        is_free = not isinstance(op.parent_op(), d.FusedOp)
         axes = [axis for axis in op.axes.data if shape[axis] > 1]
         is_long = math.prod(shape[axis] for axis in axes) >= _LONG
         if not (is_free and is_long and len(axes) > 1 and dtype == np.float32):

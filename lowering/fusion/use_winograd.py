@@ -34,7 +34,8 @@ def _is_plain_3x3(op: d.Conv2DOp) -> bool:
 
 
 def _fits(rule: WinogradRule, op: d.Conv2DOp, target: Target) -> bool:
-    (batch, *size, outputs), inputs = d.shape_of(op.result), d.shape_of(op.input)[3]
+    batch, *size, outputs = d.shape_of(op.result)
+    inputs = d.shape_of(op.input)[3]
     tiles = batch * math.prod(ceil_div(n, rule.tile) for n in size)
     products = tiles * (rule.tile + 2) ** 2
     return (
@@ -80,7 +81,8 @@ def _floor(op: d.Conv2DOp) -> float:
 
 def _transformed_weights(weights: Array, tile: int) -> Array:
     """From [O, 3, 3, I] to [positions x O, 1, 1, I]."""
-    matrix, (outputs, _, _, inputs) = matrices(tile).weights, weights.shape
+    matrix = matrices(tile).weights
+    outputs, _, _, inputs = weights.shape
     taps = weights.transpose(1, 2, 0, 3).reshape(9, outputs * inputs)
     return (np.kron(matrix, matrix).astype(np.float32) @ taps).reshape(-1, 1, 1, inputs)
 

@@ -26,6 +26,7 @@ def panels(weights: Array, lanes: int, width: int, stage: int = 1) -> Array:
     Each tap's depth is padded to whole vectors of `lanes`, and all steps to whole stages.
     """
     weights = padded(weights, 1, 1, lanes, width)
-    phases, outputs = len(weights), weights.shape[3]
+    phases = len(weights)
+    outputs = weights.shape[3]
     steps = padded(weights.reshape(phases, -1, outputs), 1, stage, 1)
     return steps.reshape(phases, -1, outputs // width, width).swapaxes(1, 2)

@@ -35,7 +35,8 @@ def _fit(blocks: Sequence[Lifetime], order: Sequence[int], ceiling: int) -> list
     """
     # As arrays, since thousands may be live at once, as in an unrolled recurrent network.
     sizes, firsts, lasts = np.array([blocks[i] for i in order], np.int64).reshape(-1, 3).T.copy()
-    starts, offsets = np.zeros_like(sizes), [0] * len(blocks)
+    starts = np.zeros_like(sizes)
+    offsets = [0] * len(blocks)
     for placed, index in enumerate(order):
         size, first, last = blocks[index]
         taken = np.flatnonzero((firsts[:placed] <= last) & (lasts[:placed] >= first))
@@ -51,7 +52,8 @@ def _fit(blocks: Sequence[Lifetime], order: Sequence[int], ceiling: int) -> list
 
 def plan(blocks: Sequence[Lifetime]) -> list[int]:
     """The offset of each block: the tightest of a few greedy orders."""
-    indices, floor = range(len(blocks)), peak_live(blocks)
+    indices = range(len(blocks))
+    floor = peak_live(blocks)
     by_size = sorted(indices, key=lambda i: -blocks[i].size)
     by_start = sorted(indices, key=lambda i: blocks[i].first)
     by_end = sorted(indices, key=lambda i: -blocks[i].last)

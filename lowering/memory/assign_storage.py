@@ -36,7 +36,9 @@ def _is_narrow(op: d.ReadStateOp) -> bool:
 
 
 def _can_write_image(site: Site) -> bool:
-    choice, target, (shape, dtype) = checked_choice(site), site.target, spec_of(site.root)
+    choice = checked_choice(site)
+    target = site.target
+    shape, dtype = spec_of(site.root)
     return (
         target.uses_images
         and (len(shape), dtype, len(site.op.results)) == (4, np.float32, 1)
@@ -47,7 +49,9 @@ def _can_write_image(site: Site) -> bool:
 
 class _Assignment:
     def __init__(self, function: FuncOp, target: Target) -> None:
-        self.function, self.target, self.views = function, target, Views(function)
+        self.function = function
+        self.target = target
+        self.views = Views(function)
         self.storage: dict[SSAValue, Storage] = {}
         shared = {*self.views.origin.values(), *self.views.handed}
         sites = launched_sites(function, target)
@@ -136,7 +140,8 @@ def assigned_storage(function: FuncOp) -> dict[SSAValue, Storage]:
         if not isa(found, ArrayAttr[StorageAttr]) or len(found) != len(values):
             raise CompileError(d.diagnostic(op, "has no storage: run --assign-storage first"))
         for value, at in zip(values, (attribute.data for attribute in found), strict=True):
-            bhwc, dtype = bhwc_of(value), d.dtype_of(value)
+            bhwc = bhwc_of(value)
+            dtype = d.dtype_of(value)
             end = at.offset + (bhwc.rows - 1) * at.pitch + bhwc.channels
             holds = at.allocation.dtype == dtype or {at.allocation.dtype.kind, dtype.kind} == {"f"}
             if (

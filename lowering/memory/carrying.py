@@ -82,7 +82,8 @@ def copy_before_updates(block: Block) -> None:
 
     A loop updates all that it carries.
     """
-    steps, parent = _steps(block), block.parent_op()
+    steps = _steps(block)
+    parent = block.parent_op()
     carried = {arg for body in bodies(parent) for arg in body.carried} if parent else ()
     for op in list(block.ops):
         for user, index in _overwritten(op):
@@ -130,16 +131,19 @@ def copy_handed_over(wanted: Sequence[Handover], views: Views) -> None:
     """
     if not wanted or (block := (end := wanted[0].user).parent) is None:
         return
-    steps, places = _steps(block), {views.original(each.place) for each in wanted}
+    steps = _steps(block)
+    places = {views.original(each.place) for each in wanted}
     last_read = defaultdict[SSAValue, float](lambda: -1)
     for value in (*block.args, *(result for op in block.ops for result in op.results)):
         if (whole := views.original(value)) in places:
             last_read[whole] = max(
                 [last_read[whole], *(steps[r] for r in _readers_in(block, value))]
             )
-    taken, late = set(views.leaving), list[Handover]()
+    taken = set(views.leaving)
+    late: list[Handover] = []
     for each in wanted:
-        whole, place = views.original(each.value), views.original(each.place)
+        whole = views.original(each.value)
+        place = views.original(each.place)
         is_own = is_computed(whole) and block_of(whole) is block and whole not in taken
         if is_own and isinstance(whole.owner, Operation) and last_read[place] < steps[whole.owner]:
             taken.add(whole)

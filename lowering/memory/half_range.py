@@ -66,7 +66,8 @@ def leaves_range(op: d.GraphOp) -> bool:
     if isinstance(op, d.PadOp) and LARGEST < abs(op.fill.value) < np.inf:
         return True
     smallest = _SMALLEST_PEAK if isinstance(op, d.WeightedOp | d.MatMulOp) else SMALLEST
-    gain, added = _gain(op), op.operands[2:] if isinstance(op, d.WeightedOp) else op.operands
+    gain = _gain(op)
+    added = op.operands[2:] if isinstance(op, d.WeightedOp) else op.operands
     return 0 < gain < smallest or max([gain, *map(peak, added)]) > LARGEST
 
 

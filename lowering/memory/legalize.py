@@ -38,7 +38,8 @@ _LOWERED = d.GraphOp | d.FusedOp | d.RunsOnHost | _STATE | Control | ExtractOp |
 
 def _gather_state(function: FuncOp, end: Operation) -> list[d.WriteStateOp]:
     """Leave one read of each state, and move the writes to the end."""
-    reads, writes = dict[str, d.ReadStateOp](), dict[str, d.WriteStateOp]()
+    reads: dict[str, d.ReadStateOp] = {}
+    writes: dict[str, d.WriteStateOp] = {}
     for op in list(function.body.ops):
         if isinstance(op, d.ReadStateOp) and (first := reads.setdefault(op.id.data, op)) is not op:
             if (op.properties, op.result.type) != (first.properties, first.result.type):
@@ -64,7 +65,8 @@ def _copy_passed_through(function: FuncOp, end: Operation) -> None:
 
 def _narrow_concats(function: FuncOp) -> None:
     """A kernel takes only so many arguments, so very many parts are joined in rounds."""
-    views, most = Views(function).ops, MAX_GROUP_OPERANDS
+    views = Views(function).ops
+    most = MAX_GROUP_OPERANDS
     for op in ops_of(function):
         while isinstance(op, d.ConcatOp) and op not in views and len(op.inputs) > most:
             parts = list(op.inputs)
@@ -102,7 +104,8 @@ def legalize(function: FuncOp) -> None:
     for op in reversed(ops):
         if isinstance(op, Control) and not op.results:
             Rewriter.erase_op(op)
-    ops, end = ops_of(function), function.body.block.last_op
+    ops = ops_of(function)
+    end = function.body.block.last_op
     assert end is not None
     writes = _gather_state(function, end)
     for condition in (op for op in ops if isinstance(op, ExtractOp)):

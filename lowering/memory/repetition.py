@@ -16,7 +16,8 @@ def _only_converts(op: Operation) -> bool:
 
 def _is_exact(value: SSAValue) -> bool:
     """Whether it comes from inputs and constants by way of no float that half could spoil."""
-    waiting, seen = [value], {value}
+    waiting = [value]
+    seen = {value}
     while waiting:
         owner = (value := waiting.pop()).owner
         if isinstance(owner, Operation) and not d.is_constant(value):
@@ -37,7 +38,8 @@ def _readers(value: SSAValue) -> int:
 
 def _is_overwritten_unread(write: d.WriteStateOp) -> bool:
     """Whether nothing reads the state until updates, at places that won't move, are all done."""
-    value, is_final = write.value, True
+    value = write.value
+    is_final = True
     while value is not write.old:
         op = value.owner
         if not is_final and _readers(value) > 1:
@@ -49,7 +51,8 @@ def _is_overwritten_unread(write: d.WriteStateOp) -> bool:
             assert isinstance(update, d.UpdatesInPlace)
             if update.places is None or not all(map(_is_exact, update.places)):
                 return False
-            value, is_final = earlier, False
+            value = earlier
+            is_final = False
         else:
             return not _readers(write.old)
     return is_final or _readers(value) == 1

@@ -48,14 +48,16 @@ def _width(sizes: Sizes) -> int:
 
 def _with_as_many_sums(site: Site, layout: Layout, own: Sizes) -> Iterator[Sizes]:
     """The rules' own sizes, with rows traded for the layout's width. The largest tile is first."""
-    kept, allowed = dict(layout.sizes), KERNELS[layout.kernel].SIZES["rows"]
+    kept = dict(layout.sizes)
+    allowed = KERNELS[layout.kernel].SIZES["rows"]
     most = max(1, min(own["rows"] * _width(own) // _width(kept), site.bhwc.rows))
     return ({**own, **kept, "rows": rows} for rows in reversed(allowed) if rows <= most)
 
 
 def _as_quick(site: Site, layout: Layout, microseconds: float) -> Iterator[Sizes]:
     """The sizes with the layout that are estimated to be nearly as quick. The best is first."""
-    kernel, kept = KERNELS[layout.kernel], set(layout.sizes)
+    kernel = KERNELS[layout.kernel]
+    kept = set(layout.sizes)
     is_whole = len(kept) == len(kernel.SIZES)
     candidates = [dict(layout.sizes)] if is_whole else kernel.candidates(site)
     alike = (sizes for sizes in candidates if kept <= sizes.items())
@@ -64,7 +66,8 @@ def _as_quick(site: Site, layout: Layout, microseconds: float) -> Iterator[Sizes
 
 
 def _choice_with(site: Site, layout: Layout, own: d.Choice) -> d.Choice | None:
-    kernel, own_sizes = KERNELS[layout.kernel], dict(own.sizes)
+    kernel = KERNELS[layout.kernel]
+    own_sizes = dict(own.sizes)
     if not kernel.takes(site):
         return None
     if math.isfinite(estimate := KERNELS[own.kernel].microseconds(site, own_sizes)):
@@ -84,7 +87,8 @@ def keep_layouts(function: FuncOp, target: Target, layouts: Collection[Layout]) 
         known.setdefault(layout.tensors, []).append(layout)
     for site in launched_sites(function, target):
         tensors = tuple(dict.fromkeys(filter(None, map(d.tensor_name, site.members))))
-        own, earlier = chosen_kernel(site.op), known.get(tensors, [])
+        own = chosen_kernel(site.op)
+        earlier = known.get(tensors, [])
         if own is None or site.has_runtime_weights or Layout.of(tensors, own) in earlier:
             continue
         choices = (_choice_with(site, layout, own) for layout in earlier)

@@ -119,7 +119,8 @@ class TargetedPass(ModulePass, ABC):
         Naming another vendor starts from that one's typical device, in the same precision.
         """
         load_plugins()
-        recorded, given = _recorded(module), self.options()
+        recorded = _recorded(module)
+        given = self.options()
         if given.get("target", recorded["target"]) != recorded["target"]:
             recorded = {"precision": recorded["precision"]}
         target = _described(recorded | given)

@@ -16,7 +16,9 @@ _ITEMS_A_CORE = 3
 
 
 def _arrays(site: Site, sizes: Sizes, blocks: int) -> list[LocalArray]:
-    op, vector, vectors = attention_of(site), f"float{sizes['lanes']}", sizes["vectors"]
+    op = attention_of(site)
+    vector = f"float{sizes['lanes']}"
+    vectors = sizes["vectors"]
     depth = round_up(op.query_shape.depth, max(sizes["lanes"], 8))
     value_depth = round_up(op.value_shape.depth, 8)
     return [
@@ -32,7 +34,8 @@ def _arrays(site: Site, sizes: Sizes, blocks: int) -> list[LocalArray]:
 
 def _blocks(site: Site, sizes: Sizes) -> int:
     """Of queries in one item. They share each copy of the keys, whose rows lie far apart."""
-    (batch, time, heads, _), device = attention_of(site).query_shape, site.target.device
+    batch, time, heads, _ = attention_of(site).query_shape
+    device = site.target.device
     tile_bytes = sum(array.nbytes for array in _arrays(site, sizes, 0))
     block_bytes = sum(array.nbytes for array in _arrays(site, sizes, 1)) - tile_bytes
     room = min(_CACHED_BYTES, device.local_bytes - tile_bytes)
@@ -51,7 +54,8 @@ class AttentionCpu(AttentionKernel):
     SIZES = {"lanes": (4, 8, 16), "vectors": (1, 2, 3, 4), "tile_keys": (64, 32)}
 
     def defaults(self, site: Site) -> Sizes:
-        device, time = site.target.device, attention_of(site).query_shape.time
+        device = site.target.device
+        time = attention_of(site).query_shape.time
         # Four sums for each vector, and the vectors themselves, fill the registers.
         most = 4 if device.lanes == 16 else 3
         tiles = [s for s in self.all_sizes() if s["lanes"] == device.lanes and s["vectors"] <= most]
@@ -67,7 +71,8 @@ class AttentionCpu(AttentionKernel):
         return _arrays(site, sizes, _blocks(site, sizes))
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, blocks = attention_of(site), _blocks(site, sizes)
+        op = attention_of(site)
+        blocks = _blocks(site, sizes)
         batch, time, heads, _ = op.query_shape
         row_items = ceil_div(time, blocks * sizes["lanes"] * sizes["vectors"])
         update_caches_first(site, code)

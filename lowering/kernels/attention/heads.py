@@ -33,7 +33,8 @@ def element_at(function: str, axes: Sequence[str]) -> str:
 
 def _define_vectors(code: Prelude, name: str, value: SSAValue, axes: str, halves: bool) -> None:
     """`NAME8(b, t, h, d)` gives eight elements along the last axis, and zeros past its end."""
-    last, upper = axes[-1], name.upper()
+    last = axes[-1]
+    upper = name.upper()
     code.define(**{f"{upper}_BY_TIME": last == "t"})
     if not code.target.is_serial and last in "td" and (view := packed_halves(code, value)):
         terms = (f"({axis}) * {stride}" for axis, stride in zip(axes, view.strides, strict=True))
@@ -42,7 +43,8 @@ def _define_vectors(code: Prelude, name: str, value: SSAValue, axes: str, halves
         vector = f"unpack_half8(*(global const uint4 *){address})"
     elif last in "td":
         read = code.half_reader(value) if halves else code.clean_reader(value, 4)
-        four, size = element_at(read, axes), d.shape_of(value)[-1]
+        four = element_at(read, axes)
+        size = d.shape_of(value)[-1]
         vector = f"(float8)({four}), ({last}) + 4 < {size} ? {four} + 4) : (float4)(0))"
     else:
         read = code.half_reader(value, 1) if halves else code.reader(value, 1)
@@ -108,7 +110,8 @@ def emit_heads(site: Site, code: Prelude, halves: bool = False, fill: float | No
     `fill` takes the place of the op's.
     """
     op = attention_of(site)
-    query, value = op.query_shape, op.value_shape
+    query = op.query_shape
+    value = op.value_shape
     code.define(BATCH=query.batch, TIME=query.time, HEADS=query.heads, DEPTH=query.depth)
     code.define(KEYS=value.time, KEY_HEADS=value.heads, VALUE_DEPTH=value.depth)
     code.define(SCALE=float_literal(op.scale.value), SOFTCAP=float_literal(op.softcap.value))
@@ -128,18 +131,17 @@ def new_position(code: Prelude, op: CachedAttentionOp, which: int) -> str:
 
 def update_caches_first(site: Site, code: Prelude) -> None:
     """One launch that writes the new keys and values, if there are any."""
-    op, threads = site.anchor, min(64, site.target.device.max_threads)
+    op = site.anchor
+    threads = min(64, site.target.device.max_threads)
     if not isinstance(op, CachedAttentionOp):
         return
 
     def emit(code: Prelude) -> Launch:
         most = 0
         for result, (_, new, starts, axes) in enumerate(op.updates, 1):
-            lanes, bhwc, name = (
-                1 if axes[-1] == "t" else 4,
-                bhwc_of(new),
-                ("KEY", "VALUE")[result - 1],
-            )
+            lanes = 1 if axes[-1] == "t" else 4
+            bhwc = bhwc_of(new)
+            name = ("KEY", "VALUE")[result - 1]
             code.define(**bhwc.defines(name), **{f"{name}_LANES": lanes})
             code.define(**{f"WRITE_{name}": emit_update(code, result, new, starts, lanes)})
             most = max(most, bhwc.rows * ceil_div(bhwc.channels, lanes))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layout import ceil_div, round_up
-from ....dialects.transformer import AttendingOp
+from ....dialects.transformer import HEAD_AXES, AttendingOp
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
 from ...instructions.nvidia import MMA
@@ -20,6 +20,12 @@ _USUAL_WARPS = 4
 
 def _bytes(site: Site) -> int:
     return 2 if site.target.stores_half else 4
+
+
+def _tile_bytes(site: Site, time: int, depth: int, axes: str) -> int:
+    """Its lines run along the tensor's last axis, and each has 16 spare bytes."""
+    lines, length = (depth, time) if axes[-1] == "t" else (time, depth)
+    return lines * (length * _bytes(site) + 16)
 
 
 def _most_warps(op: AttendingOp) -> int:
@@ -71,16 +77,21 @@ class AttentionMma(AttentionKernel):
         return None
 
     def local_arrays(self, site: Site, sizes: Sizes) -> list[LocalArray]:
-        op, keys = attention_of(site), sizes["keys"]
-        depth, value_depth = round_up(op.query_shape.depth, 16), round_up(op.value_shape.depth, 16)
-        size, rows, splits = _bytes(site), 16 * sizes["warps"], sizes["splits"]
-        stages = splits * sum(
-            n * (size * keys + 16) if axes.data[-1] == "t" else keys * (size * n + 16)
-            for n, axes in ((depth, op.key_axes), (value_depth, op.value_axes))
-        )
-        second = max(stages * (op.key_shape.time > splits * keys), rows * (size * depth + 16))
+        op = attention_of(site)
+        keys = sizes["keys"]
+        splits = sizes["splits"]
+        rows = 16 * sizes["warps"]
+        depth = round_up(op.query_shape.depth, 16)
+        value_depth = round_up(op.value_shape.depth, 16)
+        key_tile = _tile_bytes(site, keys, depth, op.key_axes.data)
+        value_tile = _tile_bytes(site, keys, value_depth, op.value_axes.data)
+        first_stage = splits * (key_tile + value_tile)
+        second_stage = first_stage if op.key_shape.time > splits * keys else 0
+        # The queries pass through the second stage, and the results take the place of both.
+        queries = _tile_bytes(site, rows, depth, HEAD_AXES)
         results = 4 * splits * rows * (value_depth + 8)
-        return [local_array("uint4", "memory", max(stages + second, results) // 16)]
+        size = max(first_stage + max(second_stage, queries), results)
+        return [local_array("uint4", "memory", size // 16)]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
         update_caches_first(site, code)

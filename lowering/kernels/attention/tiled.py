@@ -31,7 +31,8 @@ class AttentionTiled(AttentionKernel):
     }
 
     def defaults(self, site: Site) -> Sizes:
-        op, target = attention_of(site), site.target
+        op = attention_of(site)
+        target = site.target
         team = 16 if op.value_shape.depth > 32 else 8
         sizes = {"rows": 4, "keys": 4, "team": team, "threads": max(largest_team(site, 128), 16)}
         while sizes["rows"] > 1 and _groups(site, sizes) < target.device.compute_units:

@@ -58,7 +58,8 @@ class Stage(NamedTuple):
 
 def reduced_extents(op: d.ReductionOp) -> list[int]:
     """The height, width and channel vectors that reduce to one output."""
-    source, result = bhwc_of(op.input), bhwc_of(op.result)
+    source = bhwc_of(op.input)
+    result = bhwc_of(op.result)
     depth = source.slices() if source.channels != result.channels else 1
     return [source.height // result.height, source.width // result.width, depth]
 

@@ -81,8 +81,10 @@ class Gemm:
 
 
 def forward_gemm(op: d.Conv2DOp | d.FullyConnectedOp | ProjectOp) -> Gemm:
-    shape, groups = d.shape_of(op.weights), op.groups if isinstance(op, d.Conv2DOp) else 1
-    outputs, depth = shape[0] // groups, shape[-1]
+    shape = d.shape_of(op.weights)
+    groups = op.groups if isinstance(op, d.Conv2DOp) else 1
+    outputs = shape[0] // groups
+    depth = shape[-1]
 
     def arrange(weights: Array) -> Array:
         return weights.reshape(groups, outputs, -1, depth).transpose(0, 2, 3, 1)
@@ -97,24 +99,27 @@ def forward_gemm(op: d.Conv2DOp | d.FullyConnectedOp | ProjectOp) -> Gemm:
 
 def _transposed(op: d.TransposeConv2DOp) -> Gemm:
     outputs, _, _, depth = d.shape_of(op.weights)
-    (sy, sx), (top, left), bhwc = op.strides.data, op.pads.data[:2], bhwc_of(op.result)
+    down, across = op.strides.data
+    top, left = op.pads.data[:2]
+    bhwc = bhwc_of(op.result)
+    most_taps = math.prod(map(ceil_div, op.window, op.strides.data))
 
     def arrange(weights: Array) -> Array:
-        phases = np.zeros((sy * sx, gemm.taps, depth, outputs), weights.dtype)
-        for phase, (y, x) in enumerate(np.ndindex(sy, sx)):
-            taps = weights[:, (y + top) % sy :: sy, (x + left) % sx :: sx]
+        phases = np.zeros((down * across, most_taps, depth, outputs), weights.dtype)
+        for phase, (y, x) in enumerate(np.ndindex(down, across)):
+            taps = weights[:, (y + top) % down :: down, (x + left) % across :: across]
             taps = taps.transpose(1, 2, 3, 0).reshape(-1, depth, outputs)
             phases[phase, : len(taps)] = taps
         return phases
 
-    rows = (bhwc.batch, ceil_div(bhwc.height, sy), ceil_div(bhwc.width, sx))
-    shapes = (op.window, op.strides.data, (1, 1), op.pads.data)
-    gemm = Gemm("TRANSPOSED", op.input, op.weights, sy * sx, rows, depth, outputs, arrange, *shapes)
-    return gemm
+    rows = (bhwc.batch, ceil_div(bhwc.height, down), ceil_div(bhwc.width, across))
+    gemm = Gemm("TRANSPOSED", op.input, op.weights, down * across, rows, depth, outputs, arrange)
+    return replace(gemm, window=op.window, strides=op.strides.data, pads=op.pads.data)
 
 
 def _batched(op: d.MatMulOp) -> Gemm:
-    (*batch, rows, outputs), depth = d.shape_of(op.result), d.shape_of(op.lhs)[-1]
+    *batch, rows, outputs = d.shape_of(op.result)
+    depth = d.shape_of(op.lhs)[-1]
 
     def arrange(weights: Array) -> Array:
         return np.broadcast_to(weights, (*batch, depth, outputs)).reshape(-1, 1, depth, outputs)
@@ -153,7 +158,8 @@ def gemm_of(site: Site) -> Gemm:
 
 
 def _count_finished(site: Site) -> int:
-    source, operands = site.anchors[0].operands[0], outer_operands(site.op)
+    source = site.anchors[0].operands[0]
+    operands = outer_operands(site.op)
     return 1 + sum(bhwc_of(v) == site.bhwc and v is not source for v in operands)
 
 

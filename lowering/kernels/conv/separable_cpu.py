@@ -24,7 +24,8 @@ def _band(depthwise: Site, lines: int) -> LocalArray:
 
 
 def is_separable(depthwise: Site, pointwise: Site) -> bool:
-    op, between = pointwise.anchor, depthwise.op.results[0]
+    op = pointwise.anchor
+    between = depthwise.op.results[0]
     return (
         has_strips(depthwise.anchor)
         and isinstance(op, d.Conv2DOp)

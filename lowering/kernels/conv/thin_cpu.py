@@ -30,7 +30,8 @@ class ConvThinCpu(GemmKernel):
         return None
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        gemm, lanes = gemm_of(site), sizes["lanes"]
+        gemm = gemm_of(site)
+        lanes = sizes["lanes"]
 
         def pack(weights: Array) -> Array:
             """[phases by taps by input vectors, output, lane]"""

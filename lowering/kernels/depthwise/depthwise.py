@@ -41,7 +41,8 @@ def _reach(op: d.DepthwiseConv2DOp, columns: int) -> int:
 
 def serial_columns(site: Site) -> int:
     """Cuts a line into few strips, as equal as can be. Those that share few reads are narrower."""
-    op, width = site.anchor_as(d.DepthwiseConv2DOp), site.bhwc.width
+    op = site.anchor_as(d.DepthwiseConv2DOp)
+    width = site.bhwc.width
     shares = op.dilations.data[1] == 1 and _reach(op, _WIDEST_STRIP) <= _LONGEST_REACH
     return ceil_div(width, ceil_div(width, _WIDEST_STRIP if shares else _WIDEST_STRIP // 2))
 

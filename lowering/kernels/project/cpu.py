@@ -35,7 +35,8 @@ class ProjectCpu(ProjectKernel):
     HAS_TEAMS = True
 
     def defaults(self, site: Site) -> Sizes:
-        projection, device = projection_of(site), site.target.device
+        projection = projection_of(site)
+        device = site.target.device
         lanes = projection.longest_chunk(_chunk(site, device.lanes)) // _chunk(site, 1)
         # The sums get three quarters of the registers, or half where scales need some too.
         sums = (32 if device.lanes == 16 else 16) * (0.5 if projection.has_block_scales else 0.75)

@@ -41,7 +41,8 @@ class Projection:
     def emit(self, site: Site, code: Prelude, chunk: int, serial: bool = False) -> None:
         tables = [table_of(code.arguments, layer.weights, self.format) for layer in self.layers]
         for name in ("values", "scales", "zero_points"):
-            first, last = getattr(tables[0], name), getattr(tables[-1], name)
+            first = getattr(tables[0], name)
+            last = getattr(tables[-1], name)
             code.define(**{f"{name.upper()}(m)": f"((m) ? {last} : {first})"})
         code.define(
             **site.bhwc.defines("DST"),

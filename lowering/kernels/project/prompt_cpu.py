@@ -62,7 +62,8 @@ class ProjectPromptCpu(ProjectKernel):
         ]
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        projection, lanes = projection_of(site), sizes["lanes"]
+        projection = projection_of(site)
+        lanes = sizes["lanes"]
         item_rows = _item_rows(site, sizes)
         row_items = ceil_div(projection.rows, item_rows)
         emit_operands(site, code, projection.longest_chunk(sizes["segment"]))
