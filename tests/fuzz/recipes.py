@@ -153,6 +153,10 @@ def _probabilities(x):
 @recipe("q", weight=2, ranks=range(5))
 def quantised_binary(graph, x):
     name = graph.pick(["SQUARED_DIFFERENCE", "MAXIMUM", "PRELU"])
+    if name == "PRELU" and x.dtype == np.int16:
+        # LiteRT reads these slopes as bytes, whatever their type.
+        slopes = graph.values(np.dtype(np.int8), x.shape[-1:])
+        return op(name, x, graph.fresh(slopes, graph.grid_for(2)))
     return op(name, x, graph.operand(x, x.shape[-1:]))
 
 

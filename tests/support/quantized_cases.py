@@ -230,6 +230,12 @@ def prelu(draw):
     return op("PRELU", draw.input(1, 6, 6, 10), slopes, out=draw.result())
 
 
+@case(INT16)
+def prelu_with_slopes_of_bytes(draw):
+    slopes = draw.weights(10, by_channel=False)
+    return op("PRELU", draw.input(1, 6, 6, 10), slopes, out=draw.result())
+
+
 @case(*ALL)
 def rectifiers(draw):
     x = draw.every_value(span=16)
