@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ... import dialects as d
@@ -60,6 +60,16 @@ def _takes_epilogue(op: object) -> bool:
     return isinstance(op, d.Anchor) and not isinstance(op, d.MultiResultOp | d.UpdatesInPlace)
 
 
+def _has_aligned_users(value: SSAValue) -> bool:
+    return all(value in aligned_operands(use.operation) for use in value.uses)
+
+
+def _is_side_branch(op: d.GraphOp) -> bool:
+    """Whether it leaves a value that others use too, and never meets them again in one store."""
+    is_shared = len(op.operands) == 1 and not op.operands[0].has_one_use()
+    return is_shared and not _has_aligned_users(op.result)
+
+
 def _finishers(ops: list[d.GraphOp]) -> dict[object, d.GraphOp]:
     """The elementwise ops that can run in the store of an anchor before them, and that anchor."""
     found: dict[object, d.GraphOp] = {}
@@ -68,7 +78,7 @@ def _finishers(ops: list[d.GraphOp]) -> dict[object, d.GraphOp]:
             owner = value.owner
             anchor = owner if isinstance(owner, d.GraphOp) and _takes_epilogue(owner) else None
             anchor = anchor or found.get(owner)
-            if anchor and all(value in aligned_operands(use.operation) for use in value.uses):
+            if anchor and _has_aligned_users(value) and not _is_side_branch(op):
                 found[op] = anchor
     return found
 
@@ -141,7 +151,8 @@ def _groups(block: Block) -> dict[Operation, list[d.GraphOp]]:
             at = _Membership(groups[op], True, spec_of(op.result).size, 1)
         members[op] = at
         at.group.members.append(op)
-        at.group.anchors += [op] * isinstance(op, d.Anchor)
+        if isinstance(op, d.Anchor):
+            at.group.anchors.append(op)
         at.group.operands += len(op.operands)
     return {last: group.members[::-1] for last, group in groups.items()}
 

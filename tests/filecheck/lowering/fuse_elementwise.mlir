@@ -89,6 +89,23 @@ func.func @repeated_work(%x: tensor<1x20x20x4xf32>) -> tensor<1x17x17x4xf32> {
 
 // -----
 
+// A side branch can't finish a store whose result others need, so it goes to its reader.
+// CHECK-LABEL: @side_branch(
+func.func @side_branch(%x: tensor<3x5xf32>, %w: tensor<5x5xf32>) -> tensor<3x5xf32> {
+  // CHECK-NEXT: %a = tflgpu.fully_connected
+  // CHECK-NEXT: tflgpu.fused {
+  // CHECK-NEXT: tflgpu.square %a
+  // CHECK-NEXT: tflgpu.sum
+  // CHECK-NEXT: tflgpu.yield
+  %a = tflgpu.fully_connected %x, %w : (tensor<3x5xf32>, tensor<5x5xf32>) -> tensor<3x5xf32>
+  %b = tflgpu.square %a : (tensor<3x5xf32>) -> tensor<3x5xf32>
+  %c = tflgpu.sum %b axes [1] : (tensor<3x5xf32>) -> tensor<3x1xf32>
+  %y = tflgpu.div %a, %c : (tensor<3x5xf32>, tensor<3x1xf32>) -> tensor<3x5xf32>
+  func.return %y : tensor<3x5xf32>
+}
+
+// -----
+
 // An op with a kernel of its own keeps it.
 // CHECK-LABEL: @pinned(
 func.func @pinned(%x: tensor<3x5xf32>) -> tensor<3x5xf32> {
