@@ -18,6 +18,7 @@ from ..reference.quantized.recipes import stored_type
 from .integer_forms import integer_patterns
 from .rewriting import is_dead, is_exact, producer, replace, rewrite, with_operands
 from .short_sums import short_sum
+from .widen_tables import WidenTable
 
 
 def _stored(value: SSAValue, steps: Steps) -> Term:
@@ -102,9 +103,10 @@ class ExpandQuantizedPass(ModulePass):
     """Replace each op on quantised tensors by plain integer ops that give the same bits.
 
     A layer becomes exact integer sums and a `rescale`, a function of one operand a `lookup`, and
-    the rest integer arithmetic. A layer of 16 bits becomes two of 8, and a product of two tensors
-    goes through floats, in sums that those hold exactly. No quantised type is left, so the graph
-    can't be written as a .tflite afterwards.
+    the rest integer arithmetic. A table takes in the arithmetic around it that depends on the same
+    byte, as in a swish. A layer of 16 bits becomes two of 8, and a product of two tensors goes
+    through floats, in sums that those hold exactly. No quantised type is left, so the graph can't
+    be written as a .tflite afterwards.
     """
 
     name = "expand-quantized"
@@ -118,7 +120,7 @@ class ExpandQuantizedPass(ModulePass):
             if isinstance(inner, d.GraphOp) and _is_expandable(inner):
                 _expand(inner)
         _drop_quantized_types(op)
-        rewrite(op, [NarrowRange(), *integer_patterns()])
+        rewrite(op, [NarrowRange(), WidenTable(), *integer_patterns()])
 
 
 def ensure_expanded(ctx: Context, module: ModuleOp) -> None:

@@ -137,6 +137,16 @@ def quantised_function(graph, x):
     return op(name, x, **({"alpha": 0.25} if name == "LEAKY_RELU" else {}))
 
 
+@recipe("q", weight=5)
+def gate(graph, x):
+    """A function's result meets its operand again, as in a swish."""
+    if not x.producer or len(x.producer.inputs) != 1 or not x.producer.inputs[0].grid:
+        return None
+    (source,) = x.producer.inputs
+    is_alike = (source.shape, source.dtype) == (x.shape, x.dtype)
+    return op(graph.pick(["MUL", "MUL", "ADD", "SUB"]), source, x) if is_alike else None
+
+
 @recipe("q", ranks=range(1, 5))
 def quantised_softmax(graph, x):
     """LiteRT aborts if a row's exponentials add up to 512."""

@@ -272,6 +272,12 @@ def sigmoids(draw):
     return [op("LOGISTIC", x, out=_unit(draw, False)), op("TANH", x, out=_unit(draw, True))]
 
 
+@case(*ALL)
+def swish(draw):
+    x = draw.every_value(span=12)
+    return op("MUL", x, op("LOGISTIC", x, out=_unit(draw, False)), out=draw.result())
+
+
 @case(INT8)
 def tables(draw):
     x = draw.every_value()
