@@ -243,6 +243,13 @@ def rectifiers(draw):
     return [leaky, op("RELU", x, out=draw.result()), op("RELU", x)]
 
 
+@case(*ALL)
+def clamped_difference_of_rank_5(draw):
+    """It is written with a reshape between the two, so the activation stands alone."""
+    operands = draw.input(2, 3, 1, 2, 4), draw.input(4)
+    return op("SUB", *operands, out=draw.result(), fused_activation_function=2)
+
+
 @case(*BYTES)
 def clamps(draw):
     x = draw.every_value(span=16)

@@ -125,11 +125,15 @@ def relu(op: d.ReluOp, out: Writer) -> SSAValue:
 
 @writes(d.ClampOp)
 def clamp(op: d.ClampOp, out: Writer) -> SSAValue:
-    x, lowest, highest = op.input, op.min.value, op.max.value
-    if code := _RELUS.get((lowest, highest)):
+    x = op.input
+    lowest = op.min.value
+    highest = op.max.value
+    # Of its rectifiers, LiteRT has only RELU and RELU6 for 16 bits.
+    lacks_kernel = d.dtype_of(x) == np.int16 and highest == 1
+    if (code := _RELUS.get((lowest, highest))) and not lacks_kernel:
         return out.builtin(code, x)
     if d.is_quantized(op):
-        if (lowest, highest) == (0, 1):
+        if (lowest, highest) == (0, 1) and not lacks_kernel:
             return out.builtin("RELU_0_TO_1", x)
         x = out.requantize(x, d.element_of(op.result))
     if lowest == 0:
