@@ -16,6 +16,7 @@ from ...dialects.tensors import DType
 from ...errors import CompileError
 from ..tflite.model import Grid, Unsupported
 from .operator import OperatorOp, made_by
+from .sharing import copy_shared_operands
 from .writer import WRITERS, Writer
 
 ACTIVATION = "fused_activation_function"
@@ -37,6 +38,7 @@ def convert(function: FuncOp, file: ModelFile) -> None:
     _convert(block, file)
     ports = zip(block.args, input_ports(function), strict=True)
     _tidy(block, {x: grid_of(port) for x, port in ports if not d.quantized_type_of(x)})
+    copy_shared_operands(block)
 
 
 def _label_ports(function: FuncOp, file: ModelFile) -> None:

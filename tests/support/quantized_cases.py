@@ -250,6 +250,14 @@ def clamped_difference_of_rank_5(draw):
     return op("SUB", *operands, out=draw.result(), fused_activation_function=2)
 
 
+@case(*ALL)
+def shared_sum_of_rank_5(draw):
+    """Written with reshapes, the second sum could overwrite the first before the pad reads it."""
+    first = op("ADD", draw.input(2, 4, 5, 4, 3), draw.input(1), out=draw.result(16))
+    second = op("ADD", first, draw.input(4, 3), out=draw.result(24))
+    return [second, op("PAD", first, [[1, 0]] * 5, out=result(draw.dtype, first.grid))]
+
+
 @case(*BYTES)
 def clamps(draw):
     x = draw.every_value(span=16)
