@@ -13,7 +13,7 @@ from ..reference.registry import MEANINGS, apply_meaning
 from .rewriting import is_open, replace
 
 _MOST_OPS = 32
-"""That one search follows. It starts at every op, so a long chain would take quadratic time."""
+"""In one table. A search starts at every op, so with no limit a long chain takes quadratic time."""
 
 
 def _is_byte(value: SSAValue) -> bool:
@@ -44,8 +44,9 @@ def _function_of_a_byte(last: d.GraphOp) -> tuple[SSAValue, list[Operation]] | N
         has_table = any(isinstance(each, d.LookupOp) for each in ops)
         if has_table and len(ops) > 1 and len(inputs) == 1 and _is_byte(inputs[0]):
             return inputs[0], ops[::-1]
-        private = (x.owner for x in inputs if all(use.operation in ops for use in x.uses))
-        op = next((o for o in private if isinstance(o, Operation) and _can_tabulate(o)), None)
+        # A producer joins only once all its users have, so `ops` stays in reverse order.
+        producers = (x.owner for x in inputs if all(use.operation in ops for use in x.uses))
+        op = next((o for o in producers if isinstance(o, Operation) and _can_tabulate(o)), None)
     return None
 
 

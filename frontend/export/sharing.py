@@ -26,8 +26,8 @@ def _would_spoil(op: OperatorOp, operand: SSAValue) -> bool:
     while operand.has_one_use() and (view := made_by(operand, *_VIEWS)):
         operand = view.operands[0]
         others = [use.operation for use in operand.uses if use.operation is not view]
-        may_be_between = made_by(operand, *_VIEWS, *_IN_PLACE) is not None
-        if may_be_between and not all(_is_done_before(reader, op) for reader in others):
+        may_share_memory = made_by(operand, *_VIEWS, *_IN_PLACE) is not None
+        if may_share_memory and not all(_is_done_before(reader, op) for reader in others):
             return True
     return False
 
@@ -37,7 +37,7 @@ def copy_shared_operands(block: Block) -> None:
         if not (isinstance(op, OperatorOp) and op.code in _IN_PLACE):
             continue
         for index, operand in enumerate(op.operands):
-            # LiteRT shares no tensor of four bytes or fewer, and a scalar has no axis to join.
+            # A scalar has no axis to concatenate along.
             if spec_of(operand).shape and _would_spoil(op, operand):
                 copy = OperatorOp("CONCATENATION", [operand], [operand.type], {"axis": 0})
                 copy.location = op.location

@@ -65,7 +65,10 @@ def _has_aligned_users(value: SSAValue) -> bool:
 
 
 def _is_side_branch(op: d.GraphOp) -> bool:
-    """Whether it leaves a value that others use too, and never meets them again in one store."""
+    """A unary op on a value that others use too, whose result goes to more than elementwise ops.
+
+    The value must be stored for the others, so this op can't be part of its producer's epilogue.
+    """
     is_shared = len(op.operands) == 1 and not op.operands[0].has_one_use()
     return is_shared and not _has_aligned_users(op.result)
 

@@ -102,10 +102,9 @@ def _transposed(op: d.TransposeConv2DOp) -> Gemm:
     down, across = op.strides.data
     top, left = op.pads.data[:2]
     bhwc = bhwc_of(op.result)
-    most_taps = math.prod(map(ceil_div, op.window, op.strides.data))
 
     def arrange(weights: Array) -> Array:
-        phases = np.zeros((down * across, most_taps, depth, outputs), weights.dtype)
+        phases = np.zeros((down * across, gemm.taps, depth, outputs), weights.dtype)
         for phase, (y, x) in enumerate(np.ndindex(down, across)):
             taps = weights[:, (y + top) % down :: down, (x + left) % across :: across]
             taps = taps.transpose(1, 2, 3, 0).reshape(-1, depth, outputs)
@@ -114,7 +113,8 @@ def _transposed(op: d.TransposeConv2DOp) -> Gemm:
 
     rows = (bhwc.batch, ceil_div(bhwc.height, down), ceil_div(bhwc.width, across))
     gemm = Gemm("TRANSPOSED", op.input, op.weights, down * across, rows, depth, outputs, arrange)
-    return replace(gemm, window=op.window, strides=op.strides.data, pads=op.pads.data)
+    gemm = replace(gemm, window=op.window, strides=op.strides.data, pads=op.pads.data)
+    return gemm
 
 
 def _batched(op: d.MatMulOp) -> Gemm:
