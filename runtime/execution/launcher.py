@@ -81,14 +81,14 @@ class Launcher:
             self._joined[join] = bound_kernel(each, join.kernel.entry, given)
 
     def _calls(self, steps: Sequence[Step]) -> list[enqueue.Call]:
-        program, queue = self._program, self._device.queue
+        program = self._program
+        queue = self._device.queue
         launches: dict[int, list[enqueue.Call]] = {}
         for index, kernel in self._plain.items():
-            dispatch, interval = program.dispatches[index], program.flush_interval
+            dispatch = program.dispatches[index]
             launches[index] = [enqueue.launch(queue, kernel, dispatch.groups, dispatch.threads)]
-            launches[index] += [enqueue.flush(queue)] * (
-                interval > 0 and (index + 1) % interval == 0
-            )
+            if program.flush_interval > 0 and (index + 1) % program.flush_interval == 0:
+                launches[index].append(enqueue.flush(queue))
         for join, kernel in self._joined.items():
             sizes = (join.groups, 1, 1), (join.threads, 1, 1)
             launches[join.first] = [enqueue.launch(queue, kernel, *sizes)]
