@@ -1,5 +1,6 @@
 """Replaces a file whole or not at all, and clears away the drafts of processes that were killed."""
 
+import atexit
 import os
 import secrets
 import shutil
@@ -46,13 +47,19 @@ def scratch_folder(parent: Path) -> Generator[Path]:
     owner = os.getpid()
     # The lock comes first, so that a folder in use is never without one.
     lock = _lock_of(folder)
+
+    def remove() -> None:
+        if os.getpid() == owner:  # And not a forked child.
+            _remove(folder, lock)
+
+    atexit.register(remove)  # Ctrl-C may cut the removal below short.
     try:
         lock.acquire(blocking=True)
         folder.mkdir(0o700)
         yield folder
     finally:
-        if os.getpid() == owner:  # And not a forked child.
-            _remove(folder, lock)
+        remove()
+        atexit.unregister(remove)
 
 
 def check_writable(path: Path) -> None:

@@ -36,6 +36,19 @@ def test_the_next_writer_removes_a_dead_ones_draft_and_not_a_live_ones(tmp_path)
     assert found == {"killed": "old", "slow": "new", "next": "new"}
 
 
+def test_ctrl_c_while_a_draft_is_removed_leaves_none(tmp_path):
+    interrupt_once = """
+import shutil
+def interrupted(*_arguments, real=shutil.rmtree, **_options):
+    shutil.rmtree = real
+    raise KeyboardInterrupt
+shutil.rmtree = interrupted
+"""
+    command = [sys.executable, "-P", "-c", interrupt_once + WRITER, tmp_path / "file"]
+    assert b"KeyboardInterrupt" in subprocess.run(command, input=b"", capture_output=True).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
 def test_a_missing_folder_is_named_by_the_output_and_not_made(tmp_path):
     check_writable(tmp_path / "file")
     with pytest.raises(FileNotFoundError, match="absent/file"):
