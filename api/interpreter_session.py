@@ -23,7 +23,8 @@ class Session:
         reset: Callable[[], None],
     ) -> None:
         """`reset` resets the subgraph's variable tensors."""
-        self.subgraph, self.reset = subgraph, reset
+        self.subgraph = subgraph
+        self.reset = reset
         self._compile_for = compile_for
         self._shapes = [tensor.shape for tensor in subgraph.tensors]
         self._compiled: dict[tuple[Shape, ...], CompiledModel] = {}
@@ -40,7 +41,8 @@ class Session:
         return tensor_details(self._tensor(index), index, self._shapes[index])
 
     def resize(self, index: int, sizes: ArrayLike, strict: bool = False) -> None:
-        tensor, array = self._tensor(index), np.array(sizes, np.int32)
+        tensor = self._tensor(index)
+        array = np.array(sizes, np.int32)
         if array.ndim != 1:
             raise ValueError(f"a shape must be a list of sizes, not {array.tolist()}")
         if index not in self.subgraph.inputs:
@@ -53,7 +55,8 @@ class Session:
                 f"{list(shape)}: a strict resize changes only the axes marked -1"
             )
         if shape != self._shapes[index]:
-            self._shapes[index], self._allocated = shape, None
+            self._shapes[index] = shape
+            self._allocated = None
             self._arrays.pop(index, None)
             self._unset.add(index)
 
@@ -96,10 +99,12 @@ class Session:
         return array
 
     def write(self, index: int, value: Any) -> None:
-        tensor, given = self._tensor(index), np.asarray(value)
+        tensor = self._tensor(index)
+        given = np.asarray(value)
         if index not in self.subgraph.inputs:
             raise ValueError(f"can't set tensor {index} ({tensor.name!r}): it is no input")
-        dtype, shape = np.dtype(scalar_type(tensor)), self._shapes[index]
+        dtype = np.dtype(scalar_type(tensor))
+        shape = self._shapes[index]
         if (given.dtype, given.shape) != (dtype, shape):
             raise ValueError(
                 f"can't set tensor {index} ({tensor.name!r}): expected {dtype}{list(shape)}, "

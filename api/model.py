@@ -35,15 +35,20 @@ class CompiledModel:
         state: State | None = None,
         recompile: Recompile | None = None,
     ) -> None:
-        self._program, self._wanted_device, self._state = program, device, state or State()
-        self._recompile, self._warned = recompile, set[str]()
+        self._program = program
+        self._wanted_device = device
+        self._state = state or State()
+        self._recompile = recompile
+        self._warned = set[str]()
         self._state_ids = {memory.id for memory in program.memories if memory.kind == "state"}
         self._runners: dict[int, Executable | RemoteExecutable] = {}
         self._runner()
 
     def _runner(self) -> Executable | RemoteExecutable:
         # By process, so that a forked child neither uses nor releases its parent's objects.
-        process, program, device = os.getpid(), self._program, self._wanted_device
+        process = os.getpid()
+        program = self._program
+        device = self._wanted_device
         if process not in self._runners:
             self._runners[process] = (
                 self._remote()
@@ -83,7 +88,8 @@ class CompiledModel:
         self, program: Program, failure: AlarmError, inputs: Sequence[Any], on_device: OnDevice
     ) -> list[Any]:
         """Repair what raised an alarm, and call again until nothing does."""
-        first, rounds = failure.alarms[0], count()
+        first = failure.alarms[0]
+        rounds = count()
         while True:
             assert program.flags
             sites = sites_to_repair(program, failure.alarms, next(rounds))
@@ -95,9 +101,11 @@ class CompiledModel:
                 self._warn_once(unrepaired(failure.alarms, is_repaired))
                 return failure.outputs
             try:
-                program, outputs = self._program, self._runner()(inputs, on_device)
+                program = self._program
+                outputs = self._runner()(inputs, on_device)
             except AlarmError as raised:
-                program, failure = self._program, raised
+                program = self._program
+                failure = raised
             else:
                 self._warn_once(repaired(first))
                 return outputs

@@ -40,7 +40,8 @@ def sample(tensor: Tensor, random: np.random.Generator) -> Array:
 
 def in_python(program: Program, inputs: Sequence[Array], runs: int) -> tuple[list[bytes], float]:
     """The outputs of the first call, and the median of the later ones in milliseconds."""
-    model, times = CompiledModel(program, None), list[float]()
+    model = CompiledModel(program, None)
+    times = list[float]()
     outputs = [y.tobytes() for y in model(*inputs)]
     for _ in range(runs):
         start = time.perf_counter()
@@ -72,7 +73,8 @@ def in_c(
 
 
 def compare(path: Path, args: argparse.Namespace) -> bool:
-    module, is_same = load_module(path, all_signatures=True), True
+    module = load_module(path, all_signatures=True)
+    is_same = True
     compiler = compiler_for(select_device(), args.target, args.precision)
     # Only the Python runtime can give PoCL the sixteen lanes that its LLVM does not see.
     if select_device().has_wide_functions and compiler.lanes == 16:
@@ -87,7 +89,8 @@ def compare(path: Path, args: argparse.Namespace) -> bool:
             inputs = [sample(tensor, random) for tensor in program.inputs]
             expected, python_time = in_python(program, inputs, args.runs)
             found, c_time = in_c(folder, program, inputs, args.runs)
-            verdict, label = "same" if found == expected else "DIFFER", program.signature
+            verdict = "same" if found == expected else "DIFFER"
+            label = program.signature
             print(f"{python_time:9.4f} {c_time:9.4f}  {verdict:7} {path.stem} {label}", flush=True)
             is_same &= found == expected
     return is_same

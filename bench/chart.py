@@ -13,7 +13,10 @@ Times = dict[str, dict[str, float]]
 """Milliseconds by model, then by runtime."""
 
 COLOURS = ("#1f6fb2", "#7fb5e0", "#c4570b", "#f0a868", "#2e7d32", "#8bc98e", "#666666")
-LEFT, WIDTH, TOP, ROW = 220, 560, 60, 26
+LEFT = 220
+WIDTH = 560
+TOP = 60
+ROW = 26
 
 
 def times_of(rows: Iterable[dict[str, Any]]) -> Times:
@@ -47,7 +50,8 @@ def table(times: Times) -> Iterator[str]:
     yield ""
     for peer, ratios in speed_ups(times).items():
         if ratios:
-            mean, least = statistics.geometric_mean(ratios.values()), min(ratios.values())
+            mean = statistics.geometric_mean(ratios.values())
+            least = min(ratios.values())
             yield f"- {peer}: {mean:.2f}x by geometric mean, at least {least:.2f}x"
 
 
@@ -56,9 +60,11 @@ def _text(x: float, y: float, text: str, anchor: str) -> str:
 
 
 def chart(times: Times) -> Iterator[str]:
-    ratios, bottom = speed_ups(times), TOP + ROW * len(times)
+    ratios = speed_ups(times)
+    bottom = TOP + ROW * len(times)
     powers = [0, *(math.log2(ratio) for by_model in ratios.values() for ratio in by_model.values())]
-    low, high = math.ceil(min(powers)) - 1, math.floor(max(powers)) + 1
+    low = math.ceil(min(powers)) - 1
+    high = math.floor(max(powers)) + 1
 
     def x_of(power: float) -> float:
         return LEFT + WIDTH * (power - low) / (high - low)
@@ -74,7 +80,8 @@ def chart(times: Times) -> Iterator[str]:
     middles = {model: TOP + ROW * (index + 0.5) for index, model in enumerate(times)}
     yield from (_text(LEFT - 10, y + 4, model, "end") for model, y in middles.items())
     for index, ((peer, by_model), colour) in enumerate(zip(ratios.items(), COLOURS, strict=False)):
-        x, y = LEFT + 140 * (index % 4), 18 + 20 * (index // 4)
+        x = LEFT + 140 * (index % 4)
+        y = 18 + 20 * (index // 4)
         dots = [(x, y), *((x_of(math.log2(r)), middles[m]) for m, r in by_model.items())]
         yield from (f'<circle cx="{a:.0f}" cy="{b:.0f}" r="5" fill="{colour}"/>' for a, b in dots)
         yield _text(x + 10, y + 4, peer, "start")

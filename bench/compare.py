@@ -32,7 +32,8 @@ def ours(path: Path, precision: str, inputs: Sequence[Array]) -> Call:
 def litert_cpu(path: Path, _precision: str, inputs: Sequence[Array]) -> Call:
     interpreter = open_model(path, CPU_THREADS)
     interpreter.allocate_tensors()
-    sources, results = interpreter.get_input_details(), interpreter.get_output_details()
+    sources = interpreter.get_input_details()
+    results = interpreter.get_output_details()
 
     def call() -> list[Array]:
         for detail, x in zip(sources, inputs, strict=True):
@@ -49,7 +50,8 @@ def litert_gpu(path: Path, precision: str, inputs: Sequence[Array]) -> Call:
     gpu = settings.GpuOptions(enforce_f32=precision == "f32")
     options = settings.Options(runtime.HardwareAccelerator.GPU, gpu_options=gpu)
     model = runtime.CompiledModel.from_file(str(path), options=options)
-    sources, results = model.create_input_buffers(0), model.create_output_buffers(0)
+    sources = model.create_input_buffers(0)
+    results = model.create_output_buffers(0)
     details = open_model(path, 1).get_output_details()
     reads = [(y, int(d["shape"].prod()), d["dtype"]) for y, d in zip(results, details, strict=True)]
 
@@ -75,7 +77,8 @@ RUNTIMES = {"litert-cpu": (litert_cpu, "f32")} | {
 
 def sample(detail: dict[str, Any], photo: Path | None) -> Array:
     """A photo makes the errors telling: on noise, detectors give little but zeros."""
-    shape, dtype = tuple(detail["shape"].tolist()), detail["dtype"]
+    shape = tuple(detail["shape"].tolist())
+    dtype = detail["dtype"]
     if "mask" in detail["name"]:
         return np.ones(shape, dtype)
     if photo and (layout := input_layout(shape)):

@@ -22,7 +22,8 @@ def main() -> None:
     importlib.import_module("tflgpu.api.pipeline")
     details = open_model(args.model, 1).get_input_details()
     inputs = [sample(detail, None) for detail in details]
-    (prepare, precision), start = RUNTIMES[args.runtime], time.perf_counter()
+    prepare, precision = RUNTIMES[args.runtime]
+    start = time.perf_counter()
     prepare(args.model, precision, inputs)()
     print(f"{args.model.stem} {args.runtime} {time.perf_counter() - start:.2f} s")
 

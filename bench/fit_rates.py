@@ -61,7 +61,8 @@ def site_times(executable: Executable) -> list[float]:
     totals = [0.0]
     for index, dispatch in enumerate(executable.program.dispatches):
         totals[-1] += times[index]
-        totals += [0.0] * bool(dispatch.covers)
+        if dispatch.covers:
+            totals.append(0.0)
     return totals[:-1]
 
 
@@ -69,13 +70,16 @@ def measure(models: list[str], samples: Path, deadline: float, seed: int, gpu: A
     os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[seed]])
     # Processes that share NVIDIA's cache wait for each other.
     os.environ["CUDA_CACHE_DISABLE"] = "1"
-    rng, device = random.Random(seed + deadline), select_device()
+    rng = random.Random(seed + deadline)
+    device = select_device()
     of_blocks = FACTORS["block"]
     while time.time() < deadline:
-        path, precision = rng.choice(models), rng.choice(["f32", "f16"])
+        path = rng.choice(models)
+        precision = rng.choice(["f32", "f16"])
         # Other factors give other blocks, and other schedules within them.
         FACTORS["block"] = Work(*(factor * rng.lognormvariate(0, 0.4) for factor in of_blocks))
-        module, compiler = load_module(path), compiler_for(device, rng.choice(VARIANTS), precision)
+        module = load_module(path)
+        compiler = compiler_for(device, rng.choice(VARIANTS), precision)
         configure(module, compiler)
         sites = launched_sites(main_function(module), compiler.resolve(module))
         options = [plausible_choices(site) for site in sites]
@@ -117,7 +121,8 @@ def _shares(rows: list[dict[str, Any]]) -> Array:
 def fit(rows: list[dict[str, Any]]) -> Work:
     """The non-negative rates with the least relative error."""
     shares = _shares(rows)
-    totals, products = shares.sum(axis=0), shares.T @ shares
+    totals = shares.sum(axis=0)
+    products = shares.T @ shares
     rates = 1 / np.maximum(shares.mean(axis=0), 1e-12) / len(Work._fields)
     for _ in range(20_000):
         rates *= totals / np.maximum(products @ rates, 1e-30)

@@ -39,8 +39,10 @@ class LiteRt:
         cpu = settings.CpuOptions(num_threads=CPU_THREADS)
         options = settings.Options(api.HardwareAccelerator.CPU, cpu_options=cpu)
         self.model = model = api.CompiledModel.from_file(str(path), options=options)
-        self.steps, self.position = find_steps(read_signatures(read_model(read_file(path)))), 0
-        decode, caches = self.steps[0], dict[str, Any]()
+        self.steps = find_steps(read_signatures(read_model(read_file(path))))
+        self.position = 0
+        decode = self.steps[0]
+        caches = dict[str, Any]()
         for name, shape in decode.states.items():
             caches[name] = model.create_input_buffer_by_name(decode.name, name)
             caches[name].write(np.zeros(shape, np.float32))
@@ -48,10 +50,8 @@ class LiteRt:
         def buffers(create: Any, step: Signature, names: dict[str, Any]) -> dict[str, Any]:
             return {name: caches.get(name) or create(step.name, name) for name in names}
 
-        make_input, make_output = (
-            model.create_input_buffer_by_name,
-            model.create_output_buffer_by_name,
-        )
+        make_input = model.create_input_buffer_by_name
+        make_output = model.create_output_buffer_by_name
         self.inputs = {step.name: buffers(make_input, step, step.inputs) for step in self.steps}
         self.outputs = {step.name: buffers(make_output, step, step.outputs) for step in self.steps}
 
@@ -68,7 +68,8 @@ class LiteRt:
         return self.outputs[decode.name]["logits"].read(decode.outputs["logits"][-1], np.float32)
 
     def _run(self, step: Signature, tokens: list[int]) -> None:
-        inputs, positions = self.inputs[step.name], self.position + np.arange(len(tokens))
+        inputs = self.inputs[step.name]
+        positions = self.position + np.arange(len(tokens))
         inputs["tokens"].write(np.array([tokens], np.int32))
         inputs["input_pos"].write(positions.astype(np.int32))
         if "mask" in inputs:
@@ -98,7 +99,8 @@ def is_language_model(path: Path) -> bool:
 
 def measure_language(path: Path, name: str, seconds: float) -> Iterator[tuple[str, float, float]]:
     """What was timed, its milliseconds, and the error of the logits after a few tokens."""
-    model, first = LANGUAGE_RUNTIMES[name](path), _TOKENS[:_CHECKED_LENGTH]
+    model = LANGUAGE_RUNTIMES[name](path)
+    first = _TOKENS[:_CHECKED_LENGTH]
     error = distance(model.feed(first), LiteRt(path).feed(first))
 
     def prompt() -> None:

@@ -66,10 +66,12 @@ def with_clocks(program: Program, device: Device) -> Executable:
 
 def step_times(executable: Executable) -> list[tuple[list[int], float]]:
     """The dispatches of each step or launch, and its microseconds. See `with_clocks`."""
-    queue, program = timed_queue(executable.device), executable.program
+    queue = timed_queue(executable.device)
+    program = executable.program
     delay = cl.Kernel(cl.Program(queue.context, _DELAY).build(), "delay")
     scratch = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
-    launches, runs = executable.launcher.launches(), list[list[float]]()
+    launches = executable.launcher.launches()
+    runs = list[list[float]]()
     upload(executable, sample_inputs(program))
     for _ in range(_RUNS):
         # An idle GPU would add microseconds to each launch.

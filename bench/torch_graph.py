@@ -48,10 +48,13 @@ def _padded(x: Any, pads: Sequence[int], fill: float = 0.0) -> tuple[Any, tuple[
 
 def _convolution(op: d.ConvolutionOp) -> Step:
     order = (3, 0, 1, 2) if isinstance(op, d.DepthwiseConv2DOp) else (0, 3, 1, 2)
-    pads, strides, dilations = op.pads.data, op.strides.data, op.dilations.data
+    pads = op.pads.data
+    strides = op.strides.data
+    dilations = op.dilations.data
 
     def step(x: Any, weights: Any, bias: Any = None) -> Any:
-        filters, (x, own_pads) = weights.permute(order), _padded(x, pads)
+        filters = weights.permute(order)
+        x, own_pads = _padded(x, pads)
         groups = x.shape[1] // filters.shape[1]
         return functional.conv2d(x, filters, bias, strides, own_pads, dilations, groups)
 
@@ -59,7 +62,8 @@ def _convolution(op: d.ConvolutionOp) -> Step:
 
 
 def _transposed_convolution(op: d.TransposeConv2DOp) -> Step:
-    strides, (top, left, _, _) = op.strides.data, op.pads.data
+    strides = op.strides.data
+    top, left, _, _ = op.pads.data
     _, height, width, _ = d.shape_of(op.result)
 
     def step(x: Any, weights: Any, bias: Any = None) -> Any:
@@ -70,7 +74,9 @@ def _transposed_convolution(op: d.TransposeConv2DOp) -> Step:
 
 
 def _max_pool(op: d.MaxPool2DOp) -> Step:
-    pads, window, strides = op.pads.data, op.window.data, op.strides.data
+    pads = op.pads.data
+    window = op.window.data
+    strides = op.strides.data
     top, left, bottom, right = op.zero_pads.data
 
     def step(x: Any) -> Any:
@@ -82,7 +88,8 @@ def _max_pool(op: d.MaxPool2DOp) -> Step:
 
 
 def _attention(op: d.AttentionOp) -> Step:
-    axes, scale = ("bthd", op.key_axes.data, op.value_axes.data), op.scale.value
+    axes = ("bthd", op.key_axes.data, op.value_axes.data)
+    scale = op.scale.value
     orders = [[own.index(axis) for axis in "bhtd"] for own in axes]
 
     def step(*operands: Any) -> Any:
@@ -185,7 +192,8 @@ def _constant(value: SSAValue, floats: Any, device: str) -> Any:
 def translate(path: Path, precision: str, device: str) -> Callable[..., list[Any]]:
     module = load_module(path)
     OptimizePass().apply(Context(), module)
-    function, floats = d.main_function(module), torch.float16 if precision == "f16" else torch.float
+    function = d.main_function(module)
+    floats = torch.float16 if precision == "f16" else torch.float
     *ops, returned = function.body.ops
     fixed = [op.results[0] for op in ops if isinstance(op, d.Constant)]
     computing = [op for op in ops if not isinstance(op, d.Constant)]

@@ -20,7 +20,8 @@ _OPTIONS = {"coordinate_descent_tuning": True}
 def _matrix(parts: list[tuple[Array, Array]], kind: str, like: dict[str, Any]) -> dict[str, Any]:
     """From integers and their scales, by row or by block."""
     values, scales = (torch.tensor(np.vstack(each)) for each in zip(*parts, strict=True))
-    values, scales = values.to(like["device"]), scales.to(**like)
+    values = values.to(like["device"])
+    scales = scales.to(**like)
     dense = (values.view(*scales.shape, -1) * scales[..., None]).flatten(1)
     if kind == "int8":
         return {"dense": dense, "bytes": values, "scales": scales.flatten()}
@@ -58,7 +59,8 @@ def _attend_to_cache(query: Any, keys: Any, values: Any, position: Any) -> Any:
 
 def _layer(x: Any, pending: Any, positions: Any, turns: Any, own: dict[str, Any]) -> Any:
     """The last product is left `pending`, so that adding it fuses into the next layer's norm."""
-    x, (groups, _, size) = x + pending, own["keys"].shape
+    x = x + pending
+    groups, _, size = own["keys"].shape
     heads = _project(_norm(x, own["attention_norm"]), own["qkv"]).unflatten(1, (-1, size))
     turning, value = heads.transpose(0, 1).tensor_split([-groups])
     cos, signed_sin = turns[:, positions]
@@ -82,7 +84,8 @@ def _logits(x: Any, pending: Any, gains: Any, head: dict[str, Any]) -> Any:
 
 def translate(twin: Any, packed: bool, device: str) -> Any:
     """A function from tokens and their positions to logits. Several tokens must be the first."""
-    kind, parameters = twin.weights if packed else "dense", twin.parameters
+    kind = twin.weights if packed else "dense"
+    parameters = twin.parameters
     # PyTorch's 4-bit kernel takes only bfloat16.
     like = {"device": device, "dtype": torch.bfloat16 if kind == "int4_blocks" else torch.float16}
 
@@ -96,12 +99,11 @@ def translate(twin: Any, packed: bool, device: str) -> Any:
         return own
 
     layers = [weights_of(layer) for layer in range(twin.layers)]
-    table, gains = (
-        _matrix([parameters["table"]], kind, like),
-        torch.tensor(parameters["norm"], **like),
-    )
+    table = _matrix([parameters["table"]], kind, like)
+    gains = torch.tensor(parameters["norm"], **like)
     angles: Array = np.outer(range(twin.capacity), twin.frequencies)
-    cos, sin = np.cos(angles), np.sin(angles)
+    cos = np.cos(angles)
+    sin = np.sin(angles)
     turns = torch.tensor(np.stack([np.hstack([cos, cos]), np.hstack([-sin, sin])]), **like)
     layer, logits = (
         torch.compile(part, fullgraph=True, dynamic=False, options=_OPTIONS)
@@ -120,7 +122,8 @@ def translate(twin: Any, packed: bool, device: str) -> Any:
 
 class Llama:
     def __init__(self, twin: Any, packed: bool, prompt_length: int) -> None:
-        forward, self.position = translate(twin, packed, "cuda"), 0
+        forward = translate(twin, packed, "cuda")
+        self.position = 0
         self.calls = {n: Recording(forward, [np.arange(n)] * 2) for n in (1, prompt_length)}
 
     def reset(self) -> None:

@@ -21,7 +21,8 @@ class Recording:
     """Of `forward`, which takes and gives tensors on the GPU. It is called with NumPy arrays."""
 
     def __init__(self, forward: Callable[..., list[Any]], samples: Sequence[Array]) -> None:
-        self.forward, self.graph = forward, torch.cuda.CUDAGraph()
+        self.forward = forward
+        self.graph = torch.cuda.CUDAGraph()
         self.pinned = [torch.tensor(x).pin_memory() for x in samples]
         first, *_ = (self._on_device() for _ in range(_WARM_UPS))
         outputs = [torch.empty(y.shape, pin_memory=True) for y in first]

@@ -208,7 +208,8 @@ class Bytes(BareAttr[bytes | memoryview]):
         return Bytes(array.reshape(-1).view(np.uint8).data)
 
     def __hash__(self) -> int:
-        data, middle = self.data, len(self.data) // 2
+        data = self.data
+        middle = len(self.data) // 2
         parts = (data[:_SAMPLE], data[middle : middle + _SAMPLE], data[-_SAMPLE:])
         return hash((len(data), *map(bytes, parts)))
 

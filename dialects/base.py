@@ -105,7 +105,8 @@ class KeywordOp(LocatedOp, ABC):
 
     @classmethod
     def parse_keywords(cls, parser: Parser) -> dict[str, Attribute]:
-        keywords, properties = _keywords(cls), dict[str, Attribute]()
+        keywords = _keywords(cls)
+        properties = dict[str, Attribute]()
         while (start := parser.pos, name := parser.parse_optional_identifier())[1]:
             if name not in keywords or name in properties:
                 expected = ", ".join(k for k in keywords if k not in properties) or "no keyword"
@@ -264,7 +265,8 @@ class GraphOp(KeywordOp, ABC):
 
     def access_by_pixel(self, index: int, same_channel: bool | None = None) -> Access:
         """For an op that reads its own place along each axis whose size it keeps."""
-        source, result = bhwc_of(self.operands[index]), bhwc_of(self.result)
+        source = bhwc_of(self.operands[index])
+        result = bhwc_of(self.result)
         y, x = (IN_PLACE if source[i] == result[i] else EVERYWHERE for i in (1, 2))
         keeps_channels = source.channels == result.channels
         same_channel = keeps_channels if same_channel is None else same_channel

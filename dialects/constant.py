@@ -107,7 +107,8 @@ class ConstantOp(GraphOp, Constant):
         return np.frombuffer(self.value.data, dtype).reshape(shape)
 
     def infer(self) -> Spec:
-        spec, held = spec_of(self.result), len(self.value.data)
+        spec = spec_of(self.result)
+        held = len(self.value.data)
         require(held == spec.nbytes, f"holds {held} bytes, but its type needs {spec.nbytes}")
         if (element := quantized_type_of(self.result)) and element.data.bits < 8:
             fits = (

@@ -75,7 +75,9 @@ class SuppressOp(KeywordOp, RunsOnHost, GivesWholeNumbers):
         )
 
     def verify_(self) -> None:
-        boxes, scores, options = spec_of(self.boxes), spec_of(self.scores), self.options
+        boxes = spec_of(self.boxes)
+        scores = spec_of(self.scores)
+        options = self.options
         require(
             len(scores.shape) == 3
             and boxes == ((1, scores.shape[1], 4), np.float32)

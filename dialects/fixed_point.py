@@ -39,7 +39,8 @@ class ScalingOp(ElementwiseOp, ABC):
         require(np.can_cast(dtype, _INT32), "gives integers that fit i32")
         common_dtype(self.operands[0], kinds="iu")
         require(common_dtype(*self.operands[1:]) == _INT32, "takes its factor in i32")
-        limits, bounds = np.iinfo(dtype), self.range.data
+        limits = np.iinfo(dtype)
+        bounds = self.range.data
         require(
             len(bounds) == 2 and limits.min <= bounds[0] <= bounds[1] <= limits.max,
             "range must be [lowest, highest], within the result's type",

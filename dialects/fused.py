@@ -98,7 +98,8 @@ class FusedOp(LocatedOp):
         )
 
     def verify_(self) -> None:
-        ops, end = self.stages or self.ops, self.body.block.last_op
+        ops = self.stages or self.ops
+        end = self.body.block.last_op
         require(not self.body.block.args, "its region takes no arguments")
         require(
             ops and isinstance(end, YieldOp) and len(ops) + 1 == len(self.body.ops),

@@ -24,7 +24,8 @@ def can_project(weights: SSAValue) -> bool:
     depth = shape_of(weights)[-1]
     if (packed := quantized_constant(weights)) is None:
         return depth % 8 == 0 and spec_of(weights).dtype == "float32"
-    per_word, block = 32 // packed.bits.data, packed.block.data
+    per_word = 32 // packed.bits.data
+    block = packed.block.data
     return depth % per_word == 0 and block % per_word == 0
 
 

@@ -148,7 +148,8 @@ class WeightedOp(ContractionOp, ABC):
 
 
 def dense_result(op: WeightedOp) -> Spec:
-    source, weights = shape_of(op.input), shape_of(op.weights)
+    source = shape_of(op.input)
+    weights = shape_of(op.weights)
     require(
         len(weights) == 2 and source[-1:] == weights[1:],
         f"weights of shape {list(weights)} don't fit an input of shape {list(source)}",
@@ -186,7 +187,8 @@ class MatMulOp(ContractionOp):
         super().__init__([lhs, rhs])
 
     def infer(self) -> Spec:
-        lhs, rhs = shape_of(self.lhs), shape_of(self.rhs)
+        lhs = shape_of(self.lhs)
+        rhs = shape_of(self.rhs)
         require(
             min(len(lhs), len(rhs)) >= 2 and lhs[-1] == rhs[-2],
             f"can't multiply shapes {list(lhs)} and {list(rhs)}",

@@ -42,7 +42,8 @@ class ReshapeOp(GraphOp, MovesData, IdleIfTypeIsKept):
         super().__init__([input], tensor_type(shape))
 
     def infer(self) -> Spec:
-        source, result = spec_of(self.input), spec_of(self.result)
+        source = spec_of(self.input)
+        result = spec_of(self.result)
         require(
             source.size == result.size,
             f"can't reshape {list(source.shape)} to {list(result.shape)}",
@@ -68,7 +69,8 @@ class BroadcastOp(GraphOp, MovesData, IdleIfTypeIsKept):
         super().__init__([input], tensor_type(shape))
 
     def infer(self) -> Spec:
-        source, shape = shape_of(self.input), shape_of(self.result)
+        source = shape_of(self.input)
+        shape = shape_of(self.result)
         require(
             broadcast_shapes(source, shape) == shape,
             f"can't broadcast {list(source)} to {list(shape)}",
@@ -92,7 +94,8 @@ class TransposeOp(GraphOp, MovesData):
         super().__init__([input], permutation=Ints.of(permutation))
 
     def infer(self) -> Spec:
-        (shape, dtype), order = spec_of(self.input), self.permutation.data
+        shape, dtype = spec_of(self.input)
+        order = self.permutation.data
         require(
             sorted(order) == list(range(len(shape))),
             f"{list(order)} is no permutation of {len(shape)} axes",
@@ -189,7 +192,8 @@ class PadOp(GraphOp, MovesData, IdleIfTypeIsKept):
         )
 
     def infer(self) -> Spec:
-        (shape, dtype), mode = spec_of(self.input), self.mode.data
+        shape, dtype = spec_of(self.input)
+        mode = self.mode.data
         require(mode in ("constant", "reflect", "symmetric"), f"unknown mode '{mode}'")
         require(
             dtype.kind == "f"
@@ -227,8 +231,10 @@ class ConcatOp(GraphOp, MovesData, Rescales, IdleIfTypeIsKept):
 
     def infer(self) -> Spec:
         require(self.inputs, "needs at least one input")
-        shapes, axis = [shape_of(value) for value in self.inputs], self.axis.data
-        head, tail = shapes[0][:axis], shapes[0][axis + 1 :]
+        shapes = [shape_of(value) for value in self.inputs]
+        axis = self.axis.data
+        head = shapes[0][:axis]
+        tail = shapes[0][axis + 1 :]
         for shape in shapes:
             check_axis(axis, shape)
             require(
@@ -260,8 +266,10 @@ class GatherOp(GraphOp, MovesData):
         super().__init__([input, indices], axis=Int(int(axis)), batch_dims=Int(int(batch_dims)))
 
     def infer(self) -> Spec:
-        (shape, dtype), indices = spec_of(self.input), shape_of(self.indices)
-        axis, batch = self.axis.data, self.batch_dims.data
+        shape, dtype = spec_of(self.input)
+        indices = shape_of(self.indices)
+        axis = self.axis.data
+        batch = self.batch_dims.data
         check_axis(axis, shape)
         common_dtype(self.indices, kinds="iu")
         require(
@@ -284,7 +292,8 @@ class ZeroExtendedAddOp(GraphOp):
         super().__init__([wide, narrow])
 
     def infer(self) -> Spec:
-        wide, narrow = shape_of(self.wide), shape_of(self.narrow)
+        wide = shape_of(self.wide)
+        narrow = shape_of(self.narrow)
         require(
             wide and narrow and wide[:-1] == narrow[:-1] and wide[-1] >= narrow[-1],
             f"{list(narrow)} must be {list(wide)} with no more channels",

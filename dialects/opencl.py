@@ -99,7 +99,8 @@ class ProgramOp(KeywordOp):
     def parse(cls, parser: Parser) -> Self:
         # The version comes first, so that a newer format is named as such and not as bad syntax.
         parser.parse_keyword("version")
-        start, version = parser.pos, Int.parse_bare(parser)
+        start = parser.pos
+        version = Int.parse_bare(parser)
         if version > FORMAT_VERSION:
             parser.raise_error(f"format version {version} needs a newer tflgpu", start)
         properties = {"version": Int(version), **cls.parse_keywords(parser)}
@@ -269,7 +270,9 @@ class ViewOp(KeywordOp):
         return cls.create(operands=[buffer], result_types=[MemoryType()], properties=properties)
 
     def verify_(self) -> None:
-        owner, offset, size = self.buffer.owner, self.offset.data, self.size.data
+        owner = self.buffer.owner
+        offset = self.offset.data
+        size = self.size.data
         require(offset % ALIGNMENT == 0, f"offset must be a multiple of {ALIGNMENT}")
         require(
             isinstance(owner, BufferOp) and 0 <= offset < offset + size <= owner.size.data,
@@ -405,9 +408,12 @@ class JoinOp(KeywordOp):
         _check_view(self.arguments[-1], GRID_BARRIER_BYTES, "outputs")
         counts = (self.dispatches, self.steps, self.groups, self.threads)
         require(min(count.data for count in counts) > 0, "its counts must be positive")
-        following, left = self.next_op, self.dispatches.data
+        following = self.next_op
+        left = self.dispatches.data
         while left and following and not isinstance(following, ControlOp | JoinOp):
-            following, left = following.next_op, left - isinstance(following, DispatchOp)
+            if isinstance(following, DispatchOp):
+                left -= 1
+            following = following.next_op
         require(not left, f"needs {self.dispatches.data} dispatches after it")
 
 

@@ -111,10 +111,13 @@ class QuantizedConstantOp(GraphOp, Constant):
         return real.reshape(spec_of(self.result).shape)
 
     def infer(self) -> Spec:
-        spec, bits, block = spec_of(self.result), self.bits.data, self.block.data
+        spec = spec_of(self.result)
+        bits = self.bits.data
+        block = self.block.data
         require(bits in (2, 4, 8), f"bits must be 2, 4 or 8, not {bits}")
         require(block > 0 and spec.size % block == 0, f"blocks of {block} don't fill its shape")
-        found, needed = len(self.value.data), -(-spec.size * bits // 8)
+        found = len(self.value.data)
+        needed = -(-spec.size * bits // 8)
         require(found == needed, f"holds {found} bytes, but its type needs {needed}")
         require(
             len(self.scales.data) in (2 * self.blocks, 4 * self.blocks)

@@ -30,7 +30,8 @@ class TopKOp(MultiResultOp, KeepsScale):
         super().__init__([input], k=Int(int(k)))
 
     def infer_all(self) -> list[Spec]:
-        shape, k = shape_of(self.input), self.k.data
+        shape = shape_of(self.input)
+        k = self.k.data
         require(shape and 0 < k <= shape[-1], f"can't take {k} from each row of {list(shape)}")
         kept = (*shape[:-1], k)
         return [Spec(kept, common_dtype(self.input, kinds="fiu")), Spec(kept, _INDEX)]

@@ -35,7 +35,8 @@ class ReductionOp(GraphOp, Anchor, ABC):
         super().__init__([input], axes=Ints.of(sorted(axes)))
 
     def infer(self) -> Spec:
-        shape, axes = shape_of(self.input), self.axes.data
+        shape = shape_of(self.input)
+        axes = self.axes.data
         require(list(axes) == sorted(set(axes)), f"axes {list(axes)} must ascend")
         for axis in axes:
             check_axis(axis, shape)

@@ -39,7 +39,8 @@ class ResizeOp(GraphOp, Windowed, IdleIfTypeIsKept, KeepsScale):
         super().__init__([input], declared, method=Word(method), coordinates=Word(coordinates))
 
     def _spans(self, axis: int) -> tuple[int, int]:
-        source, result = shape_of(self.input)[axis], shape_of(self.result)[axis]
+        source = shape_of(self.input)[axis]
+        result = shape_of(self.result)[axis]
         corner = int(self.coordinates.data == "align_corners" and result > 1)
         return source - corner, result - corner
 
@@ -54,13 +55,15 @@ class ResizeOp(GraphOp, Windowed, IdleIfTypeIsKept, KeepsScale):
         return (BLEND_UNIT * source + result // 2) // result
 
     def infer(self) -> Spec:
-        method, coordinates = self.method.data, self.coordinates.data
+        method = self.method.data
+        coordinates = self.coordinates.data
         require(method in ("bilinear", "nearest"), f"unknown method '{method}'")
         require(
             coordinates in ("asymmetric", "align_corners", "half_pixel"),
             f"unknown coordinates '{coordinates}'",
         )
-        source, size = nhwc(self.input), nhwc(self.result, "result")[1:3]
+        source = nhwc(self.input)
+        size = nhwc(self.result, "result")[1:3]
         dtype = common_dtype(self.input, kinds="fiu" if method == "bilinear" else "fiub")
         require(
             method == "nearest" or dtype.kind == "f" or dtype.name in _BLENDED_INTEGERS,
@@ -98,7 +101,8 @@ class ResampleOp(GraphOp, Windowed):
         super().__init__([input, warp])
 
     def infer(self) -> Spec:
-        source, warp = nhwc(self.input), nhwc(self.warp, "warp")
+        source = nhwc(self.input)
+        warp = nhwc(self.warp, "warp")
         require(
             warp[0] == source[0] and warp[3] >= 2,
             f"warp must be [{source[0]}, H, W, at least 2], not {list(warp)}",

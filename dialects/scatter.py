@@ -30,7 +30,8 @@ class ScatterOp(GraphOp, Anchor, Accumulates, KeepsScale):
         super().__init__([input, indices, updates], combine=Word(combine))
 
     def infer(self) -> Spec:
-        (shape, indices, updates), combine = map(shape_of, self.operands), self.combine.data
+        shape, indices, updates = map(shape_of, self.operands)
+        combine = self.combine.data
         require(combine in _KINDS, f"combine must be one of {', '.join(_KINDS)}, not '{combine}'")
         require(
             (len(shape), len(indices)) == (2, 1) and updates == (indices[0], shape[1]),

@@ -49,7 +49,8 @@ class ReadStateOp(KeywordOp):
         return np.frombuffer(data, dtype).reshape(shape) if data else np.zeros(shape, dtype)
 
     def verify_(self) -> None:
-        spec, found = spec_of(self.result), len(self.initial.data)
+        spec = spec_of(self.result)
+        found = len(self.initial.data)
         spec.check_limits()
         require(found in (0, spec.nbytes), f"holds {found} bytes, but its type needs {spec.nbytes}")
         require(isinstance(self.parent_op(), FuncOp), "belongs in the body of a function")

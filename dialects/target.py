@@ -104,13 +104,15 @@ class StorageAttr(BareAttr[Storage]):
         return Storage(Allocation(role, number, np.dtype(dtype), elements), *place)
 
     def bare(self) -> str:
-        whole, place = self.data.allocation, f"offset {self.data.offset}, pitch {self.data.pitch}"
+        whole = self.data.allocation
+        place = f"offset {self.data.offset}, pitch {self.data.pitch}"
         size = f"{whole.elements} of {ELEMENT_TYPES[whole.dtype]}"
         return f"{whole.role} {whole.number}, {size}, {place}"
 
 
 _FLOATS = "tflgpu.floats"
-_RESULT, _ALL = StringAttr("result"), StringAttr("all")
+_RESULT = StringAttr("result")
+_ALL = StringAttr("all")
 
 
 def mark_floats(op: Operation, computes: bool) -> None:

@@ -118,7 +118,8 @@ class Reach(NamedTuple):
     scale: int = 1
 
 
-IN_PLACE, EVERYWHERE = Reach(), Reach(stride=0)
+IN_PLACE = Reach()
+EVERYWHERE = Reach(stride=0)
 
 
 class Access(NamedTuple):

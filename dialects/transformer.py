@@ -93,7 +93,8 @@ class RopeOp(GraphOp):
         super().__init__([input, cos, sin], interleaved=Int(int(interleaved)))
 
     def infer(self) -> Spec:
-        shape, table = shape_of(self.input), shape_of(self.cos)
+        shape = shape_of(self.input)
+        table = shape_of(self.cos)
         require(shape and shape[-1] % 2 == 0, f"the last axis of {list(shape)} must be even")
         require(self.interleaved.data in (0, 1), "interleaved must be 0 or 1")
         require(
@@ -117,7 +118,9 @@ class RopeOp(GraphOp):
 
 
 def check_update(whole: SSAValue, part: SSAValue, starts: SSAValue) -> None:
-    shape, update, found = shape_of(whole), shape_of(part), spec_of(starts)
+    shape = shape_of(whole)
+    update = shape_of(part)
+    found = spec_of(starts)
     require(
         len(update) == len(shape) and all(n <= m for n, m in zip(update, shape, strict=True)),
         f"an update of shape {list(update)} doesn't fit an input of shape {list(shape)}",
@@ -214,7 +217,9 @@ class AttendingOp(GraphOp, Anchor, ABC):
         return _head_shape("value", self.value, self.value_axes.data)
 
     def attended(self) -> Spec:
-        query, key, value = self.query_shape, self.key_shape, self.value_shape
+        query = self.query_shape
+        key = self.key_shape
+        value = self.value_shape
         require(
             (key.batch, key.depth) == (query.batch, query.depth) and query.heads % key.heads == 0,
             f"a key of {list(key)} doesn't fit a query of {list(query)}, both as {HEAD_AXES}",
@@ -240,7 +245,8 @@ class AttendingOp(GraphOp, Anchor, ABC):
 
     @property
     def flops(self) -> int:
-        query, value = self.query_shape, self.value_shape
+        query = self.query_shape
+        value = self.value_shape
         return 2 * math.prod(query[:3]) * value.time * (query.depth + value.depth)
 
     def reads(self, operand: SSAValue) -> Reads | None:

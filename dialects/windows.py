@@ -117,7 +117,8 @@ class Conv2DOp(ConvolutionOp):
         return shape_of(self.input)[3] // shape_of(self.weights)[3]
 
     def infer(self) -> Spec:
-        channels, (outputs, _, _, depth) = nhwc(self.input)[3], nhwc(self.weights, "weights")
+        channels = nhwc(self.input)[3]
+        outputs, _, _, depth = nhwc(self.weights, "weights")
         require(
             channels % depth == 0 and outputs % self.groups == 0,
             f"weights from {depth} to {outputs} channels don't fit an input with {channels}",
@@ -148,7 +149,8 @@ class DepthwiseConv2DOp(ConvolutionOp):
         return 2 * spec_of(self.result).size * math.prod(self.window)
 
     def infer(self) -> Spec:
-        channels, weights = nhwc(self.input)[3], nhwc(self.weights, "weights")
+        channels = nhwc(self.input)[3]
+        weights = nhwc(self.weights, "weights")
         require(
             weights[0] == 1 and weights[3] % channels == 0,
             f"weights must be [1, H, W, a multiple of {channels}], not {list(weights)}",
@@ -195,13 +197,15 @@ class TransposeConv2DOp(WeightedOp):
         return 2 * math.prod(shape_of(self.input)[:3]) * spec_of(self.weights).size
 
     def infer(self) -> Spec:
-        source, weights = nhwc(self.input), nhwc(self.weights, "weights")
+        source = nhwc(self.input)
+        weights = nhwc(self.weights, "weights")
         require(
             source[3] == weights[3],
             f"weights for {weights[3]} channels don't fit an input with {source[3]}",
         )
         check_bias(self.bias, weights[0])
-        strides, pads = _check("strides", self.strides, 2, 1), _check("pads", self.pads, 4, 0)
+        strides = _check("strides", self.strides, 2, 1)
+        pads = _check("pads", self.pads, 4, 0)
         extra = _check("output_padding", self.output_padding, 2, -MAX_STEP)
         size = [
             (source[i + 1] - 1) * strides[i] + weights[i + 1] - pads[i] - pads[i + 2] + extra[i]
@@ -262,7 +266,8 @@ class PoolOp(_FixedWindowOp, ABC):
         return _sliding(self.window.data, self.strides.data, self.all_pads, same_channel=True)
 
     def infer(self) -> Spec:
-        source, window = nhwc(self.input), _check("window sizes", self.window, 2, 1)
+        source = nhwc(self.input)
+        window = _check("window sizes", self.window, 2, 1)
         _check("pads", self.pads, 4, 0)
         _check("zero_pads", self.zero_pads, 4, 0)
         size = _positions(source[1:3], window, self.strides, self.all_pads)

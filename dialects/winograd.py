@@ -103,12 +103,14 @@ class WinogradInputOp(WinogradOp):
 
     @property
     def tiled_size(self) -> Shape:
-        (_, height, width, _), (top, left, bottom, right) = nhwc(self.input), self.pads.data
+        _, height, width, _ = nhwc(self.input)
+        top, left, bottom, right = self.pads.data
         return top + height + bottom - 2, left + width + right - 2
 
     def infer(self) -> Spec:
         self.check_tile()
-        pads, (batch, _, _, channels) = self.pads.data, nhwc(self.input)
+        pads = self.pads.data
+        batch, _, _, channels = nhwc(self.input)
         require(
             len(pads) == 4 and all(0 <= pad <= MAX_STEP for pad in pads),
             f"needs 4 pads from 0 to {MAX_STEP}, not {list(pads)}",
@@ -145,7 +147,8 @@ class WinogradOutputOp(WinogradOp):
 
     def infer(self) -> Spec:
         self.check_tile()
-        size, (batch, *tiles, depth) = self.size.data, nhwc(self.input)
+        size = self.size.data
+        batch, *tiles, depth = nhwc(self.input)
         require(len(size) == 2 and min(size) > 0, "size must be a positive height and width")
         down, across = self.tile_counts
         require(

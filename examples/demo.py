@@ -55,7 +55,8 @@ def main() -> None:
     given: Path | None = parser.parse_args().photo
     FOLDER.mkdir(exist_ok=True)
     photo = given.expanduser() if given else fetch(*PHOTO)
-    mask_path, result_path = FOLDER / "mask.png", FOLDER / "cutout.png"
+    mask_path = FOLDER / "mask.png"
+    result_path = FOLDER / "cutout.png"
 
     arguments = [str(fetch(*MODEL)), f"--input={photo}", f"--output={mask_path}"]
     print(shlex.join(["gpu-run", *arguments]), flush=True)

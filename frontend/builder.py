@@ -36,7 +36,8 @@ def _constant_op(array: Array, quantized: d.QuantizedType | None = None) -> d.Co
     """A view of the file stays one."""
     if not array.size:
         return EmptyOp(array.shape, array.dtype)
-    types, value = [d.tensor_type(array.shape, quantized or array.dtype)], Bytes.of(array)
+    types = [d.tensor_type(array.shape, quantized or array.dtype)]
+    value = Bytes.of(array)
     return d.ConstantOp.create(result_types=types, properties={"value": value})
 
 
@@ -62,11 +63,14 @@ class Builder:
     @contextmanager
     def inside(self, block: Block) -> Generator[None]:
         """Append to the block of a loop or a branch."""
-        outer, location, self.block = self.block, self.location, block
+        outer = self.block
+        location = self.location
+        self.block = block
         try:
             yield
         finally:
-            self.block, self.location = outer, location
+            self.block = outer
+            self.location = location
 
     def add(self, op: d.GraphOp) -> SSAValue:
         if any(map(is_empty, (op.result, *op.operands))):
@@ -100,7 +104,8 @@ class Builder:
             raise
 
     def _without_elements(self, op: d.GraphOp) -> SSAValue:
-        shape, dtype = shape_of(op.result), dtype_of(op.result)
+        shape = shape_of(op.result)
+        dtype = dtype_of(op.result)
         try:
             fill = np.empty(shape, dtype) if is_empty(op.result) else filling(op)
         finally:
@@ -179,7 +184,8 @@ class Builder:
         """The elements at `ranges[axis]` along each axis."""
         if list(ranges) == [range(n) for n in shape_of(x)]:
             return x
-        starts, sizes = [r.start for r in ranges], [len(r) for r in ranges]
+        starts = [r.start for r in ranges]
+        sizes = [len(r) for r in ranges]
         if 0 in sizes:
             return self.constant(np.empty(sizes, dtype_of(x)))
         return self.add(d.SliceOp(x, starts, sizes, [r.step if len(r) > 1 else 1 for r in ranges]))

@@ -45,7 +45,8 @@ def load_module(
         name = model_path(source)
         data = read_file(name)
     else:
-        data, name = bytes(source), "<bytes>"
+        data = bytes(source)
+        name = "<bytes>"
     return parse_module(data, name, input_shapes, signature, all_signatures)
 
 
@@ -122,7 +123,8 @@ def check_fixed_shapes(module: ModuleOp, input_shapes: InputShapes | None) -> No
     else:
         verify_signature(function := main_function(module))
         inputs = function.args
-    own, wanted = [list(shape_of(x)) for x in inputs], [list(map(int, s)) for s in input_shapes]
+    own = [list(shape_of(x)) for x in inputs]
+    wanted = [list(map(int, s)) for s in input_shapes]
     if own != wanted:
         raise ModelError(
             f"the module's input shapes are fixed at {own}; "

@@ -53,7 +53,9 @@ class Node:
     """Methods take the position of an input among the operator's."""
 
     def __init__(self, operator: Operator, scope: Scope, subgraphs: Subgraphs) -> None:
-        self.operator, self.subgraphs, self.variables = operator, subgraphs, scope.variables
+        self.operator = operator
+        self.subgraphs = subgraphs
+        self.variables = scope.variables
         self.intermediates = [scope.tensors[index] for index in operator.intermediates]
         self.outputs = [scope.tensors[index] for index in operator.outputs]
         self.positions = range(len(operator.inputs))

@@ -23,7 +23,8 @@ class _Tables:
     """A value's table holds it for each step, along a new first axis."""
 
     def __init__(self, loop: RepeatOp) -> None:
-        self.loop, self.count = loop, loop.count.data
+        self.loop = loop
+        self.count = loop.count.data
         self._indices: dict[SSAValue, None] = {loop.step: None}
         """The short tensors of integers that only the step decides, in order."""
         self.possible: set[SSAValue] = set()
@@ -48,7 +49,8 @@ class _Tables:
         )
 
     def _can_batch(self, op: d.GraphOp) -> bool:
-        spec, varying = spec_of(op.result), [v for v in op.operands if not self._is_outer(v)]
+        spec = spec_of(op.result)
+        varying = [v for v in op.operands if not self._is_outer(v)]
         if self.count * spec.size > _LARGEST_TABLE or len(spec.shape) >= MAX_RANK or not varying:
             return False
         if isinstance(op, d.GatherOp):
@@ -73,7 +75,8 @@ class _Tables:
         return insert(op, self.loop)
 
     def _gathered(self, op: d.GatherOp) -> SSAValue:
-        shape, axis = d.shape_of(op.input), op.axis.data
+        shape = d.shape_of(op.input)
+        axis = op.axis.data
         indices = self.of(op.indices)
         listed = d.constant_value(indices)
         if listed is not None and np.array_equal(listed.reshape(-1), np.arange(shape[axis])):

@@ -18,14 +18,16 @@ from ..errors import CompileError, ModelError
 
 def carry_state(function: FuncOp, carried: Mapping[str, str]) -> None:
     """`carried` gives an output for each such input, by their names in the signature."""
-    block, returned = function.body.block, function.get_return_op()
+    block = function.body.block
+    returned = function.get_return_op()
     assert returned is not None
     inputs = dict(zip(function.args, input_ports(function), strict=True))
     outputs = list(zip(returned.operands, output_ports(function), strict=True))
     arguments = {port.signature_name: argument for argument, port in inputs.items()}
     results = {port.signature_name: value for value, port in outputs}
     for name, output in carried.items():
-        argument, result = arguments.get(name), results.get(output)
+        argument = arguments.get(name)
+        result = results.get(output)
         if argument is None or result is None or argument.type != result.type:
             raise ModelError(f"the model has no input {name!r} and output {output!r} of one type")
         Rewriter.insert_op(WriteStateOp(argument, result), InsertPoint.before(returned))

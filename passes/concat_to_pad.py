@@ -25,10 +25,14 @@ class ConcatToPad(RewritePattern):
         if len(others) > 1:
             remark(op, f"is not made a pad: {len(others)} of its inputs are not zeros")
             return
-        (kept,), axis, rank = others, op.axis.data, len(shape_of(op.result))
+        (kept,) = others
+        axis = op.axis.data
+        rank = len(shape_of(op.result))
         sizes = [shape_of(value)[axis] for value in op.inputs]
-        before, after = [0] * rank, [0] * rank
-        before[axis], after[axis] = sum(sizes[:kept]), sum(sizes[kept + 1 :])
+        before = [0] * rank
+        after = [0] * rank
+        before[axis] = sum(sizes[:kept])
+        after[axis] = sum(sizes[kept + 1 :])
         replace(rewriter, op, PadOp(op.inputs[kept], before, after))
 
 

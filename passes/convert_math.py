@@ -57,7 +57,8 @@ def _cosh(x: Term) -> Term:
 
 
 def _asinh(x: Term) -> Term:
-    size, square = abs(x), x * x
+    size = abs(x)
+    square = x * x
     near = _log1p(size + square / ((square + 1).apply(d.SqrtOp) + 1))
     return _odd(x, (size > _FAR_OUT).choose(size.apply(d.LogOp) + math.log(2), near))
 
@@ -74,7 +75,8 @@ def _other_leg(x: Term) -> Term:
 
 
 def _erf(x: Term) -> Term:
-    square, series = x * x, x.like(_ERF_SERIES[-1])
+    square = x * x
+    series = x.like(_ERF_SERIES[-1])
     for coefficient in reversed(_ERF_SERIES[:-1]):
         series = series * square + coefficient
     # GELU is `y * erfc(-y / sqrt(2)) / 2`.

@@ -25,7 +25,8 @@ class _Counter(NamedTuple):
 
     def at(self, step: int) -> Array | None:
         """None if it has wrapped around by then."""
-        value, limits = self.start.item() + step * self.stride, np.iinfo(self.start.dtype)
+        value = self.start.item() + step * self.stride
+        limits = np.iinfo(self.start.dtype)
         return np.full_like(self.start, value) if limits.min <= value <= limits.max else None
 
 
@@ -35,7 +36,8 @@ def _integer(value: SSAValue) -> Array | None:
 
 
 def _counter(initial: SSAValue, old: SSAValue, new: SSAValue) -> _Counter | None:
-    op, start = new.owner, _integer(initial)
+    op = new.owner
+    start = _integer(initial)
     if start is None or not isinstance(op, d.AddOp | d.SubOp):
         return None
     other = op.rhs if op.lhs is old else op.lhs if isinstance(op, d.AddOp) else None
@@ -102,9 +104,11 @@ def derive_counters(op: Control) -> bool:
     """A counter is computed from the step, so that no step waits for the one before."""
     if not isinstance(op, RepeatOp):
         return False
-    (body,), derived = bodies(op), list[int]()
+    (body,) = bodies(op)
+    derived = list[int]()
     for position, counter in _counters(op).items():
-        first, (shape, dtype) = body.block.first_op, spec_of(op.results[position])
+        first = body.block.first_op
+        shape, dtype = spec_of(op.results[position])
         travel = op.count.data * counter.stride
         if (last := counter.at(op.count.data)) is None or abs(travel) > np.iinfo(dtype).max:
             continue

@@ -36,7 +36,8 @@ def _pads_widely(op: d.GraphOp) -> bool:
 
 def _keeps_rows(reshape: d.ReshapeOp) -> bool:
     """Whether each scale of a packed operand would still cover whole rows, or a part of one."""
-    packed, row = d.quantized_constant(reshape.input), (1, *d.shape_of(reshape.result))[-1]
+    packed = d.quantized_constant(reshape.input)
+    row = (1, *d.shape_of(reshape.result))[-1]
     return packed is None or row % packed.block.data == 0 or packed.block.data % row == 0
 
 

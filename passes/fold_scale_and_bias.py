@@ -151,7 +151,8 @@ def _absorbing_output(layer: Layer, affine: _Affine) -> list[d.GraphOp]:
     _require(layer.result.has_one_use(), "the layer's result has other uses")
     (use,) = layer.result.uses
     _require(use.operation.parent is layer.parent, "the layer is outside its loop or branch")
-    scale, shift = affine.scale, affine.shift
+    scale = affine.scale
+    shift = affine.shift
     weights = bias = None
     if shift is not None or layer.bias is not None:
         scaled = _bias(layer) if scale is None else _bias(layer) * scale

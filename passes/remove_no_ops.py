@@ -104,7 +104,8 @@ class MergeSlices(KeepsBits):
     def match_and_rewrite(self, op: d.SliceOp, rewriter: PatternRewriter, /) -> None:
         if not (first := producer(op.input, d.SliceOp)):
             return
-        sizes, strides = op.sizes.data, first.steps.data
+        sizes = op.sizes.data
+        strides = first.steps.data
         axes = range(len(sizes))
         starts = [first.starts.data[i] + op.starts.data[i] * strides[i] for i in axes]
         steps = [op.steps.data[i] * strides[i] if sizes[i] > 1 else 1 for i in axes]

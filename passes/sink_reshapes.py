@@ -92,7 +92,8 @@ def _group_below(reshape: ReshapeOp) -> list[GraphOp]:
 
 
 def _moved_above(group: list[GraphOp], reshape: ReshapeOp) -> list[GraphOp]:
-    above, below = shape_of(reshape.input), shape_of(reshape.result)
+    above = shape_of(reshape.input)
+    below = shape_of(reshape.result)
     moved: dict[SSAValue, SSAValue] = {reshape.result: reshape.input}
     new_ops: list[GraphOp] = []
 

@@ -12,7 +12,8 @@ def _survivors(boxes: Array, scores: Array, options: Suppression, limit: int) ->
     order = np.flatnonzero(scores >= np.float32(options.score_threshold))
     order = order[np.argsort(-scores[order], kind="stable")]
     starts, ends = np.ascontiguousarray(boxes[order].T).reshape(2, 2, len(order))
-    is_open, kept = np.ones(len(order), bool), list[int]()
+    is_open = np.ones(len(order), bool)
+    kept = list[int]()
     with np.errstate(all="ignore"):
         areas = np.multiply(*(ends - starts))
         while len(kept) < limit and is_open.any():
@@ -31,7 +32,8 @@ def _survivors(boxes: Array, scores: Array, options: Suppression, limit: int) ->
 
 def suppress(options: Suppression, boxes: Array, scores: Array) -> list[Array]:
     """Boxes, classes, scores and their count. Unused slots hold zeros."""
-    boxes, scores = boxes[0], scores[0]
+    boxes = boxes[0]
+    scores = scores[0]
     found: dict[int, tuple[int, int]] = {}
     if options.detections_per_class:
         pairs = [
@@ -50,7 +52,8 @@ def suppress(options: Suppression, boxes: Array, scores: Array) -> list[Array]:
         count = len(kept)
     results = [np.zeros(shape, np.float32) for shape in options.result_shapes()]
     for slot, (box, label) in found.items():
-        results[0][0, slot], results[1][0, slot] = boxes[box], label
+        results[0][0, slot] = boxes[box]
+        results[1][0, slot] = label
         results[2][0, slot] = scores[box, label]
     results[3][0] = count
     return results

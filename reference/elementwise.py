@@ -100,7 +100,8 @@ def clamp(op: d.ClampOp, x: Array) -> Array:
 
 
 def _saturate(x: Array, dtype: DType) -> Array:
-    limits, whole = np.iinfo(dtype), np.trunc(np.where(np.isnan(x), 0, x).astype(np.float64))
+    limits = np.iinfo(dtype)
+    whole = np.trunc(np.where(np.isnan(x), 0, x).astype(np.float64))
     # The largest int64 is no float, so it can't serve as a bound for clipping.
     above = whole >= float(limits.max)
     inside = np.where(above, 0, np.maximum(whole, limits.min)).astype(dtype)

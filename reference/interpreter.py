@@ -51,7 +51,9 @@ def run_control(
 class _Call:
     def __init__(self, state: MutableMapping[str, Array], observe: Observer | None) -> None:
         self.values: dict[SSAValue, Array] = {}
-        self.state, self.next_state, self.observe = state, dict[str, Array](), observe
+        self.state = state
+        self.next_state = dict[str, Array]()
+        self.observe = observe
 
     def run_block(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
         """The operands of the block's terminator."""

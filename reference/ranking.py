@@ -22,7 +22,8 @@ def top_k(op: TopKOp, x: Array) -> list[Array]:
 def _overlaps(box: Array, boxes: Array) -> Array:
     """Intersections over unions, for boxes whose lower corner comes first."""
     sides = np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2])
-    shared, areas = np.maximum(sides, 0).prod(1), (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    shared = np.maximum(sides, 0).prod(1)
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
     return np.where(shared > 0, shared / ((box[2:] - box[:2]).prod() + areas - shared), 0)
 
 
@@ -42,7 +43,8 @@ def _picks_by_index(
         overlaps = _overlaps(boxes[live[best]], boxes[live])
         scores = scores * _decays(overlaps, sigma)
         stays = ~(overlaps >= iou_threshold) & (scores > score_threshold) & (live != live[best])
-        live, scores = live[stays], scores[stays]
+        live = live[stays]
+        scores = scores[stays]
 
 
 class _Candidate(NamedTuple):
@@ -57,7 +59,8 @@ class _Heap(list[_Candidate]):
 
     def _rise(self, hole: int, new: _Candidate) -> None:
         while hole and self[(hole - 1) // 2].score < new.score:
-            self[hole], hole = self[(hole - 1) // 2], (hole - 1) // 2
+            self[hole] = self[(hole - 1) // 2]
+            hole = (hole - 1) // 2
         self[hole] = new
 
     def put(self, new: _Candidate) -> None:
@@ -65,11 +68,14 @@ class _Heap(list[_Candidate]):
         self._rise(len(self) - 1, new)
 
     def take(self) -> _Candidate:
-        best, last, hole = self[0], self.pop(), 0
+        best = self[0]
+        last = self.pop()
+        hole = 0
         while (child := 2 * hole + 1) < len(self):
             if child + 1 < len(self) and self[child + 1].score >= self[child].score:
                 child += 1
-            self[hole], hole = self[child], child
+            self[hole] = self[child]
+            hole = child
         if self:
             self._rise(hole, last)
         return best
@@ -78,12 +84,14 @@ class _Heap(list[_Candidate]):
 def _picks_by_heap(
     boxes: Array, scores: Array, iou_threshold: Array, score_threshold: Array, sigma: Array
 ) -> Iterator[tuple[int, float]]:
-    heap, picks = _Heap(), list[int]()
+    heap = _Heap()
+    picks = list[int]()
     for box in np.flatnonzero(scores > score_threshold).tolist():
         heap.put(_Candidate(scores[box], box, 0))
     most = len(heap)
     while heap and len(picks) < most:
-        (old, box, compared), count = heap.take(), len(picks)
+        old, box, compared = heap.take()
+        count = len(picks)
         overlaps = _overlaps(boxes[box], boxes[picks[compared:]])[::-1]
         steps = np.cumprod([old, *_decays(overlaps, sigma)])
         if (overlaps >= iou_threshold).any() or not (steps > score_threshold).all():
@@ -104,5 +112,6 @@ def non_max_suppression(
     picks = _picks_by_heap if op.order.data == "heap" else _picks_by_index
     for row, own in enumerate(scores):
         for slot, pick in enumerate(islice(picks(boxes, own, *settings), op.limit.data)):
-            (indices[row, slot], kept[row, slot]), counts[row] = pick, slot + 1
+            indices[row, slot], kept[row, slot] = pick
+            counts[row] = slot + 1
     return [indices, kept, counts]

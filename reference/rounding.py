@@ -134,7 +134,8 @@ class Mismatch:
 def _is_within(gaps: Array, spread: Array) -> bool:
     """Both the largest gap, which finds one bad element, and the norm, which finds a bias."""
     is_stable = np.isfinite(spread)
-    gaps, allowed = gaps[is_stable], _MARGIN * spread[is_stable]
+    gaps = gaps[is_stable]
+    allowed = _MARGIN * spread[is_stable]
     return bool(
         gaps.max(initial=0) <= allowed.max(initial=0)
         and np.linalg.norm(gaps) <= np.linalg.norm(allowed)
@@ -152,7 +153,8 @@ def mismatch(
 
     One kernel's result `may_underflow` in halves; a model's output has no such excuse.
     """
-    gaps, spread = distances(found, expected), np.zeros(expected.shape)
+    gaps = distances(found, expected)
+    spread = np.zeros(expected.shape)
     if expected.dtype.kind == "f":
         typical = finite_norm(expected) / np.sqrt(expected.size)
         spread += (
@@ -169,5 +171,6 @@ def mismatch(
         return None
     excess = np.where(gaps > _MARGIN * spread, gaps, 0)
     worst = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
-    error, count = relative_error(found, expected), int(np.count_nonzero(excess))
+    error = relative_error(found, expected)
+    count = int(np.count_nonzero(excess))
     return Mismatch(error, count, gaps.size, worst, found[worst].item(), expected[worst].item())

@@ -12,7 +12,9 @@ _COMBINE = {"add": np.add, "mul": np.multiply, "maximum": np.maximum, "minimum":
 @meaning(ScatterOp)
 def scatter(op: ScatterOp, x: Array, indices: Array, updates: Array) -> Array:
     inside = (indices >= 0) & (indices.astype(np.int64) < len(x))
-    result, rows, updates = x.copy(), indices[inside], updates[inside]
+    result = x.copy()
+    rows = indices[inside]
+    updates = updates[inside]
     if op.combine.data == "replace":
         # NumPy does not promise which of several assignments to one row stands.
         rows, last = np.unique(rows[::-1], return_index=True)

@@ -55,7 +55,8 @@ def total(op: d.ReductionOp, x: Array) -> Array:
 
 @meaning(d.MeanOp)
 def mean(op: d.MeanOp, x: Array) -> Array:
-    summed, count = total(op, x), math.prod(x.shape[axis] for axis in op.axes.data)
+    summed = total(op, x)
+    count = math.prod(x.shape[axis] for axis in op.axes.data)
     return summed / count if x.dtype.kind == "f" else (summed - np.fmod(summed, count)) // count
 
 
@@ -128,8 +129,10 @@ def concat(op: d.ConcatOp, *parts: Array) -> Array:
 
 @meaning(d.GatherOp)
 def gather(op: d.GatherOp, x: Array, indices: Array) -> Array:
-    axis, batch = op.axis.data, op.batch_dims.data
-    batches, size = math.prod(x.shape[:batch]), x.shape[axis]
+    axis = op.axis.data
+    batch = op.batch_dims.data
+    batches = math.prod(x.shape[:batch])
+    size = x.shape[axis]
     table = x.reshape(batches, -1, size, math.prod(x.shape[axis + 1 :]))
     wanted = indices.reshape(batches, 1, -1, 1).astype(np.int64)
     inside = (wanted >= 0) & (wanted < size)

@@ -33,7 +33,8 @@ def _convolution_taps(op: d.ConvolutionOp, x: Array) -> Iterator[tuple[int, int,
 
 @contraction(d.Conv2DOp)
 def conv2d(op: d.Conv2DOp, x: Array, weights: Array) -> Array:
-    groups, depth = op.groups, weights.shape[3]
+    groups = op.groups
+    depth = weights.shape[3]
     by_group = weights.reshape(groups, -1, *weights.shape[1:])
     total = sum(
         pixels.reshape(-1, groups, depth).swapaxes(0, 1) @ by_group[:, :, ky, kx].swapaxes(1, 2)
@@ -52,8 +53,10 @@ def _scatter(
     op: d.TransposeConv2DOp | d.MaxUnpool2DOp, window: Shape, taps: Iterator[Array]
 ) -> Array:
     """Add each tap's contribution, one per input pixel, where that tap lands."""
-    (n, height, width, channels), size = d.shape_of(op.result), d.shape_of(op.input)[1:3]
-    strides, (top, left) = op.strides.data, op.pads.data[:2]
+    n, height, width, channels = d.shape_of(op.result)
+    size = d.shape_of(op.input)[1:3]
+    strides = op.strides.data
+    top, left = op.pads.data[:2]
     reach = [(size[i] - 1) * strides[i] + window[i] for i in range(2)]
     shape = (n, max(reach[0], top + height), max(reach[1], left + width), channels)
     full = np.zeros(shape, np.float32 if d.dtype_of(op.result).kind == "f" else np.float64)
@@ -105,14 +108,16 @@ def average_pool2d(op: d.AveragePool2DOp, x: Array) -> Array:
 
 
 def _resize_axis(op: d.ResizeOp, x: Array, axis: int) -> Array:
-    coordinates, last = op.coordinates.data, x.shape[axis] - 1
+    coordinates = op.coordinates.data
+    last = x.shape[axis] - 1
     shift = np.float32(0.5 if coordinates == "half_pixel" else 0)
     place = (np.arange(d.shape_of(op.result)[axis], dtype=np.float32) + shift) * op.scale(axis)
     if op.method.data == "nearest":
         rounding = 0.5 if coordinates == "align_corners" else 0
         return x.take(np.minimum(np.floor(place.astype(float) + rounding), last).astype(int), axis)
     place = np.clip(place - shift, 0, last)
-    low, high = x.take(np.floor(place).astype(int), axis), x.take(np.ceil(place).astype(int), axis)
+    low = x.take(np.floor(place).astype(int), axis)
+    high = x.take(np.ceil(place).astype(int), axis)
     fraction = (place - np.floor(place)).reshape(-1, *[1] * (3 - axis))
     return np.where(fraction > 0, low * (1 - fraction) + high * fraction, low)
 
@@ -152,10 +157,12 @@ def resize(op: d.ResizeOp, x: Array) -> Array:
 
 @meaning(d.ResampleOp)
 def resample(_op: d.ResampleOp, x: Array, warp: Array) -> Array:
-    batch, (height, width) = np.arange(len(x))[:, None, None], x.shape[1:3]
+    batch = np.arange(len(x))[:, None, None]
+    height, width = x.shape[1:3]
     total = np.zeros((*warp.shape[:3], x.shape[3]), np.float32)
     for dy, dx in np.ndindex(2, 2):
-        px, py = np.floor(warp[..., 0]) + dx, np.floor(warp[..., 1]) + dy
+        px = np.floor(warp[..., 0]) + dx
+        py = np.floor(warp[..., 1]) + dy
         inside = (px >= 0) & (px < width) & (py >= 0) & (py < height)
         weight = (1 - np.abs(warp[..., 0] - px)) * (1 - np.abs(warp[..., 1] - py))
         rows, columns = (np.where(inside, p, 0).astype(int) for p in (py, px))

@@ -18,7 +18,9 @@ def _transformed(matrix: Array, squares: Array) -> Array:
 
 @meaning(WinogradInputOp)
 def winograd_input(op: WinogradInputOp, x: Array) -> Array:
-    tile, (top, left, bottom, right), (height, width) = op.tile.data, op.pads.data, op.tiled_size
+    tile = op.tile.data
+    top, left, bottom, right = op.pads.data
+    height, width = op.tiled_size
     x = np.pad(x, [(0, 0), (top, bottom + -height % tile), (left, right + -width % tile), (0, 0)])
     patches = sliding_window_view(x, (tile + 2, tile + 2), (1, 2))[:, ::tile, ::tile]
     return _transformed(op.matrix, np.moveaxis(patches, 3, -1)).reshape(shape_of(op.result))
@@ -26,7 +28,8 @@ def winograd_input(op: WinogradInputOp, x: Array) -> Array:
 
 @meaning(WinogradOutputOp)
 def winograd_output(op: WinogradOutputOp, x: Array) -> Array:
-    tile, (down, across) = op.tile.data, op.tile_counts
+    tile = op.tile.data
+    down, across = op.tile_counts
     batch, height, width, channels = shape_of(op.result)
     tiles = _transformed(op.matrix, x.reshape(batch, down, across, tile + 2, tile + 2, channels))
     image = tiles.swapaxes(2, 3).reshape(batch, down * tile, across * tile, channels)

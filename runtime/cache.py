@@ -62,7 +62,8 @@ def load(name: str) -> bytes | None:
     path = folder() / (name + _SUFFIX)
     try:
         with path.open("rb", buffering=0) as file:
-            checksum, content = file.read(_CHECKSUM_BYTES), file.readall()
+            checksum = file.read(_CHECKSUM_BYTES)
+            content = file.readall()
     except OSError:
         return None
     with suppress(OSError):

@@ -83,7 +83,8 @@ class Worker:
         return result
 
     def _exchange(self, arguments: object) -> tuple[Any, Exception | None]:
-        requests, replies = self._process.stdin, self._process.stdout
+        requests = self._process.stdin
+        replies = self._process.stdout
         assert requests and replies
         watchdog = threading.Timer(self._patience or 0, self.kill)
         if self._patience:

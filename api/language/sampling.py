@@ -12,8 +12,9 @@ from ...dialects.tensors import Array
 from ...errors import InputError, ModelError
 from .tokenizer import check_text
 
-_COLDEST, _HOTTEST = 1e-30, 1e30
-"""Temperatures that a float32 holds, and beyond which nothing changes."""
+# Temperatures that a float32 holds, and beyond which nothing changes.
+_COLDEST = 1e-30
+_HOTTEST = 1e30
 _BLOCK = 512
 """A running sum is slow, so a draw picks a block by the blocks' totals, and then a token in it."""
 
@@ -99,7 +100,9 @@ class Sampler:
             raise InputError(f"top_p must be above 0 and at most 1, not {top_p!r}")
         check_count("top_k", top_k, 0)
         check_count("seed", seed, 0)
-        self.temperature, self.top_k, self.top_p = float(temperature), top_k, float(top_p)
+        self.temperature = float(temperature)
+        self.top_k = top_k
+        self.top_p = float(top_p)
         self.random = np.random.default_rng(seed)
 
     def __call__(self, logits: Array) -> int:
@@ -116,7 +119,8 @@ class Sampler:
             weights = np.exp(gaps / min(self.temperature, _HOTTEST))
         if self.top_p < 1:
             kept = _nucleus(weights, self.top_p)
-            tokens, weights = kept if tokens is None else tokens[kept], weights[kept]
+            tokens = kept if tokens is None else tokens[kept]
+            weights = weights[kept]
         start = _BLOCK * self._draw(np.add.reduceat(weights, np.arange(0, len(weights), _BLOCK)))
         index = start + self._draw(weights[start : start + _BLOCK])
         return index if tokens is None else int(tokens[index])

@@ -102,7 +102,8 @@ def _scales_and_zero_points(table: Tensor) -> tuple[Array, Array]:
         check_quantization(found, table.shape)
         if found.axis and len(found.scales) > 1:
             raise Unsupported
-        scales, zero_points = found.scales, found.zero_points
+        scales = found.scales
+        zero_points = found.zero_points
     size = max(len(scales), table.shape[0])
     scales, offsets = (
         np.broadcast_to(each, size).reshape(table.shape[0], -1)

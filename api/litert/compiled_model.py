@@ -28,8 +28,9 @@ T = TypeVar("T")
 
 _PLACEHOLDER = "<placeholder signature>"
 """What LiteRT calls the first subgraph of a model without signatures."""
-_HOST_MEMORY, _OPENCL_BUFFER_PACKED = 1, 14
-"""Of `LiteRtTensorBufferType`."""
+# Values of `LiteRtTensorBufferType`.
+_HOST_MEMORY = 1
+_OPENCL_BUFFER_PACKED = 14
 
 
 class _Choices(TypedDict, total=False):
@@ -87,7 +88,8 @@ class CompiledModel:
             model = read_model(content)
         except ModelError as problem:
             raise RuntimeError(str(problem)) from problem
-        self._device, state = select_device(choices.get("device")), State()
+        self._device = select_device(choices.get("device"))
+        state = State()
         self._lock = state.lock
 
         def compile_for(
@@ -139,7 +141,8 @@ class CompiledModel:
 
     def close(self) -> None:
         """Release the programs, the weights and the state. Buffers stay valid."""
-        self._open, self._runners = {}, {}
+        self._open = {}
+        self._runners = {}
 
     def __enter__(self) -> CompiledModel:
         return self
@@ -253,7 +256,8 @@ class CompiledModel:
         """An input that is left out keeps the buffer of the last run. Other names are ignored."""
         with self._lock:
             entry = self._by_key(signature_key)
-            run, keys = self._runners[entry], [slot.key for slot in entry.inputs]
+            run = self._runners[entry]
+            keys = [slot.key for slot in entry.inputs]
             run(
                 _picked({**run.last_inputs, **input_map}, keys, "input"),
                 _picked(output_map, entry.output_keys, "output"),

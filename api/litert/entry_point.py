@@ -53,9 +53,11 @@ class EntryPoint:
     def __init__(
         self, subgraph: Subgraph, inputs: list[Slot], outputs: list[Slot], compile_for: Compile
     ) -> None:
-        self.inputs, self.output_keys = inputs, [slot.key for slot in outputs]
+        self.inputs = inputs
+        self.output_keys = [slot.key for slot in outputs]
         self._declared = [subgraph.tensors[slot.tensor].shape_signature for slot in inputs]
-        self._stored_outputs, self._compile_for = outputs, compile_for
+        self._stored_outputs = outputs
+        self._compile_for = compile_for
         self._compiled: dict[tuple[Shape, ...], tuple[Compiled, list[Slot]]] = {}
 
     @property
@@ -63,7 +65,8 @@ class EntryPoint:
         return any(-1 in declared for declared in self._declared)
 
     def _resized(self, position: int, shape: Shape, strict: bool) -> Slot:
-        slot, declared = self.inputs[position], self._declared[position]
+        slot = self.inputs[position]
+        declared = self._declared[position]
         if shape == slot.shape:
             return slot
         pairs = zip(declared, shape, strict=False)

@@ -17,7 +17,8 @@ class EnvironmentOptions:
 
 class Environment:
     def __init__(self, options: EnvironmentOptions) -> None:
-        self.options, self.is_closed = options, False
+        self.options = options
+        self.is_closed = False
 
     @classmethod
     def create(
@@ -31,7 +32,8 @@ class Environment:
     ) -> Environment:
         """A string for `options` is the `runtime_path`."""
         if isinstance(options, str) and runtime_path is None:
-            options, runtime_path = None, options
+            runtime_path = options
+            options = None
         by_keyword = EnvironmentOptions(
             runtime_path, compiler_plugin_path, dispatch_library_path, compiler_cache_dir
         )

@@ -26,7 +26,8 @@ def _check_buffers(role: str, keys: Sequence[str], buffers: Sequence[Any], devic
 
 class Runner:
     def __init__(self, entry: EntryPoint, device: Device) -> None:
-        self._entry, self._device = entry, device
+        self._entry = entry
+        self._device = device
         self._spares: dict[int, DeviceBuffer] = {}
         self.last_inputs: dict[str, TensorBuffer] = {}
 
@@ -37,7 +38,8 @@ class Runner:
         return self._spares[position]
 
     def __call__(self, inputs: Sequence[TensorBuffer], outputs: Sequence[TensorBuffer]) -> None:
-        entry, keys = self._entry, [slot.key for slot in self._entry.inputs]
+        entry = self._entry
+        keys = [slot.key for slot in self._entry.inputs]
         _check_buffers("input", keys, inputs, self._device)
         _check_buffers("output", entry.output_keys, outputs, self._device)
         for slot, buffer in zip(entry.inputs, inputs, strict=True):

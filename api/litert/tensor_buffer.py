@@ -39,7 +39,8 @@ class TensorBuffer:
 
     def __init__(self, storage: DeviceBuffer | HostBuffer, shape: Shape, dtype: DType) -> None:
         self._storage: DeviceBuffer | HostBuffer | None = storage
-        self.shape, self.dtype = shape, dtype
+        self.shape = shape
+        self.dtype = dtype
 
     @classmethod
     def create_from_host_memory(cls, data_array: Array) -> TensorBuffer:

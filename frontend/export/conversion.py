@@ -43,11 +43,13 @@ def convert(function: FuncOp, file: ModelFile) -> None:
 
 def _label_ports(function: FuncOp, file: ModelFile) -> None:
     """A port's scale may belong to plain integers, while LiteRT's kernels would heed it."""
-    block, end = function.body.block, function.body.block.last_op
+    block = function.body.block
+    end = function.body.block.last_op
     assert end is not None
     for argument, port in zip(block.args, input_ports(function), strict=True):
         if port.scale and not d.quantized_type_of(argument):
-            out, uses = Writer(function, file), list(argument.uses)
+            out = Writer(function, file)
+            uses = list(argument.uses)
             plain = out.on_grid(argument, None)
             for use in uses:
                 use.operation.operands[use.index] = plain
@@ -131,7 +133,8 @@ def _tidy(block: Block, grids: dict[SSAValue, Grid | None]) -> None:
             layer = source.owner
             takes_one = isinstance(layer, OperatorOp) and layer.options.get(ACTIVATION) == 0
             if isinstance(layer, OperatorOp) and takes_one and source.type == op.results[0].type:
-                layer.options[ACTIVATION], layer.location = _ACTIVATIONS[op.code], op.location
+                layer.options[ACTIVATION] = _ACTIVATIONS[op.code]
+                layer.location = op.location
                 Rewriter.replace_op(op, [], [source])
 
 

@@ -40,7 +40,9 @@ def write_tflite(module: ModuleOp, stream: BinaryIO) -> None:
     if program := find_program(module):
         problem = "can't be written as TFLite: it is compiled, and no longer holds the graph"
         raise CompileError(d.diagnostic(program, problem))
-    file, functions, tables = model_file(module), _functions(module), SharedTables()
+    file = model_file(module)
+    functions = _functions(module)
+    tables = SharedTables()
     members = _members(file.archive)
     source = next((op for op in module.ops if isinstance(op, ModelOp)), None)
     if source is None:
@@ -123,7 +125,8 @@ def _signatures(
             continue
         if key in found:
             raise CompileError(d.diagnostic(function, f"repeats the signature {key!r}"))
-        names, (inputs, outputs) = noted.get(key, SignatureNames(key, (), ())), _ports(function)
+        names = noted.get(key, SignatureNames(key, (), ()))
+        inputs, outputs = _ports(function)
         found[key] = {
             "signature_key": key,
             "subgraph_index": index,

@@ -28,7 +28,8 @@ class OperatorOp(Operation):
             result_types=result_types,
             regions=[Region(block) for block in (subgraphs or {}).values()],
         )
-        self.code, self.options = code, options or {}
+        self.code = code
+        self.options = options or {}
         self.subgraph_options = tuple(subgraphs or ())
         self._is_given = [x is not None for x in inputs]
         self.custom_options: bytes | None = None

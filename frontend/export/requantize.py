@@ -26,7 +26,8 @@ def requantize(
         if (scales := _scales(rows)) is None:
             continue
         steps = np.rint(rows / scales[:, None])
-        lowest, highest = steps.min(axis=1), steps.max(axis=1)
+        lowest = steps.min(axis=1)
+        highest = steps.max(axis=1)
         for bits in widths:
             half = 2 ** (bits - 1)
             offsets = np.clip(0, -half - lowest, half - 1 - highest)
@@ -49,12 +50,14 @@ def _scales(rows: Array) -> Array | None:
     peaks = np.abs(rows).max(axis=1)
     if (peaks[peaks > 0] < _MOST_STEPS * np.finfo(np.float32).smallest_normal).any():
         return None
-    scales, open_ = np.ones_like(peaks), peaks > 0
+    scales = np.ones_like(peaks)
+    open_ = peaks > 0
     for steps in range(1, _MOST_STEPS + 1):
         tried = np.flatnonzero(open_)
         if not len(tried):
             break
         tried = tried[_fits(rows[tried, :_SAMPLE], peaks[tried] / steps)]
         found = tried[_fits(rows[tried], peaks[tried] / steps)]
-        scales[found], open_[found] = peaks[found] / steps, False
+        scales[found] = peaks[found] / steps
+        open_[found] = False
     return None if open_.any() else scales

@@ -20,7 +20,8 @@ def declare_state(functions: Sequence[FuncOp], file: ModelFile) -> None:
     reads = [op for f in functions for op in f.body.ops if isinstance(op, d.ReadStateOp)]
     states = {op.id.data: op for op in reads}.values()
     for function in functions if states else ():
-        block, out = function.body.block, Writer(function, file)
+        block = function.body.block
+        out = Writer(function, file)
         assert block.last_op is not None
         # Every read means the value at the start of the call.
         for op in [op for op in block.ops if isinstance(op, d.WriteStateOp)]:
@@ -59,7 +60,8 @@ def _was_reset(out: Writer) -> SSAValue:
 
     Only recurrent builtins write those. So an RNN of one unit counts the calls since a reset.
     """
-    one, cell = out.constant([[1]], np.float32), d.tensor_type((1, 1))
+    one = out.constant([[1]], np.float32)
+    cell = d.tensor_type((1, 1))
     count = out.operator(DECLARATION, [], [cell])
     count.tensor = {"is_variable": True}
     inputs = [one, one, one, out.constant([0], np.float32), count.results[0]]

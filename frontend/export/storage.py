@@ -95,12 +95,15 @@ def _quantized(bits: int, integers: Array, quantization: Quantization) -> Stored
 
 def _packed(op: d.QuantizedConstantOp) -> Stored | None:
     """None where TFLite can't say what the op does."""
-    shape, run, scales = d.shape_of(op.result), op.block.data, op.block_scales
+    shape = d.shape_of(op.result)
+    run = op.block.data
+    scales = op.block_scales
     offsets = np.zeros(len(scales)) if op.block_zero_points is None else op.block_zero_points
     if (np.clip(np.rint(offsets), -128, 127) != offsets).any():
         return None
     axis = next((axis for axis, n in enumerate(shape) if n > 1), 0)
-    row, block = math.prod(shape[axis + 1 :]), 0
+    row = math.prod(shape[axis + 1 :])
+    block = 0
     if len(scales) > 1:
         # Only the scales of blocks may be halves.
         if run % row or (scales.dtype == np.float16 and run == shape[-1]):
@@ -141,7 +144,8 @@ def without_blocks(stored: Stored) -> Stored:
 
 def as_read_by(op: OperatorOp, stored: Stored) -> Stored | None:
     """The weights as the op's own kernel takes them, if it does."""
-    found, shape = stored.quantization, stored.shape
+    found = stored.quantization
+    shape = stored.shape
     if found is None or not stored.is_symmetric:
         return None
     if stored.block and (stored.type, found.scales.dtype) != ("INT4", np.float16):

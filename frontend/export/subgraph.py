@@ -78,7 +78,8 @@ class Subgraph:
         index = self.index(value)
         if owners.get(index, port).name != port.name or d.is_constant(value):
             index = self.copy(index)
-        owners[index], self.tensors[index]["name"] = port, port.name
+        owners[index] = port
+        self.tensors[index]["name"] = port.name
         return index
 
     def inner_results(
@@ -200,7 +201,8 @@ class Subgraph:
             if stored.type != wanted and not d.quantized_type_of(value):
                 index = self.widened("DEQUANTIZE", index, wanted)
             if stored.block:
-                rows, index = index, self.tensor(**self.tensors[index] | {"shape": stored.shape})
+                rows = index
+                index = self.tensor(**self.tensors[index] | {"shape": stored.shape})
                 self.reshape(rows, index)
             self.indices[value] = index
         return self.indices[value]

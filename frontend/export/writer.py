@@ -24,7 +24,9 @@ class Writer(Builder):
 
     def __init__(self, op: Operation, file: ModelFile) -> None:
         super().__init__()
-        self.op, self.file, self.location = op, file, op.location
+        self.op = op
+        self.file = file
+        self.location = op.location
 
     def operator(
         self,

@@ -36,14 +36,16 @@ def loses_transpose(name: memoryview, body: Subgraph) -> bool:
     if bytes(name) != _ATTENTION or len(body.inputs) <= KEYS:
         return False
     keys = body.inputs[KEYS]
-    shape, path = body.tensors[keys].shape, list(_sole_readers(body, keys))
+    shape = body.tensors[keys].shape
+    path = list(_sole_readers(body, keys))
     if path and path[0].name == "MUL":
         factors = [body.tensors[index].shape for index in path.pop(0).inputs if index != keys]
         if list(map(math.prod, factors)) != [1]:
             return False
     if len(shape) != 4 or [operator.name for operator in path[:4]] != _FAULTY_PATH:
         return False
-    (batch, time, _, size), (reshape, _, flatten, product) = shape, path[:4]
+    batch, time, _, size = shape
+    reshape, _, flatten, product = path[:4]
     return (
         body.tensors[reshape.outputs[0]].shape == (batch, 1, size, time)
         and product.inputs[1:] == flatten.outputs

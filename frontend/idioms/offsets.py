@@ -37,7 +37,8 @@ def _element(value: SSAValue, position: int, depth: int) -> Offset:
     def of(operand: SSAValue, at: int = position) -> Offset:
         return _element(operand, at if spec_of(operand).size > 1 else 0, depth - 1)
 
-    op, shape = value.owner, d.shape_of(value)
+    op = value.owner
+    shape = d.shape_of(value)
     if (array := d.constant_value(value)) is not None:
         return known(int(array.flat[position]))
     if depth and max(shape, default=1) == math.prod(shape):
@@ -56,5 +57,6 @@ def _element(value: SSAValue, position: int, depth: int) -> Offset:
 
 
 def _widens(op: d.CastOp) -> bool:
-    source, result = d.dtype_of(op.input), d.dtype_of(op.result)
+    source = d.dtype_of(op.input)
+    result = d.dtype_of(op.result)
     return source.kind == result.kind == "i" and source.itemsize <= result.itemsize

@@ -49,8 +49,11 @@ def joined(concat: Operator, head: Operator, tail: Operator) -> Operator:
 
 def update_row(node: Node, graph: Builder) -> SSAValue:
     """Translates what `joined` gives."""
-    options, shape, part = node.options("ConcatenationOptions"), node.shape(0), node.shape(1)
-    axis, rank = wrap_axis(options.axis, len(shape)), len(shape)
+    options = node.options("ConcatenationOptions")
+    shape = node.shape(0)
+    part = node.shape(1)
+    axis = wrap_axis(options.axis, len(shape))
+    rank = len(shape)
     for position in range(2, 6):
         is_index = node.tensor(position).type in ("INT32", "INT64")
         require(is_index and node.shape(position) == (rank,), f"a slice needs {rank} indices")

@@ -33,11 +33,15 @@ def gather_varying(
         require(
             is_index and node.shape(position) == (len(steps),), "its bounds don't fit its strides"
         )
-    x, shape = node.input(0), node.shape(0)
-    firsts, lasts = offsets(node.input(1)), offsets(node.input(2))
-    begins, ends = [first.constant for first in firsts], [last.constant for last in lasts]
+    x = node.input(0)
+    shape = node.shape(0)
+    firsts = offsets(node.input(1))
+    lasts = offsets(node.input(2))
+    begins = [first.constant for first in firsts]
+    ends = [last.constant for last in lasts]
     for i, axis in _axes(options, len(steps), len(shape)).items():
-        shrinks, has_end = options.shrink_axis_mask >> i & 1, not options.end_mask >> i & 1
+        shrinks = options.shrink_axis_mask >> i & 1
+        has_end = not options.end_mask >> i & 1
         varies = firsts[i].unknown and not options.begin_mask >> i & 1
         if not varies and (shrinks or not has_end or not lasts[i].unknown):
             continue
@@ -55,5 +59,7 @@ def gather_varying(
         is_negative = graph.add(d.LessOp(start, graph.like(0, start)))
         start = graph.add(d.SelectOp(is_negative, wrapped, start))
         indices = graph.add(d.AddOp(start, graph.like(np.arange(size), start)))
-        x, begins[i], ends[i] = graph.add(d.GatherOp(x, indices, axis)), 0, size
+        x = graph.add(d.GatherOp(x, indices, axis))
+        begins[i] = 0
+        ends[i] = size
     return x, begins, ends

@@ -18,7 +18,8 @@ from ..tflite.model import ABSENT, Model, Signature, Subgraph
 SPARSE = "sparse"
 
 _LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL")
-_ARCHIVE_END, _ARCHIVE_END_SIZE = b"PK\x05\x06", 22
+_ARCHIVE_END = b"PK\x05\x06"
+_ARCHIVE_END_SIZE = 22
 _ABOUT_TENSORS = ("OfflineMemoryAllocation",)
 """Metadata that goes by the numbers of tensors, and so would be wrong for any other graph."""
 
@@ -101,7 +102,8 @@ def _metadata(root: Table) -> Iterator[tuple[str, Bytes]]:
         name = str(entry["name"], "utf-8", "replace")
         if entry["buffer"] < len(buffers) and name not in _ABOUT_TENSORS:
             buffer = buffers[entry["buffer"]]
-            start, size = buffer["offset"], buffer["size"]
+            start = buffer["offset"]
+            size = buffer["size"]
             yield name, Bytes(bytes(root.file[start:][:size] if start > 1 else buffer["data"]))
 
 

@@ -96,7 +96,8 @@ class Importer:
         self.translated = 0
 
     def module(self, entry: int, input_shapes: Sequence[Sequence[int]] | None) -> ModuleOp:
-        subgraph, scope = self.model.subgraphs[entry], self.scope(entry)
+        subgraph = self.model.subgraphs[entry]
+        scope = self.scope(entry)
         for index, shape in zip(
             subgraph.inputs, chosen_shapes(subgraph, input_shapes), strict=True
         ):
@@ -150,7 +151,8 @@ class Importer:
     def translate_subgraph(self, index: int, scope: Scope) -> None:
         within = f" of subgraph {index}" if self.callers else ""
         self.callers.append(index)
-        operators, updates = self.subgraph(index).operators, row_updates(self.subgraph(index))
+        operators = self.subgraph(index).operators
+        updates = row_updates(self.subgraph(index))
         deferred = {position for slices in updates.values() for position in slices}
         for position, operator in enumerate(operators):
             self.translated += 1
@@ -216,7 +218,8 @@ class Importer:
         return Scope(self.graph, self.variables, self.subgraph(index), index)
 
     def call(self, index: int, arguments: Sequence[Operand | SSAValue]) -> list[Operand]:
-        body, inner = self.subgraph(index), self.scope(index)
+        body = self.subgraph(index)
+        inner = self.scope(index)
         require(
             index not in self.callers and len(self.callers) <= DEEPEST_CALL,
             f"its subgraphs form a cycle, or nest deeper than {DEEPEST_CALL}",
@@ -236,7 +239,8 @@ class Importer:
 
     def inline(self, node: Node, outer: Scope) -> None:
         """A composite op means what its decomposition computes, but for one converter's fault."""
-        options, targets = node.options("StableHLOCompositeOptions"), node.operator.outputs
+        options = node.options("StableHLOCompositeOptions")
+        targets = node.operator.outputs
         index: int = options.decomposition_subgraph_index
         require(
             targets and len(self.subgraph(index).outputs) == len(targets),
@@ -253,7 +257,8 @@ class Importer:
         if self.initial is None:
             self.initial = {}
             once = Importer(self.model)
-            once.initial, once.refusals = self.initial, self.refusals
+            once.initial = self.initial
+            once.refusals = self.refusals
             for index in initialisers(self.model):
                 check_expansion(self.model, index)
                 once.call(index, [])

@@ -20,12 +20,14 @@ def packed_constant(tensor: Tensor) -> d.QuantizedConstantOp | None:
     """None unless each scale serves one run of the data. Signed data stays a view of the file."""
     if not _is_packable(tensor) or 0 in tensor.shape:
         return None
-    data, bits = checked_data(tensor), PACKED_BITS.get(tensor.type, 8)
+    data = checked_data(tensor)
+    bits = PACKED_BITS.get(tensor.type, 8)
     if found := tensor.quantization:
         check_quantization(found, tensor.shape)
         if len(found.scales) > 1 and math.prod(tensor.shape[: found.axis]) > 1:
             return None
-        scales, zero_points = found.scales, found.zero_points
+        scales = found.scales
+        zero_points = found.zero_points
     else:
         scales, zero_points = block_parameters(tensor)
     if tensor.type.startswith("U"):
@@ -38,7 +40,8 @@ def packed_constant(tensor: Tensor) -> d.QuantizedConstantOp | None:
 
 def packed_rows(tensor: Tensor, are_columns: bool) -> d.QuantizedConstantOp | None:
     """The rows of the one matrix in a tensor's last two axes, or its columns as rows."""
-    shape, found = tensor.shape, tensor.quantization
+    shape = tensor.shape
+    found = tensor.quantization
     if found and len(found.scales) > 1:
         check_quantization(found, shape)
         if found.axis != len(shape) - (1 if are_columns else 2):

@@ -37,7 +37,8 @@ def named_ports(subgraph: Subgraph, indices: Sequence[int], names: dict[str, int
         unused[index].append(name)
 
     def port(index: int) -> d.Port:
-        tensor, name = subgraph.tensors[index], unused[index].pop() if unused[index] else ""
+        tensor = subgraph.tensors[index]
+        name = unused[index].pop() if unused[index] else ""
         return d.Port(tensor.name, index, *(tensor.grid or (0.0, 0)), signature_name=name)
 
     return list(map(port, indices))

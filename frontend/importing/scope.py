@@ -33,7 +33,9 @@ class Scope:
     def __init__(
         self, graph: Builder, variables: Variables, subgraph: Subgraph, number: int
     ) -> None:
-        self.graph, self.variables, self._number = graph, variables, number
+        self.graph = graph
+        self.variables = variables
+        self._number = number
         self.tensors = subgraph.tensors
         self._constants: dict[int, Tensor] = {}
         self._arrays: dict[int, Array] = {}
@@ -137,13 +139,15 @@ class Scope:
     def array(self, index: int) -> Array | None:
         """The stored elements of a tensor that the file or a translator gave as a constant."""
         if index not in self._arrays and (constant := self.constant(index)):
-            array, is_real = stored_array(constant), constant.type != self.tensors[index].type
+            array = stored_array(constant)
+            is_real = constant.type != self.tensors[index].type
             self._arrays[index] = real_array(array, constant) if is_real else array
         return self._arrays.get(index)
 
     def value(self, index: int) -> SSAValue:
         """For a quantised tensor, the f32 that it stands for."""
-        array, tensor = self.array(index), self.tensors[index]
+        array = self.array(index)
+        tensor = self.tensors[index]
         if tensor.is_variable:
             return self.variables.read(self._variable(index))
         if array is None:
@@ -159,7 +163,8 @@ class Scope:
 
     def typed(self, index: int) -> SSAValue:
         """For a quantised tensor, a value of its quantised type."""
-        array, tensor = self.array(index), self.tensors[index]
+        array = self.array(index)
+        tensor = self.tensors[index]
         if not tensor.is_quantized:
             return self.value(index)
         if array is not None:
@@ -170,7 +175,8 @@ class Scope:
 
     def stored(self, index: int) -> SSAValue:
         """For a quantised tensor, its plain integers."""
-        array, tensor = self.array(index), self.tensors[index]
+        array = self.array(index)
+        tensor = self.tensors[index]
         if not tensor.is_quantized:
             return self.value(index)
         if array is not None:

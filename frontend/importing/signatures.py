@@ -27,15 +27,18 @@ def import_signatures(
     model = read_model(source)
     module = import_subgraph(model, 0, input_shapes)
     note_file(module, model, 0, None, input_shapes is not None)
-    functions, file = [main_function(module)], model_file(module)
+    functions = [main_function(module)]
+    file = model_file(module)
     others = [
         key for key in model.signatures if Text(key) != functions[0].attributes.get(SIGNATURE)
     ]
     for key in others:
         part = import_subgraph(model, model.entry(key), None, key)
         note_file(part, model, model.entry(key), key, False)
-        noted, function = model_file(part), main_function(part)
-        free, uses = {*file.free, *noted.free}, {*file.uses, *noted.uses}
+        noted = model_file(part)
+        function = main_function(part)
+        free = {*file.free, *noted.free}
+        uses = {*file.uses, *noted.uses}
         file = replace(file, free=tuple(sorted(free)), uses=tuple(sorted(uses)))
         file = replace(file, float_weights=max(file.float_weights, noted.float_weights))
         function.detach()

@@ -34,7 +34,8 @@ class Variables:
         """`initial` gives what the model's CALL_ONCE assigns."""
         self.assigned: dict[str, SSAValue] = {}
         """Those that have changed since the call began. Loops and branches save and restore it."""
-        self._graph, self._initial = graph, initial
+        self._graph = graph
+        self._initial = initial
         self._states: dict[str, SSAValue] = {}
 
     def _declare(self, id: str, spec: Spec, initial: Array | None) -> None:
@@ -63,7 +64,8 @@ class Variables:
         return self.assigned.get(id, self._states[id])
 
     def assign(self, id: str, value: SSAValue) -> None:
-        old, new = spec_of(self._states[id]), spec_of(value)
+        old = spec_of(self._states[id])
+        new = spec_of(value)
         if new != old:
             raise Unsupported(f"it changes the {id} from {_described(old)} to {_described(new)}")
         self.assigned[id] = value

@@ -87,7 +87,8 @@ class _Comparison(_TensorOp, ABC):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        start, word = parser.pos, parser.parse_identifier()
+        start = parser.pos
+        word = parser.parse_identifier()
         if word not in cls.PREDICATES:
             parser.raise_error(f"expected one of {', '.join(cls.PREDICATES)}", start)
         properties: dict[str, Attribute] = {

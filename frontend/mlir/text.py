@@ -108,7 +108,8 @@ def _with_source_line(message: str, source: Input[str]) -> str:
     first = max(start, position - _SHOWN_COLUMNS // 2)
     last = min(end, first + _SHOWN_COLUMNS)
     text = "".join(c if c.isprintable() else " " for c in source.content[first:last]).rstrip()
-    head, tail = "..." * (first > start), "..." * (last < end)
+    head = "..." if first > start else ""
+    tail = "..." if last < end else ""
     return f"{message}\n{head}{text}{tail}\n{' ' * (len(head) + position - first)}^"
 
 
@@ -144,7 +145,9 @@ class _LocatingParser(LocationParser):
         self._resume_from(ParserState(_Lexer(source)))
         self._source = source
         self._filename = StringAttr(source.name)
-        self._line, self._line_start, self._counted_to = 1, 0, 0
+        self._line = 1
+        self._line_start = 0
+        self._counted_to = 0
         self._op_count = 0
         self._early_uses: dict[str, UnresolvedOperand] = {}
         self._tensor_types: dict[str, TypeAttribute | None] = {}
@@ -179,7 +182,8 @@ class _LocatingParser(LocationParser):
 
     def _here(self) -> FileLineColLoc:
         # Counting from the last op keeps parsing linear.
-        text, since = self._source.content, self._counted_to
+        text = self._source.content
+        since = self._counted_to
         if newlines := text.count("\n", since, self.pos):
             self._line += newlines
             self._line_start = text.rfind("\n", since, self.pos) + 1

@@ -9,7 +9,10 @@ from ... import dialects as d
 from ...dialects.tensors import require
 from ..builder import Builder
 
-_NONE, _TANH, _SIGN_BIT, _SIGMOID = 0, 4, 5, 6
+_NONE = 0
+_TANH = 4
+_SIGN_BIT = 5
+_SIGMOID = 6
 _RANGES = {1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}
 
 

@@ -16,7 +16,8 @@ from .registry import translates
 @translates("BUCKETIZE", inputs=1)
 def bucketize(node: Node, graph: Builder) -> SSAValue:
     """Counts the boundaries that are not above each element."""
-    boundaries, shape = node.options("BucketizeOptions").boundaries, node.shape(0)
+    boundaries = node.options("BucketizeOptions").boundaries
+    shape = node.shape(0)
     require(not (boundaries[1:] < boundaries[:-1]).any(), "its boundaries must ascend")
     if not len(boundaries):
         return graph.broadcast(graph.constant(0, np.int32), shape)
@@ -29,10 +30,12 @@ def bucketize(node: Node, graph: Builder) -> SSAValue:
 @translates("FAKE_QUANT", inputs=1)
 def fake_quant(node: Node, graph: Builder) -> SSAValue:
     """2 to 16 bits, with or without `narrow_range`. A tie rounds up, as in TensorFlow."""
-    options, x = node.options("FakeQuantOptions"), float_input(node, 0)
+    options = node.options("FakeQuantOptions")
+    x = float_input(node, 0)
     require(2 <= options.num_bits <= 16, f"takes 2 to 16 bits, not {options.num_bits}")
     require(0 < options.max - options.min < 2.0**127, "its range must be positive and finite")
-    lowest, highest = int(options.narrow_range), 2**options.num_bits - 1
+    lowest = int(options.narrow_range)
+    highest = 2**options.num_bits - 1
     scale = (np.float32(options.max) - np.float32(options.min)) / np.float32(highest - lowest)
     require(scale >= 2.0**-126, "its range is too small")
     # The range moves a little, so that zero is one of its steps.

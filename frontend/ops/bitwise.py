@@ -27,7 +27,8 @@ def binary(node: Node, graph: Builder) -> SSAValue:
 @translates("RIGHT_SHIFT", inputs=2)
 def right_shift(node: Node, graph: Builder) -> SSAValue:
     """Either side broadcasts. The count is clamped to the type's bits."""
-    x, count = node.stored(0), node.stored(1)
+    x = node.stored(0)
+    count = node.stored(1)
     count = graph.add(d.MaximumOp(count, graph.like(0, count)))
     count = graph.add(d.MinimumOp(count, graph.like(8 * d.dtype_of(x).itemsize - 1, count)))
     return graph.add(bitwise.ShiftRightOp(x, count))
@@ -42,8 +43,10 @@ def _integer_twin(dtype: DType) -> DType:
 @translates("BITCAST", inputs=1)
 def bitcast(node: Node, graph: Builder) -> SSAValue:
     """Among float32 and the integers. A change of width adds or drops a last axis."""
-    x, shape = node.stored(0), node.shape(0)
-    source, result = _integer_twin(d.dtype_of(x)), _integer_twin(node.result_dtype)
+    x = node.stored(0)
+    shape = node.shape(0)
+    source = _integer_twin(d.dtype_of(x))
+    result = _integer_twin(node.result_dtype)
     if d.dtype_of(x) != source:
         x = graph.add(bitwise.BitcastOp(x))
     narrow, wide = sorted((8 * source.itemsize, 8 * result.itemsize))

@@ -51,12 +51,11 @@ def _choose(
     """A condition that the input shapes decide leaves only its branch."""
     if (known := d.constant_value(flag)) is not None:
         return then() if known else otherwise()
-    variables, blocks = node.variables, (Block(), Block())
-    before, handed, assigned = (
-        variables.assigned,
-        list[list[SSAValue]](),
-        list[dict[str, SSAValue]](),
-    )
+    variables = node.variables
+    blocks = (Block(), Block())
+    before = variables.assigned
+    handed = list[list[SSAValue]]()
+    assigned = list[dict[str, SSAValue]]()
     changed: dict[str, None] = {}
     for block, branch in zip(blocks, (then, otherwise), strict=True):
         variables.assigned = dict(before)
@@ -84,7 +83,8 @@ def _branch(node: Node, subgraph: int) -> Branch:
 @translates("IF", inputs=None, kind=Kind.PASSES, takes_complex=True, has_effect=True)
 def if_(node: Node, graph: Builder) -> list[Value]:
     """Only the chosen branch runs. Both must give the same shapes, unless the choice is known."""
-    options, flag = node.options("IfOptions"), _flag(graph, node.input(0))
+    options = node.options("IfOptions")
+    flag = _flag(graph, node.input(0))
     indices = options.then_subgraph_index, options.else_subgraph_index
     return _results(node, _choose(node, graph, flag, *(_branch(node, i) for i in indices)))
 
@@ -96,7 +96,8 @@ def case(node: Node, graph: Builder) -> list[Value]:
     index = node.stored(0)
     require(branches, "has no branches")
     require(spec_of(index).size == 1 and d.dtype_of(index) == np.int32, "takes one int32 first")
-    index, last = graph.reshape(index, ()), graph.constant(len(branches) - 1, np.int32)
+    index = graph.reshape(index, ())
+    last = graph.constant(len(branches) - 1, np.int32)
     index = graph.add(d.SelectOp(graph.add(d.LessOp(index, graph.like(0, index))), last, index))
 
     def among(low: int, high: int) -> Branch:
@@ -117,7 +118,10 @@ def case(node: Node, graph: Builder) -> list[Value]:
 
 class _Loop:
     def __init__(self, node: Node, graph: Builder, test: int, body: int) -> None:
-        self.node, self.graph, self.test, self.body = node, graph, test, body
+        self.node = node
+        self.graph = graph
+        self.test = test
+        self.body = body
         self.values: list[Operand | SSAValue] = list(node.operands)
         subgraph = node.subgraphs.subgraph(body)
         require(
@@ -140,7 +144,8 @@ class _Loop:
 
     def take(self, carried: Sequence[SSAValue]) -> list[Operand | SSAValue]:
         """The reverse of `carried`."""
-        count, variables = len(self.changing), self.node.variables
+        count = len(self.changing)
+        variables = self.node.variables
         variables.assigned = variables.assigned | dict(
             zip(self.variables, carried[count:], strict=True)
         )
@@ -149,9 +154,13 @@ class _Loop:
 
     def attempt(self) -> tuple[scf.WhileOp, list[str]]:
         """The loop, which is right only if it assigns no variables but those that it carries."""
-        graph, variables, initial = self.graph, self.node.variables, self.carried(self.values)
-        types, before = [value.type for value in initial], variables.assigned
-        test, body = Block(arg_types=types), Block(arg_types=types)
+        graph = self.graph
+        variables = self.node.variables
+        initial = self.carried(self.values)
+        types = [value.type for value in initial]
+        before = variables.assigned
+        test = Block(arg_types=types)
+        body = Block(arg_types=types)
         with graph.inside(test):
             flag = self.flag(values := self.take(test.args))
             handed = [*test.args[: len(self.changing)], *self.carried(values)[len(self.changing) :]]

@@ -40,9 +40,12 @@ def convolution(node: Node, graph: Builder) -> SSAValue:
 @translates("TRANSPOSE_CONV", inputs=4, kind=Kind.RESCALES)
 def transpose_convolution(node: Node, graph: Builder) -> SSAValue:
     """SAME padding follows from the output's size, which must be known at compile time."""
-    options, shape = node.options("TransposeConvOptions"), node.integers(0, "output shape", 4)
-    strides, size = (options.stride_h, options.stride_w), (shape[1], shape[2])
-    source, window = image_size(node.shape(2)), image_size(node.shape(1), "weights")
+    options = node.options("TransposeConvOptions")
+    shape = node.integers(0, "output shape", 4)
+    strides = (options.stride_h, options.stride_w)
+    size = (shape[1], shape[2])
+    source = image_size(node.shape(2))
+    window = image_size(node.shape(1), "weights")
     pads = window_pads(is_same(options.padding), size, window, strides)
     # The convolution that this one transposes must lead from the output back to the input.
     fitting = [(size[i] + pads[i] + pads[i + 2] - window[i]) // strides[i] + 1 for i in range(2)]
@@ -65,7 +68,8 @@ def transpose_convolution(node: Node, graph: Builder) -> SSAValue:
 def mediapipe_transpose_convolution(node: Node, graph: Builder) -> SSAValue:
     """MediaPipe's op. SAME padding follows from the input's size."""
     padding, stride_w, stride_h = custom_integers(node, 3)
-    size, window = image_size(node.shape(0)), image_size(node.shape(1), "weights")
+    size = image_size(node.shape(0))
+    window = image_size(node.shape(1), "weights")
     pads = window_pads(padding == CUSTOM_SAME, size, window, (stride_h, stride_w))
     return _transposed(node, graph, 0, 2, (stride_h, stride_w), pads, (0, 0))
 

@@ -43,7 +43,8 @@ class _Axis(NamedTuple):
 
 def _axes(node: Node, volume: Sequence[int]) -> list[_Axis]:
     """Depth, height and width, for a convolution over a volume of this shape."""
-    options, window = node.options("Conv3DOptions"), node.shape(1)
+    options = node.options("Conv3DOptions")
+    window = node.shape(1)
     require(len(volume) == len(window) == 5, "its input and weights must have rank 5")
     require(0 not in window, "its weights are empty")
     strides = (options.stride_d, options.stride_h, options.stride_w)
@@ -69,8 +70,10 @@ def _activated(node: Node, graph: Builder, x: SSAValue) -> SSAValue:
 @translates("CONV_3D", inputs=3)
 def convolution(node: Node, graph: Builder) -> SSAValue:
     """Any stride or dilation: a gather along the depth, and a `conv2d`."""
-    volume, (z, y, x) = parameters.float_input(node, 0), _axes(node, node.shape(0))
-    (batch, *_, channels), (*_, depth, outputs) = node.shape(0), node.shape(1)
+    volume = parameters.float_input(node, 0)
+    z, y, x = _axes(node, node.shape(0))
+    batch, *_, channels = node.shape(0)
+    *_, depth, outputs = node.shape(1)
     require(channels == depth, f"weights for {depth} channels don't fit an input with {channels}")
     planes = np.arange(z.steps)[:, None] * z.stride + np.arange(z.taps) * z.dilation - z.pads[0]
     # A plane out of range is gathered as zeros, which is the padding.
@@ -102,8 +105,10 @@ def _sources(z: _Axis) -> Array:
 @translates("CONV_3D_TRANSPOSE", inputs=4)
 def transpose_convolution(node: Node, graph: Builder) -> SSAValue:
     """Any stride or dilation: a `transpose_conv2d`, and a sum along the depth."""
-    volume, shape = parameters.float_input(node, 2), node.integers(0, "output shape", 5)
-    (z, y, x), (*_, outputs, channels) = _axes(node, shape), node.shape(1)
+    volume = parameters.float_input(node, 2)
+    shape = node.integers(0, "output shape", 5)
+    z, y, x = _axes(node, shape)
+    *_, outputs, channels = node.shape(1)
     fitting = (shape[0], z.steps, y.steps, x.steps, channels)
     require(
         (node.shape(2), outputs) == (fitting, shape[4]),

@@ -56,7 +56,8 @@ def _decode_boxes(
         last = len(d.shape_of(x)) - 1
         return graph.slice_axis(x, last, range(2)), graph.slice_axis(x, last, range(2, 4))
 
-    (shift, growth), (anchor_centre, anchor_size) = halves(encodings), halves(anchors)
+    shift, growth = halves(encodings)
+    anchor_centre, anchor_size = halves(anchors)
     shift = graph.add(d.DivOp(shift, graph.like(scales[:2], shift)))
     centre = graph.add(d.AddOp(graph.add(d.MulOp(shift, anchor_size)), anchor_centre))
     growth = graph.add(d.ExpOp(graph.add(d.DivOp(growth, graph.like(scales[2:], growth)))))
@@ -98,7 +99,8 @@ def _across_classes(
     graph: Builder, corners: SSAValue, scores: SSAValue, options: dict[str, Any]
 ) -> _Detections:
     """The fast form: boxes compete by their best scores, and each winner has a row of labels."""
-    (boxes, classes), limit = d.shape_of(scores), options["max_detections"]
+    boxes, classes = d.shape_of(scores)
+    limit = options["max_detections"]
     best = graph.reshape(graph.add(d.ReduceMaxOp(scores, [1])), (1, boxes))
     picks, _, count = _suppress(graph, corners, best, limit, options)
     picked = graph.add(d.GatherOp(scores, graph.reshape(picks, (limit,)), 0))
@@ -111,7 +113,8 @@ def _within_classes(
     graph: Builder, corners: SSAValue, scores: SSAValue, options: dict[str, Any]
 ) -> _Detections:
     """The regular form: each class has its own winners, and the best of all those are kept."""
-    (boxes, classes), limit = d.shape_of(scores), options["max_detections"]
+    boxes, classes = d.shape_of(scores)
+    limit = options["max_detections"]
     each = min(options["detections_per_class"], limit, boxes)
     picks, kept, counts = _suppress(graph, corners, graph.transpose(scores, [1, 0]), each, options)
     kept = graph.add(d.SelectOp(_is_used(graph, each, counts), kept, graph.like(-np.inf, kept)))
@@ -147,7 +150,8 @@ def _results(
 @translates(DETECTION, inputs=3, custom=True)
 def detection_postprocess(node: Node, graph: Builder) -> list[Value]:
     """Fast or regular. Its outputs are floats, whatever the file declares. Unused slots hold 0."""
-    options, (boxes, scores, anchors) = _read_options(node), map(node.shape, range(3))
+    options = _read_options(node)
+    boxes, scores, anchors = map(node.shape, range(3))
     require(
         len(boxes) == len(scores) == 3
         and boxes[:2] == scores[:2]
@@ -157,7 +161,8 @@ def detection_postprocess(node: Node, graph: Builder) -> list[Value]:
     )
     background = scores[2] - options["num_classes"]
     require(background in (0, 1), f"has {scores[2]} scores for {options['num_classes']} classes")
-    rows, columns = options["max_detections"], options["max_classes_per_detection"]
+    rows = options["max_detections"]
+    columns = options["max_classes_per_detection"]
     per_class = options["detections_per_class"] if options["use_regular_nms"] else 1
     require(
         min(rows, columns, per_class) > 0 and rows * columns <= _MOST_DETECTIONS,

@@ -26,7 +26,8 @@ def _with_diagonal(
 def matrix_diag(node: Node, graph: Builder) -> SSAValue:
     """Any batch axes. A quantised result has the integer 0 off the diagonal, as in LiteRT."""
     require(node.shape(0), "its input needs an axis")
-    diagonal, size = node.stored(0), node.shape(0)[-1]
+    diagonal = node.stored(0)
+    size = node.shape(0)[-1]
     return _with_diagonal(graph, graph.like(0, diagonal), diagonal, size, size)
 
 

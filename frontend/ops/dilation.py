@@ -22,7 +22,8 @@ def spread(
     after: Sequence[int] | None = None,
 ) -> SSAValue:
     """Element `i` of an axis goes to `before + i * step`. A negative margin cuts elements off."""
-    shape, fill = d.shape_of(x), graph.reshape(fill, ())
+    shape = d.shape_of(x)
+    fill = graph.reshape(fill, ())
     before, after = ([0] * len(shape) if given is None else given for given in (before, after))
     require(
         len(shape) == len(steps) == len(before) == len(after) and min(steps, default=1) > 0,

@@ -129,7 +129,8 @@ def add_n(node: Node, graph: Builder) -> SSAValue:
 @translates("SELECT", "SELECT_V2", inputs=3, kind=Kind.COPIES)
 def select(node: Node, graph: Builder) -> SSAValue:
     """All three inputs broadcast. In SELECT, a condition of rank 1 runs along the first axis."""
-    condition, rank = node.input(0), len(node.shape(1))
+    condition = node.input(0)
+    rank = len(node.shape(1))
     if node.operator.name == "SELECT" and len(node.shape(0)) == 1 and rank > 1:
         condition = graph.reshape(condition, node.shape(0) + (1,) * (rank - 1))
     result = graph.add(d.SelectOp(condition, node.input(1), node.input(2)))

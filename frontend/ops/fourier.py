@@ -25,7 +25,8 @@ def _roots(rows: int, columns: int, length: int) -> Array:
 
 def _as_real(factors: Array) -> Array:
     """For each complex factor, the 2x2 matrix that multiplies by it, in two new last axes."""
-    real, imaginary = np.real(factors), np.imag(factors)
+    real = np.real(factors)
+    imaginary = np.imag(factors)
     return np.stack([real, -imaginary, imaginary, real], -1).reshape(*factors.shape, 2, 2)
 
 
@@ -55,7 +56,8 @@ def _transform(graph: Builder, x: SSAValue) -> SSAValue:
 
 def _transform_real(graph: Builder, x: SSAValue, length: int) -> SSAValue:
     """The first `length / 2 + 1` terms for each row of real [batch, at most length]."""
-    (batch, samples), terms = d.shape_of(x), length // 2 + 1
+    batch, samples = d.shape_of(x)
+    terms = length // 2 + 1
     if length <= _LONGEST_REAL:
         matrix = _as_real(_roots(terms, samples, length))[..., 0].swapaxes(1, 2)
         weights = graph.like(matrix.reshape(2 * terms, samples), x)
@@ -67,14 +69,17 @@ def _transform_real(graph: Builder, x: SSAValue, length: int) -> SSAValue:
 @translates("RFFT2D", inputs=2, takes_complex=True)
 def rfft2d(node: Node, graph: Builder) -> SSAValue:
     """Products with constant matrices, factored when long. Lengths are powers of 2."""
-    lengths, shape = node.integers(1, "length", 2), node.shape(0)
+    lengths = node.integers(1, "length", 2)
+    shape = node.shape(0)
     require(
         (node.tensor(0).type, node.outputs[0].type) == ("FLOAT32", "COMPLEX64") and len(shape) > 1,
         "takes float32 of rank 2 or more, and gives complex64",
     )
     require(all(n > 0 and n.bit_count() == 1 for n in lengths), f"{lengths} are not powers of 2")
     check_generated(4 * max(lengths))
-    batch, (height, width), terms = math.prod(shape[:-2]), lengths, lengths[1] // 2 + 1
+    batch = math.prod(shape[:-2])
+    height, width = lengths
+    terms = lengths[1] // 2 + 1
     rows, samples = map(min, shape[-2:], lengths)
     x = graph.slice(node.input(0), [*map(range, shape[:-2]), range(rows), range(samples)])
     x = _transform_real(graph, graph.reshape(x, (batch * rows, samples)), width)
@@ -91,7 +96,9 @@ def complex_part(node: Node, graph: Builder) -> SSAValue:
         (node.tensor(0).type, node.outputs[0].type) == ("COMPLEX64", "FLOAT32"),
         "takes complex64 and gives float32",
     )
-    x, shape, name = node.input(0), node.shape(0), node.operator.name
+    x = node.input(0)
+    shape = node.shape(0)
+    name = node.operator.name
     real, imaginary = (graph.slice_axis(x, len(shape), range(i, i + 1)) for i in range(2))
     if name != "COMPLEX_ABS":
         return graph.reshape(real if name == "REAL" else imaginary, shape)

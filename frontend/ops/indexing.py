@@ -17,7 +17,9 @@ from .registry import Kind, translates
 @translates("GATHER", inputs=2, kind=Kind.COPIES)
 def gather(node: Node, graph: Builder) -> SSAValue:
     """Any axis, index rank and `batch_dims`. An index out of range gives zeros."""
-    options, shape, indices = node.options("GatherOptions"), node.shape(0), node.shape(1)
+    options = node.options("GatherOptions")
+    shape = node.shape(0)
+    indices = node.shape(1)
     batch = options.batch_dims + (len(indices) if options.batch_dims < 0 else 0)
     axis = wrap_axis(options.axis, len(shape))
     return graph.add(d.GatherOp(parameters.table(node, graph, 0), node.stored(1), axis, batch))
@@ -44,7 +46,8 @@ def flat_indices(graph: Builder, coordinates: SSAValue, shape: Shape) -> SSAValu
         f"indices of shape {list(given)} don't fit a tensor of shape {list(shape)}",
     )
     *places, depth = given
-    x, rows = coordinates, math.prod(shape[:depth])
+    x = coordinates
+    rows = math.prod(shape[:depth])
     if depth != 1:
         if d.dtype_of(x) != np.int64:
             x = graph.cast(x, np.int32 if depth * rows < 2**31 else np.int64)
@@ -63,7 +66,8 @@ def flat_indices(graph: Builder, coordinates: SSAValue, shape: Shape) -> SSAValu
 def gather_nd(node: Node, graph: Builder) -> SSAValue:
     """A gather by flattened index. Any component out of range gives zeros."""
     shape = node.shape(0)
-    indices, depth = flat_indices(graph, node.stored(1), shape), node.shape(1)[-1]
+    indices = flat_indices(graph, node.stored(1), shape)
+    depth = node.shape(1)[-1]
     table = graph.reshape(node.input(0), (math.prod(shape[:depth]), *shape[depth:]))
     return graph.add(d.GatherOp(table, indices, 0))
 
@@ -71,7 +75,8 @@ def gather_nd(node: Node, graph: Builder) -> SSAValue:
 @translates("REVERSE_SEQUENCE", inputs=2, kind=Kind.COPIES)
 def reverse_sequence(node: Node, graph: Builder) -> SSAValue:
     """Any two axes. The lengths may vary."""
-    options, shape = node.options("ReverseSequenceOptions"), node.shape(0)
+    options = node.options("ReverseSequenceOptions")
+    shape = node.shape(0)
     batch, time = (wrap_axis(axis, len(shape)) for axis in (options.batch_dim, options.seq_dim))
     require(
         batch != time and node.shape(1) == (shape[batch],),
@@ -91,7 +96,9 @@ def reverse_sequence(node: Node, graph: Builder) -> SSAValue:
 @translates("ONE_HOT", inputs=4, kind=Kind.COPIES)
 def one_hot(node: Node, graph: Builder) -> SSAValue:
     """Any axis. The on and off values need not be constant."""
-    indices, shape, (depth,) = node.stored(0), node.shape(0), node.integers(1, "depth", 1)
+    indices = node.stored(0)
+    shape = node.shape(0)
+    (depth,) = node.integers(1, "depth", 1)
     require(node.tensor(0).type in ("INT32", "INT64"), "its indices must be int32 or int64")
     require(depth >= 0, f"its depth, {depth}, is negative")
     check_generated(depth)

@@ -21,7 +21,8 @@ def fully_connected(node: Node, graph: Builder) -> SSAValue:
     weights = parameters.weights(node, graph, 1, x)
     require(len(node.shape(1)) == 2, f"weights must have rank 2, not {len(node.shape(1))}")
     if not options.keep_num_dims:
-        size, depth = math.prod(node.shape(0)), node.shape(1)[1]
+        size = math.prod(node.shape(0))
+        depth = node.shape(1)[1]
         require(
             depth and size % depth == 0, f"an input of {size} elements has no whole rows of {depth}"
         )

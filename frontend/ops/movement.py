@@ -66,7 +66,8 @@ def _amounts(node: Node, position: int, role: str, axes: int) -> tuple[list[int]
 @translates("PAD", "PADV2", inputs=3, kind=Kind.COPIES)
 def pad(node: Node, graph: Builder) -> SSAValue:
     """Any axes. The fill need not be constant."""
-    x, (before, after) = node.input(0), _amounts(node, 1, "padding", len(node.shape(0)))
+    x = node.input(0)
+    before, after = _amounts(node, 1, "padding", len(node.shape(0)))
     if not node.has(2):
         return graph.pad(x, before, after)
     fill = graph.reshape(node.input(2), (1,) * len(before))
@@ -102,10 +103,13 @@ def _shuffle(
 @translates("SPACE_TO_DEPTH", inputs=1, kind=Kind.COPIES)
 def space_to_depth(node: Node, graph: Builder) -> SSAValue:
     """A transpose between two reshapes."""
-    block, size = node.options("SpaceToDepthOptions").block_size, image_size(node.shape(0))
+    block = node.options("SpaceToDepthOptions").block_size
+    size = image_size(node.shape(0))
     require(block > 0 and not any(n % block for n in size), f"blocks of {block} don't tile {size}")
-    batch, channels = node.shape(0)[0], node.shape(0)[3]
-    height, width = size[0] // block, size[1] // block
+    batch = node.shape(0)[0]
+    channels = node.shape(0)[3]
+    height = size[0] // block
+    width = size[1] // block
     split = [batch * height, block, width, block * channels]
     shape = [batch, height, width, block * block * channels]
     return _shuffle(graph, node.input(0), split, [0, 2, 1, 3], shape)
@@ -114,11 +118,10 @@ def space_to_depth(node: Node, graph: Builder) -> SSAValue:
 @translates("DEPTH_TO_SPACE", inputs=1, kind=Kind.COPIES)
 def depth_to_space(node: Node, graph: Builder) -> SSAValue:
     """A transpose between two reshapes."""
-    block, (height, width) = (
-        node.options("DepthToSpaceOptions").block_size,
-        image_size(node.shape(0)),
-    )
-    batch, depth = node.shape(0)[0], node.shape(0)[3]
+    block = node.options("DepthToSpaceOptions").block_size
+    height, width = image_size(node.shape(0))
+    batch = node.shape(0)[0]
+    depth = node.shape(0)[3]
     require(block > 0 and depth % block**2 == 0, f"{depth} channels make no blocks of {block}")
     split = [batch * height, width, block, depth // block]
     shape = [batch, height * block, width * block, depth // block**2]
@@ -138,7 +141,8 @@ def _blocks(node: Node) -> list[int]:
 def space_to_batch(node: Node, graph: Builder) -> SSAValue:
     """A pad, then a transpose between two reshapes."""
     blocks = _blocks(node)
-    count, (batch, *rest) = len(blocks), node.shape(0)
+    count = len(blocks)
+    batch, *rest = node.shape(0)
     before, after = _amounts(node, 2, "padding", count)
     tail = rest[count:]
     x = graph.pad(node.input(0), [0, *before, *[0] * len(tail)], [0, *after, *[0] * len(tail)])
@@ -154,10 +158,12 @@ def space_to_batch(node: Node, graph: Builder) -> SSAValue:
 def batch_to_space(node: Node, graph: Builder) -> SSAValue:
     """A transpose between two reshapes, then a slice."""
     blocks = _blocks(node)
-    count, (source, *rest) = len(blocks), node.shape(0)
+    count = len(blocks)
+    source, *rest = node.shape(0)
     batch, remainder = divmod(source, math.prod(blocks))
     require(not remainder, f"a batch of {source} makes no blocks of {blocks}")
-    size, tail = [n * block for n, block in zip(rest, blocks, strict=False)], rest[count:]
+    size = [n * block for n, block in zip(rest, blocks, strict=False)]
+    tail = rest[count:]
     split = [*blocks, batch, *rest[:count], math.prod(tail)]
     order = [count, *(axis for i in range(count) for axis in (count + 1 + i, i)), 2 * count + 1]
     x = _shuffle(graph, node.input(0), split, order, [batch, *size, *tail])

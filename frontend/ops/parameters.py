@@ -22,7 +22,8 @@ from ..tflite.weights import dequantize, real_array, stored_array
 
 def float_input(node: Node, position: int) -> SSAValue:
     """The data that weights apply to."""
-    x, result = node.input(position), node.outputs[0]
+    x = node.input(position)
+    result = node.outputs[0]
     is_real = d.dtype_of(x).kind == "f" or d.quantized_type_of(x)
     if not is_real or not (result.is_quantized or node.result_dtype.kind == "f"):
         raise Unsupported("it is supported only on floats and quantised tensors")
@@ -122,7 +123,8 @@ def bias(
         return graph.reshape(node.input(position), flat)
     if node.tensor(position).type not in ("INT32", "INT64"):
         return graph.reshape(unpacked(node, graph, position, x), flat)
-    grid, quantization = node.tensor(data_position).grid, node.tensor(1).quantization
+    grid = node.tensor(data_position).grid
+    quantization = node.tensor(1).quantization
     if grid is None or quantization is None:
         raise VerifyException("has an integer bias, but its input or weights have no scale")
     with np.errstate(over="ignore"):

@@ -48,7 +48,9 @@ def max_pool(node: Node, graph: Builder) -> SSAValue:
 def max_pool_with_argmax(node: Node, graph: Builder) -> list[Value]:
     """MediaPipe's op. An index is the place of the first maximum within its window."""
     padding, stride_w, stride_h, width, height, activation = custom_integers(node, 6)
-    x, window, strides = node.input(0), (height, width), (stride_h, stride_w)
+    x = node.input(0)
+    window = (height, width)
+    strides = (stride_h, stride_w)
     pads = window_pads(padding == CUSTOM_SAME, image_size(node.shape(0)), window, strides)
     values = graph.add(d.MaxPool2DOp(x, window, strides=strides, pads=pads))
     values = activate(graph, values, activation)
@@ -63,7 +65,9 @@ def max_pool_with_argmax(node: Node, graph: Builder) -> list[Value]:
 def max_unpool(node: Node, graph: Builder) -> SSAValue:
     """MediaPipe's op. An index outside its window drops the value."""
     padding, stride_w, stride_h, width, height = custom_integers(node, 5)
-    source, window, strides = image_size(node.shape(0)), (height, width), (stride_h, stride_w)
+    source = image_size(node.shape(0))
+    window = (height, width)
+    strides = (stride_h, stride_w)
     # Windows that tile the output need no padding, whatever the input's size.
     pads = window_pads(padding == CUSTOM_SAME and window != strides, source, window, strides)
     size = [source[i] * strides[i] - pads[i] - pads[i + 2] for i in range(2)]

@@ -13,7 +13,9 @@ from .registry import Kind, translates
 @translates("TOPK_V2", inputs=2, kind=Kind.COPIES)
 def top_k(node: Node, graph: Builder) -> list[Value]:
     """Along the last axis, largest first. Equal elements keep their order."""
-    (k,), shape, index_type = node.integers(1, "k", 1), node.shape(0), node.outputs[-1].type
+    (k,) = node.integers(1, "k", 1)
+    shape = node.shape(0)
+    index_type = node.outputs[-1].type
     require(index_type in ("INT16", "INT32"), "its indices must be int16 or int32")
     index_dtype = np.dtype(index_type.lower())
     require(
@@ -31,7 +33,8 @@ def top_k(node: Node, graph: Builder) -> list[Value]:
 @translates("NON_MAX_SUPPRESSION_V5", inputs=6)
 def non_max_suppression(node: Node, graph: Builder) -> list[Value]:
     """Hard or soft. The thresholds may vary. Results have the largest size, padded with zeros."""
-    (limit,), is_soft = node.integers(2, "largest count", 1), node.has(5)
+    (limit,) = node.integers(2, "largest count", 1)
+    is_soft = node.has(5)
     require(limit >= 0, f"its largest count, {limit}, is negative")
     require(len(node.shape(1)) == 1, f"its scores must have rank 1, not {len(node.shape(1))}")
     results: list[Value]

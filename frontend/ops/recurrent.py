@@ -50,7 +50,8 @@ def _one_way_lstm(node: Node, graph: Builder, given: SimpleNamespace) -> Lstm | 
 
 def _basic_lstm(node: Node, graph: Builder) -> list[Value]:
     """Its inputs are the data, the last output, the weights, the bias and the cell."""
-    layer, rank = Layer(node, graph), len(node.shape(0))
+    layer = Layer(node, graph)
+    rank = len(node.shape(0))
     width, depth = layer.matrix_shape(2)
     require(rank and width % 4 == 0, "its weights must hold four gates")
     if _is_integer(node):
@@ -109,7 +110,8 @@ def _both_ways(
         extra = _sequence(node, graph, auxiliary, options.time_major)
         require(d.shape_of(extra)[:2] == d.shape_of(forward)[:2], "its two inputs don't match")
         if not node.has(its_weights) or 0 in node.shape(its_weights):
-            backward, extra = extra, None
+            backward = extra
+            extra = None
     outputs = [run(forward, extra, False), run(backward, extra, True)]
     outputs = [graph.concat(outputs, 2)] if options.merge_outputs else outputs
     return [time_first(graph, y, options.time_major) for y in outputs]
@@ -137,7 +139,9 @@ def _rnn(
     """Each input comes with its weights' position. The layer's own tensors start at `first`."""
     if _is_integer(layer.node):
         raise Unsupported("LiteRT defines no integer version of it")
-    graph, units, batch = layer.graph, layer.matrix_shape(first)[0], d.shape_of(inputs[0][0])[1]
+    graph = layer.graph
+    units = layer.matrix_shape(first)[0]
+    batch = d.shape_of(inputs[0][0])[1]
     terms = [(x, layer.parameter(at, (units, d.shape_of(x)[2]))) for x, at in inputs]
     recurrent = layer.parameter(first + 1, (units, units))
 
@@ -185,8 +189,10 @@ def bidirectional_rnn(node: Node, graph: Builder) -> list[Value]:
 @translates("SVDF", inputs=5)
 def svdf(node: Node, graph: Builder) -> Value:
     """Any rank. As in LiteRT, the int8 version applies no activation."""
-    options, layer = node.options("SVDFOptions"), Layer(node, graph)
-    (batch, depth), (filters, memory) = layer.matrix_shape(0), layer.matrix_shape(2)
+    options = node.options("SVDFOptions")
+    layer = Layer(node, graph)
+    batch, depth = layer.matrix_shape(0)
+    filters, memory = layer.matrix_shape(2)
     require(options.rank > 0 and filters % options.rank == 0, "its rank must divide its filters")
     if _is_integer(node):
         return integers.svdf(node, graph, options.rank)

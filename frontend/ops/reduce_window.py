@@ -70,8 +70,10 @@ def reduce_window(node: Node, graph: Builder) -> SSAValue:
 @translates("STABLEHLO_REDUCE_WINDOW", inputs=2)
 def stablehlo_reduce_window(node: Node, graph: Builder) -> SSAValue:
     """Any padding and dilations. The body is one sum, product, extreme or logical op."""
-    options, rank = node.options("StablehloReduceWindowOptions"), len(node.shape(0))
-    combiner, start = combiners.of_body(node, options.body_subgraph_index), node.stored(1)
+    options = node.options("StablehloReduceWindowOptions")
+    rank = len(node.shape(0))
+    combiner = combiners.of_body(node, options.body_subgraph_index)
+    start = node.stored(1)
     if combiner not in combiners.COMBINERS:
         raise Unsupported("its body computes nothing")
     vectors = (options.base_dilations, options.window_strides, options.window_dilations)
@@ -85,9 +87,11 @@ def stablehlo_reduce_window(node: Node, graph: Builder) -> SSAValue:
 @translates("LOCAL_RESPONSE_NORMALIZATION", inputs=1)
 def local_response_normalization(node: Node, graph: Builder) -> SSAValue:
     """Along the last axis."""
-    options, x = node.options("LocalResponseNormalizationOptions"), float_input(node, 0)
+    options = node.options("LocalResponseNormalizationOptions")
+    x = float_input(node, 0)
     require(node.shape(0) and options.radius >= 0, "needs an axis, and a radius of 0 or more")
-    last, channels = len(node.shape(0)) - 1, node.shape(0)[-1]
+    last = len(node.shape(0)) - 1
+    channels = node.shape(0)[-1]
     radius = min(options.radius, channels)
     squares = graph.add(d.SquareOp(x))
     total = _slide(graph, squares, last, "add", range(channels), range(-radius, radius + 1))

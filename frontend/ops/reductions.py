@@ -31,7 +31,9 @@ def _without(shape: Shape, axes: set[int]) -> Shape:
 @translates("REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL", inputs=2, kind=Kind.COPIES)
 def reduce(node: Node, graph: Builder) -> SSAValue:
     """Any axes, negative and repeated ones too, with or without `keep_dims`."""
-    name, shape, axes = node.operator.name, node.shape(0), node.integers(1, "axes")
+    name = node.operator.name
+    shape = node.shape(0)
+    axes = node.integers(1, "axes")
     axes = {wrap_axis(axis, len(shape)) for axis in axes} if shape else set[int]()
     keeps = node.options("ReducerOptions").keep_dims
     if not axes:
@@ -53,7 +55,9 @@ def place_of_extreme(node: Node, graph: Builder) -> SSAValue:
 @translates("CUMSUM", inputs=2)
 def cumulative_sum(node: Node, graph: Builder) -> SSAValue:
     """Any axis, `exclusive` and `reverse`."""
-    options, x, shape = node.options("CumsumOptions"), node.input(0), node.shape(0)
+    options = node.options("CumsumOptions")
+    x = node.input(0)
+    shape = node.shape(0)
     axis = node.axis(1, len(shape))
     order = range(shape[axis])[:: -1 if options.reverse else 1]
     x = graph.slice_axis(x, axis, order)
@@ -66,7 +70,8 @@ def cumulative_sum(node: Node, graph: Builder) -> SSAValue:
 @translates("SOFTMAX", inputs=1, kind=Kind.RESCALES)
 def softmax(node: Node, graph: Builder) -> SSAValue:
     """Any rank and `beta`."""
-    x, beta = node.input(0), node.options("SoftmaxOptions").beta
+    x = node.input(0)
+    beta = node.options("SoftmaxOptions").beta
     if node.is_integer:
         return graph.add(d.SoftmaxOp(x, beta))
     if abs(beta) > 1:
@@ -80,7 +85,8 @@ def softmax(node: Node, graph: Builder) -> SSAValue:
 @translates("LOG_SOFTMAX", inputs=1)
 def log_softmax(node: Node, graph: Builder) -> SSAValue:
     """`x - max - log(sum(exp(x - max)))`, which stays finite where the softmax is 0."""
-    x, last = node.input(0), [len(node.shape(0)) - 1]
+    x = node.input(0)
+    last = [len(node.shape(0)) - 1]
     shifted = graph.add(d.SubOp(x, graph.add(d.ReduceMaxOp(x, last))))
     total = graph.add(d.SumOp(graph.add(d.ExpOp(shifted)), last))
     return graph.add(d.SubOp(shifted, graph.add(d.LogOp(total))))
@@ -89,7 +95,8 @@ def log_softmax(node: Node, graph: Builder) -> SSAValue:
 @translates("L2_NORMALIZATION", inputs=1)
 def l2_normalization(node: Node, graph: Builder) -> SSAValue:
     """Along the last axis; the norm is at least 1e-6."""
-    x, last = node.input(0), [len(node.shape(0)) - 1]
+    x = node.input(0)
+    last = [len(node.shape(0)) - 1]
     # In units of the largest element, the squares fit in half precision.
     peak = graph.add(d.ReduceMaxOp(graph.add(d.AbsOp(x)), last))
     unit = graph.add(d.ClampOp(peak, _SMALLEST_HALF, np.inf))

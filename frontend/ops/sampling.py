@@ -20,7 +20,8 @@ def _coordinates(align_corners: bool, half_pixel: bool) -> str:
 @translates("RESIZE_BILINEAR", inputs=2, kind=Kind.COPIES)
 def resize_bilinear(node: Node, graph: Builder) -> SSAValue:
     """Plain, `align_corners` or `half_pixel_centers`."""
-    options, size = node.options("ResizeBilinearOptions"), node.integers(1, "size", 2)
+    options = node.options("ResizeBilinearOptions")
+    size = node.integers(1, "size", 2)
     modes = (options.align_corners, options.half_pixel_centers)
     require(not all(modes), "align_corners and half_pixel_centers exclude each other")
     return graph.add(d.ResizeOp(float_input(node, 0), size, "bilinear", _coordinates(*modes)))
@@ -29,8 +30,10 @@ def resize_bilinear(node: Node, graph: Builder) -> SSAValue:
 @translates("RESIZE_NEAREST_NEIGHBOR", inputs=2, kind=Kind.COPIES)
 def resize_nearest(node: Node, graph: Builder) -> SSAValue:
     """Plain, `align_corners`, `half_pixel_centers` or both."""
-    options, size = node.options("ResizeNearestNeighborOptions"), node.integers(1, "size", 2)
-    x, modes = node.input(0), (options.align_corners, options.half_pixel_centers)
+    options = node.options("ResizeNearestNeighborOptions")
+    size = node.integers(1, "size", 2)
+    x = node.input(0)
+    modes = (options.align_corners, options.half_pixel_centers)
     if not all(modes):
         return graph.add(d.ResizeOp(x, size, "nearest", _coordinates(*modes)))
     for axis, (source, result) in enumerate(zip(image_size(node.shape(0)), size, strict=True), 1):

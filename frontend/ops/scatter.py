@@ -24,13 +24,15 @@ def scatter(
     graph: Builder, x: SSAValue, coordinates: SSAValue, updates: SSAValue, combine: str
 ) -> SSAValue:
     """The last axis of `coordinates` names a place along the first axes of `x`."""
-    shape, (*places, depth) = d.shape_of(x), d.shape_of(coordinates)
+    shape = d.shape_of(x)
+    *places, depth = d.shape_of(coordinates)
     require(
         d.shape_of(updates) == (*places, *shape[depth:]),
         f"updates of shape {list(d.shape_of(updates))} don't fit indices of shape "
         f"{[*places, depth]} into {list(shape)}",
     )
-    count, row = math.prod(places), math.prod(shape[depth:])
+    count = math.prod(places)
+    row = math.prod(shape[depth:])
     indices = graph.reshape(flat_indices(graph, coordinates, shape), (count,))
     if d.dtype_of(x) == np.bool_:
         combine = ON_BOOLEANS.get(combine, combine)
@@ -55,7 +57,8 @@ def scatter_nd(node: Node, graph: Builder) -> SSAValue:
 @translates("SPARSE_TO_DENSE", inputs=4, kind=Kind.COPIES)
 def sparse_to_dense(node: Node, graph: Builder) -> SSAValue:
     """One value for all indices, or one each. Of repeated indices, the last stands."""
-    shape, given = node.integers(1, "shape"), node.shape(0)
+    shape = node.integers(1, "shape")
+    given = node.shape(0)
     count, depth = (*given, 1, 1)[:2]
     require(
         len(given) <= 2 and depth == len(shape),
@@ -67,7 +70,8 @@ def sparse_to_dense(node: Node, graph: Builder) -> SSAValue:
 
 
 def _segments(node: Node, graph: Builder, count: int, combine: str) -> SSAValue:
-    x, places = node.input(0), node.shape(1)
+    x = node.input(0)
+    places = node.shape(1)
     dtype = d.dtype_of(x)
     require(dtype.kind in "fiu", f"does not take {dtype}")
     limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
@@ -95,16 +99,15 @@ def unsorted_segment(node: Node, graph: Builder) -> SSAValue:
 @translates("EMBEDDING_LOOKUP_SPARSE", inputs=5)
 def sparse_lookup(node: Node, graph: Builder) -> SSAValue:
     """A gather and a weighted scatter, with any combiner."""
-    combiner, dense = (
-        node.options("EmbeddingLookupSparseOptions").combiner,
-        node.integers(2, "shape"),
-    )
+    combiner = node.options("EmbeddingLookupSparseOptions").combiner
+    dense = node.integers(2, "shape")
     require(combiner in (_SUM, _MEAN, _SQRTN), f"there is no combiner {combiner}")
     require(
         len(node.shape(0)) == 1 and node.shape(1) == (*node.shape(0), len(dense)) and dense,
         f"indices of shape {list(node.shape(1))} don't fit its ids and a shape of {dense}",
     )
-    bags, entry = dense[:-1], node.shape(4)[1:]
+    bags = dense[:-1]
+    entry = node.shape(4)[1:]
     coordinates = graph.slice_axis(node.stored(1), 1, range(len(bags)))
     weights = graph.reshape(node.input(3), node.shape(0) + (1,) * len(entry))
 

@@ -34,7 +34,8 @@ def reshape(node: Node, graph: Builder) -> SSAValue:
         # Old converters wrote a scalar's shape as [0].
         shape = [] if shape == [0] else shape
     if shape.count(-1) == 1:
-        size, rest = math.prod(node.shape(0)), -math.prod(shape)
+        size = math.prod(node.shape(0))
+        rest = -math.prod(shape)
         require(rest > 0 and size % rest == 0, f"can't reshape {list(node.shape(0))} to {shape}")
         shape[shape.index(-1)] = size // rest
     return _reshaped(node, graph, shape)
@@ -43,7 +44,8 @@ def reshape(node: Node, graph: Builder) -> SSAValue:
 @translates("SQUEEZE", inputs=1, kind=Kind.COPIES, takes_complex=True)
 def squeeze(node: Node, graph: Builder) -> SSAValue:
     """The axes listed, or else all of size 1."""
-    shape, listed = node.shape(0), _listed(node.options("SqueezeOptions").squeeze_dims)
+    shape = node.shape(0)
+    listed = _listed(node.options("SqueezeOptions").squeeze_dims)
     ones = {axis for axis, n in enumerate(shape) if n == 1}
     axes = {wrap_axis(axis, len(shape)) for axis in listed} or ones
     require(axes <= ones, f"can't squeeze axes {listed} of shape {list(shape)}")

@@ -48,7 +48,8 @@ def slice_(node: Node, graph: Builder) -> Value:
 def _slice_at_run_time(node: Node, graph: Builder, sizes: list[int]) -> SSAValue:
     if -1 in sizes:
         raise Unsupported("its result's shape depends on a start that is only known at run time")
-    x, starts = node.input(0), graph.reshape(node.input(1), [len(sizes)])
+    x = node.input(0)
+    starts = graph.reshape(node.input(1), [len(sizes)])
     for axis, (n, size) in enumerate(zip(node.shape(0), sizes, strict=True)):
         require(0 < size <= n, f"can't take {size} elements from an axis of {n}")
         if size < n:
@@ -80,15 +81,18 @@ def _wrap_index(index: int, n: int) -> int:
 @translates("STRIDED_SLICE", inputs=4, kind=Kind.COPIES)
 def strided_slice(node: Node, graph: Builder) -> Value:
     """All masks, negative strides, `offset`. `x[i]` and `x[i:i + n]` may move, as in `SLICE`."""
-    options, source = node.options("StridedSliceOptions"), node.shape(0)
-    steps, x = node.integers(3, "strides"), None
+    options = node.options("StridedSliceOptions")
+    source = node.shape(0)
+    steps = node.integers(3, "strides")
+    x = None
     count = len(steps)
     require(count <= 2 * MAX_RANK, f"has {count} indices")
     if node.known(1) is None or node.known(2) is None:
         x, begins, ends = gather_varying(node, graph, options, steps)
         source = d.shape_of(x)
     else:
-        begins, ends = node.integers(1, "begin", count), node.integers(2, "end", count)
+        begins = node.integers(1, "begin", count)
+        ends = node.integers(2, "end", count)
     ellipses = options.ellipsis_mask & ((1 << count) - 1)
     indexed = sum(not (ellipses | options.new_axis_mask) >> i & 1 for i in range(count))
     require(ellipses.bit_count() <= 1, "has more than one ellipsis")
@@ -96,7 +100,8 @@ def strided_slice(node: Node, graph: Builder) -> Value:
     ranges: list[range] = []
     shape: list[int] = []
     for i, index in enumerate(zip(begins, ends, steps, strict=True)):
-        bit, rest = 1 << i, source[len(ranges) :]
+        bit = 1 << i
+        rest = source[len(ranges) :]
         if ellipses & bit:
             skipped = rest[: len(source) - indexed]
             ranges += map(range, skipped)
@@ -108,7 +113,8 @@ def strided_slice(node: Node, graph: Builder) -> Value:
             if not options.shrink_axis_mask & bit:
                 shape.append(len(ranges[-1]))
     rest = source[len(ranges) :]
-    ranges, shape = [*ranges, *map(range, rest)], [*shape, *rest]
+    ranges = [*ranges, *map(range, rest)]
+    shape = [*shape, *rest]
     if x is None or 0 in shape:
         return _take(node, graph, 0, ranges, shape)
     return graph.reshape(graph.slice(x, ranges), shape)
@@ -140,7 +146,8 @@ def _parts(node: Node, graph: Builder, position: int, axis: int, sizes: list[int
 @translates("SPLIT", inputs=2, kind=Kind.COPIES)
 def split(node: Node, graph: Builder) -> list[Value]:
     """Equal parts, along any axis."""
-    shape, count = node.shape(1), len(node.outputs)
+    shape = node.shape(1)
+    count = len(node.outputs)
     axis = node.axis(0, len(shape))
     return _parts(node, graph, 1, axis, [shape[axis] // count] * count)
 
@@ -148,7 +155,8 @@ def split(node: Node, graph: Builder) -> list[Value]:
 @translates("SPLIT_V", inputs=3, kind=Kind.COPIES)
 def split_by_sizes(node: Node, graph: Builder) -> list[Value]:
     """Along any axis. One size may be -1."""
-    shape, sizes = node.shape(0), node.integers(1, "sizes", len(node.outputs))
+    shape = node.shape(0)
+    sizes = node.integers(1, "sizes", len(node.outputs))
     axis = node.axis(2, len(shape))
     if -1 in sizes:
         sizes[sizes.index(-1)] = shape[axis] - sum(sizes) - 1
@@ -158,7 +166,8 @@ def split_by_sizes(node: Node, graph: Builder) -> list[Value]:
 @translates("UNPACK", inputs=1, kind=Kind.COPIES)
 def unpack(node: Node, graph: Builder) -> list[Value]:
     """Any axis."""
-    shape, count = node.shape(0), len(node.outputs)
+    shape = node.shape(0)
+    count = len(node.outputs)
     axis = wrap_axis(node.options("UnpackOptions").axis, len(shape))
     require(shape[axis] == count, f"can't unpack an axis of {shape[axis]} into {count} outputs")
     rest = shape[:axis] + shape[axis + 1 :]

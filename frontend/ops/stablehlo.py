@@ -49,7 +49,8 @@ def _inverse(order: Sequence[int]) -> list[int]:
 
 def _starts(node: Node, graph: Builder, vector_axis: int, depth: int) -> tuple[Shape, SSAValue]:
     """The shape of the batch of starts, and the starts as the rows of a matrix."""
-    starts, shape = node.stored(1), node.shape(1)
+    starts = node.stored(1)
+    shape = node.shape(1)
     if vector_axis == len(shape):
         starts = graph.reshape(starts, shape := (*shape, 1))
     require(
@@ -76,8 +77,10 @@ def _coordinates(graph: Builder, starts: SSAValue, window: Sequence[int]) -> SSA
 @translates("STABLEHLO_GATHER", inputs=2, kind=Kind.COPIES)
 def gather(node: Node, graph: Builder) -> SSAValue:
     """Any axes and slice sizes. Starts are clamped so that the slice fits."""
-    options, shape = node.options("StablehloGatherOptions"), node.shape(0)
-    rank, sizes = len(shape), options.slice_sizes[: len(shape) + 1].tolist()
+    options = node.options("StablehloGatherOptions")
+    shape = node.shape(0)
+    rank = len(shape)
+    sizes = options.slice_sizes[: len(shape) + 1].tolist()
     indexed = _axes(options.start_index_map, rank, "indexed axes")
     kept = _others(_axes(options.collapsed_slice_dims, rank, "collapsed axes"), rank)
     require(
@@ -93,7 +96,8 @@ def gather(node: Node, graph: Builder) -> SSAValue:
     ranges = [range(shape[axis] if axis in indexed else sizes[axis]) for axis in range(rank)]
     order = indexed + _others(indexed, rank)
     table = graph.transpose(graph.slice(node.input(0), ranges), order)
-    head, row = d.shape_of(table)[: len(indexed)], d.shape_of(table)[len(indexed) :]
+    head = d.shape_of(table)[: len(indexed)]
+    row = d.shape_of(table)[len(indexed) :]
     rows = flat_indices(graph, _coordinates(graph, starts, [sizes[a] for a in indexed]), head)
     table = graph.reshape(table, (math.prod(head), math.prod(row)))
     taken = graph.add(d.GatherOp(table, rows, 0))
@@ -109,8 +113,11 @@ def gather(node: Node, graph: Builder) -> SSAValue:
 @translates("STABLEHLO_SCATTER", inputs=3)
 def scatter_windows(node: Node, graph: Builder) -> SSAValue:
     """Any axes and windows. The body replaces, or is one sum, product or extreme."""
-    options, shape, given = node.options("StablehloScatterOptions"), node.shape(0), node.shape(2)
-    rank, combiner = len(shape), combiners.of_body(node, options.update_computation_subgraph_index)
+    options = node.options("StablehloScatterOptions")
+    shape = node.shape(0)
+    given = node.shape(2)
+    rank = len(shape)
+    combiner = combiners.of_body(node, options.update_computation_subgraph_index)
     indexed = _axes(options.scatter_dims_to_operand_dims, rank, "indexed axes")
     kept = _others(_axes(options.inserted_window_dims, rank, "inserted axes"), rank)
     across = _axes(options.update_window_dims, len(given), "window axes")

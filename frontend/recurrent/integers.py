@@ -85,7 +85,8 @@ def basic_lstm(node: Node, graph: Builder) -> list[Value]:
     *batch, depth = node.shape(0)
     width = layer.matrix_shape(2)[0]
     cells = width // 4
-    source, weights = layer.grid(0), layer.grid(2)
+    source = layer.grid(0)
+    weights = layer.grid(2)
     parts = [layer.stored(0, node.shape(0)), layer.stored(1, (*batch, cells))]
     joined = layer.joined(parts, len(batch))
     matrix = layer.stored(2, (4 * cells, depth + cells))
@@ -112,7 +113,9 @@ def svdf(node: Node, graph: Builder, rank: int) -> Value:
     layer = IntegerLayer(node, graph)
     batch, depth = layer.matrix_shape(0)
     filters, memory = layer.matrix_shape(2)
-    source, state, result = layer.grid(0), layer.grid(4), grid_of(node.outputs[0])
+    source = layer.grid(0)
+    state = layer.grid(4)
+    result = grid_of(node.outputs[0])
     old = layer.stored(4, (batch, filters, memory))
     limits = np.iinfo(old.dtype)
     weights = layer.stored(1, (filters, depth))

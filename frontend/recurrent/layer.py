@@ -19,7 +19,8 @@ class Layer:
     """Methods take the position of an input, as a `Node`'s do."""
 
     def __init__(self, node: Node, graph: Builder) -> None:
-        self.node, self.graph = node, graph
+        self.node = node
+        self.graph = graph
         self.input = parameters.float_input(node, 0)
 
     def has(self, position: int) -> bool:

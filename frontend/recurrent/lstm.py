@@ -53,7 +53,8 @@ class LstmLayout(Layer):
 
     def __init__(self, node: Node, graph: Builder, at: Places, options: Options) -> None:
         super().__init__(node, graph)
-        self.at, self.options = at, options
+        self.at = at
+        self.options = options
         # Without weights of its own, the input gate is 1 less the forget gate.
         self.gates = range(INPUT if self.has(at.weights) else FORGET, 4)
         self.cells = self.matrix_shape(at.weights + OUTPUT)[0]
@@ -101,7 +102,9 @@ class Lstm(LstmLayout):
         return self.clip(self.product([(hidden, weights)], bias), self.options.projection_clip)
 
     def step(self, incoming: SSAValue, states: Sequence[SSAValue]) -> Sequence[SSAValue]:
-        graph, at, (output, cell) = self.graph, self.at, states
+        graph = self.graph
+        at = self.at
+        output, cell = states
         if len(self.node.shape(at.recurrent + OUTPUT)) == 1:
             repeated = graph.add(d.TileOp(output, (1, len(self.gates))))
             recurrent = self.multiply(repeated, self.stacked(at.recurrent))
@@ -126,7 +129,8 @@ class Lstm(LstmLayout):
         self, x: SSAValue, auxiliary: SSAValue | None = None, backward: bool = False
     ) -> SSAValue:
         """Sequences are [time, batch, depth]."""
-        at, (_, batch, depth) = self.at, d.shape_of(x)
+        at = self.at
+        _, batch, depth = d.shape_of(x)
         terms = [(x, self.stacked(at.weights, depth))]
         if auxiliary is not None and at.auxiliary_weights:
             terms.append((auxiliary, self.stacked(at.auxiliary_weights, d.shape_of(auxiliary)[2])))

@@ -92,7 +92,8 @@ class Table:
         return self._offsets[field.slot] if field.slot < len(self._offsets) else 0
 
     def __getitem__(self, name: str) -> Any:
-        field, file = self.fields[name], self.file
+        field = self.fields[name]
+        file = self.file
         offset = self._offset(field)
         if field.type in NUMBERS and not field.is_vector:
             position = self.position + offset

@@ -35,7 +35,9 @@ def pack(model: Fields, capacity: int = 1024) -> memoryview:
 
 
 def _table(builder: Any, kind: str, fields: Fields) -> int:
-    schema, numbers, offsets = TABLES[kind], dict[Field, Any](), dict[Field, int]()
+    schema = TABLES[kind]
+    numbers = dict[Field, Any]()
+    offsets = dict[Field, int]()
     for name, value in fields.items():
         field = schema[name]
         if value is None:

@@ -99,9 +99,11 @@ def read_bundle(source: Source) -> Bundle:
 
 
 def _section(schema: Any, entry: Any, file: memoryview) -> Section:
-    kinds, code = schema.AnySectionDataType, entry.DataType()
+    kinds = schema.AnySectionDataType
+    code = entry.DataType()
     kind = next((name for name in dir(kinds) if getattr(kinds, name) == code), "unknown")
-    begin, end = entry.BeginOffset(), entry.EndOffset()
+    begin = entry.BeginOffset()
+    end = entry.EndOffset()
     if not begin <= end <= len(file):
         raise ModelError(
             f"the bundle is truncated or damaged: its {kind} section lies at bytes "

@@ -85,7 +85,8 @@ class _OnDemand(Sequence[T]):
 
     def __init__(self, table: Table, field: str, read: Callable[[Table, int], T]) -> None:
         self._entries: Tables = table[field]
-        self._read, self._found = read, dict[int, T]()
+        self._read = read
+        self._found = dict[int, T]()
         _expect(len(self) <= MAX_TENSORS, f"its {field} has {len(self):,} entries")
 
     def __len__(self) -> int:
@@ -171,11 +172,13 @@ class _Reader:
 
     def tensor(self, table: Table, index: int, siblings: Tables) -> Tensor:
         """One that is quantised by blocks comes with the tensors of its scales and zero points."""
-        tensor, quantization = self.plain_tensor(table, index), table["quantization"]
+        tensor = self.plain_tensor(table, index)
+        quantization = table["quantization"]
         details = quantization and quantization["details"]
         if tensor.gap or not details:
             return tensor
-        scales, zero_points = details["scales"], details["zero_points"]
+        scales = details["scales"]
+        zero_points = details["zero_points"]
         named = [scales] if zero_points == ABSENT else [scales, zero_points]
         _check_indices(named, len(siblings), f"the quantisation of tensor {index}")
         shape = _integers(details["block_shape"], _LONGEST_SHAPE, f"a block of tensor {index}")
@@ -185,7 +188,8 @@ class _Reader:
 
     def plain_tensor(self, table: Table, index: int) -> Tensor:
         number: int = table["buffer"]
-        code, quantization = table["type"], table["quantization"]
+        code = table["type"]
+        quantization = table["quantization"]
         _expect(
             number < max(len(self.buffers), 1),
             f"tensor {index} names buffer {number}, but there are {len(self.buffers)}",
@@ -278,6 +282,7 @@ def _sparsity(table: Table | None) -> Sparsity | None:
 def _level(table: Table, _index: int) -> Level:
     if table["format"] == _DENSE:
         return Level(table["dense_size"], None, None)
-    segments, indices = table["array_segments"], table["array_indices"]
+    segments = table["array_segments"]
+    indices = table["array_indices"]
     _expect(segments and indices, "a sparse tensor lacks its indices")
     return Level(0, segments["values"], indices["values"])

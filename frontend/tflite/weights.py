@@ -28,7 +28,8 @@ def check_generated(size: int) -> None:
 
 
 def check_shape(tensor: Tensor) -> None:
-    shape, label = tensor.shape, f"tensor {tensor.name!r}"
+    shape = tensor.shape
+    label = f"tensor {tensor.name!r}"
     require(min(shape, default=0) >= 0, f"{label} has a negative size, {list(shape)}")
     require(
         len(shape) <= MAX_RANK and math.prod(filter(None, shape)) <= MAX_ELEMENTS,
@@ -44,7 +45,8 @@ def _dtype(tensor: Tensor) -> DType:
 def checked_data(tensor: Tensor) -> Array:
     """The bytes of a constant, once their number is known to suit it."""
     check_shape(tensor)
-    data, label = np.zeros(0, np.uint8) if tensor.data is None else tensor.data, tensor.name
+    data = np.zeros(0, np.uint8) if tensor.data is None else tensor.data
+    label = tensor.name
     bits = PACKED_BITS.get(tensor.type, 8 * _dtype(tensor).itemsize)
     if tensor.sparsity is not None:
         is_whole = bits >= 8 and 8 * len(data) % bits == 0
@@ -60,7 +62,9 @@ def checked_data(tensor: Tensor) -> Array:
 
 def stored_array(tensor: Tensor) -> Array:
     """The dense elements in their stored type. Plain ones stay a view of the file."""
-    data, dtype, shape = checked_data(tensor), _dtype(tensor), tensor.shape
+    data = checked_data(tensor)
+    dtype = _dtype(tensor)
+    shape = tensor.shape
     if tensor.sparsity is not None:
         return _densify(data.view(dtype), shape, tensor.sparsity)
     if bits := PACKED_BITS.get(tensor.type):
@@ -82,7 +86,8 @@ def block_parameters(tensor: Tensor) -> tuple[Array, Array | None]:
         if source.gap or source.data is None or source.type not in types:
             problem = source.gap or f"is {'not constant' if source.data is None else source.type}"
             raise UnsupportedTensor(tensor, f"has a tensor of {role} that {problem}")
-        found, blocks = stored_array(source).reshape(-1), math.prod(tensor.shape) // length
+        found = stored_array(source).reshape(-1)
+        blocks = math.prod(tensor.shape) // length
         require(
             len(found) == blocks,
             f"tensor {tensor.name!r} has {len(found):,} {role} for {blocks:,} blocks",
@@ -91,12 +96,14 @@ def block_parameters(tensor: Tensor) -> tuple[Array, Array | None]:
 
     scales = one_for_each_block(tensor.blocks.scales, "scales", ("FLOAT16", "FLOAT32"))
     require(np.isfinite(scales).all(), "a quantisation scale is not finite")
-    offsets, integers = tensor.blocks.zero_points, (*QUANTIZED_TYPES, "INT32", "INT64")
+    offsets = tensor.blocks.zero_points
+    integers = (*QUANTIZED_TYPES, "INT32", "INT64")
     return scales, offsets and one_for_each_block(offsets, "zero points", integers)
 
 
 def check_quantization(quantization: Quantization, shape: Shape) -> None:
-    count, axis = len(quantization.scales), quantization.axis
+    count = len(quantization.scales)
+    axis = quantization.axis
     require(np.isfinite(quantization.scales).all(), "a quantisation scale is not finite")
     require(
         count == 1 or (0 <= axis < len(shape) and shape[axis] == count),
@@ -106,7 +113,9 @@ def check_quantization(quantization: Quantization, shape: Shape) -> None:
 
 def dequantize(stored: Array, quantization: Quantization) -> Array:
     check_quantization(quantization, stored.shape)
-    scales, zero_points, axis = quantization.scales, quantization.zero_points, quantization.axis
+    scales = quantization.scales
+    zero_points = quantization.zero_points
+    axis = quantization.axis
     shape = (-1, *[1] * (stored.ndim - 1 - axis)) if len(scales) > 1 else ()
     real = stored.astype(np.float32)
     with np.errstate(over="ignore"):
@@ -136,7 +145,8 @@ def _densify(values: Array, shape: Shape, sparsity: Sparsity) -> Array:
             require(level.size == size, "a sparse tensor's levels don't fit its shape")
             offsets = np.add.outer(offsets, np.arange(size) * stride).reshape(-1)
             continue
-        counts, indices = np.diff(level.segments.astype(np.int64)), level.indices.astype(np.int64)
+        counts = np.diff(level.segments.astype(np.int64))
+        indices = level.indices.astype(np.int64)
         require(
             len(counts) == len(offsets)
             and level.segments[0] == 0
@@ -157,7 +167,8 @@ def _densify(values: Array, shape: Shape, sparsity: Sparsity) -> Array:
 
 def _level_axes(shape: Shape, sparsity: Sparsity) -> list[tuple[int, int]]:
     """The size of each level, and its stride in the dense tensor."""
-    rank, count = len(shape), len(sparsity.levels)
+    rank = len(shape)
+    count = len(sparsity.levels)
     require(
         len(sparsity.traversal_order) == count == rank + len(sparsity.block_map) <= 2 * rank,
         "a sparse tensor's levels don't fit its rank",

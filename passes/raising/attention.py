@@ -25,7 +25,8 @@ _MOST_DEPTH = 1280
 
 def _factor(view: View, op: d.MatMulOp, side: int) -> View:
     """What a product's elements read from one operand, with the summed axis added last."""
-    operand, result = op.operands[side], d.shape_of(op.result)
+    operand = op.operands[side]
+    result = d.shape_of(op.result)
     shape = d.shape_of(operand)
     *batch, rows, columns = broadcast_runs(shape, (*result[:-2], *shape[-2:]))
     places = [Run(result[-2], 0), columns] if side else [rows, Run(result[-1], 0)]
@@ -41,7 +42,8 @@ def _without(view: View, axis: int) -> View:
 def _unscaled(view: View) -> tuple[View, float]:
     total = 1.0
     while scaled := scaling(view):
-        view, total = scaled[0], total * scaled[1]
+        view = scaled[0]
+        total = total * scaled[1]
     return view, total
 
 
@@ -51,7 +53,8 @@ def _query_and_key(product: View) -> tuple[View, View]:
     assert op is not None
     if op.is_dynamic_range:
         raise NearMiss("LiteRT rounds its queries to 8 bits")
-    query, key = _factor(product, op, 0), _factor(product, op, 1)
+    query = _factor(product, op, 0)
+    key = _factor(product, op, 1)
     if query.varies(1):
         query, key = key, query
     if query.varies(1):
@@ -61,7 +64,8 @@ def _query_and_key(product: View) -> tuple[View, View]:
 
 def _where_it_lies(draft: Draft, view: View, rows: Rows) -> tuple[SSAValue, str]:
     """A key or value, from [rows, keys, depth], in an order of axes that needs no copy."""
-    batch, heads = runs_in(view, rows.batch), runs_in(view, rows.key_heads)
+    batch = runs_in(view, rows.batch)
+    heads = runs_in(view, rows.key_heads)
     axes = {"b": batch, "t": view.axes[1], "h": heads, "d": view.axes[2]}
     views = {order: View(view.value, tuple(axes[name] for name in order)) for order in _ALL_AXES}
     free = [order for order, ordered in views.items() if ordered.is_in_order]
@@ -89,7 +93,8 @@ def _zero_hidden_rows(draft: Draft, result: SSAValue, mask: SSAValue) -> SSAValu
 
 def _as_product(result: SSAValue, rows: Rows, matrix_rows: int, side: int) -> View:
     """Attention's result in the order of the product whose operand `side` is the weights."""
-    depth, stored = d.shape_of(result)[3], rows.batch + rows.time + rows.heads
+    depth = d.shape_of(result)[3]
+    stored = rows.batch + rows.time + rows.heads
     strides = strides_of([*(digit.size for digit in stored), depth])
     runs: dict[Digit, Run] = {x: Run(x.size, s) for x, s in zip(stored, strides, strict=False)}
     outer = joined(runs[digit] for digit in rows.every if digit.unit >= matrix_rows)

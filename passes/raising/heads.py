@@ -35,7 +35,8 @@ def runs_in(view: View, digits: Sequence[Digit]) -> Axis:
 
 def _edges(view: View, within_runs: bool) -> set[int]:
     """The numbers of rows at which a run begins, or else an axis of the view's value."""
-    edges, unit = {1}, 1
+    edges = {1}
+    unit = 1
     for size, stride in reversed(view.axes[0]):
         for step in strides_of(d.shape_of(view.value)) if within_runs and stride else []:
             if step % stride == 0 and size % (step // stride) == 0:

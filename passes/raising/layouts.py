@@ -21,7 +21,8 @@ class PutTimeBeforeHeads(Raising):
 
     def raised(self, op: d.GraphOp, draft: Draft) -> SSAValue | None:
         x, *others = op.operands
-        shape, transpose = d.shape_of(x), producer(x, d.TransposeOp)
+        shape = d.shape_of(x)
+        transpose = producer(x, d.TransposeOp)
         if len(shape) != 4 or not x.has_one_use():
             return None
         if transpose and transpose.permutation.data == _SWAP_HEADS_AND_TIME:
@@ -63,7 +64,8 @@ class UpdateInOwnShape(Raising):
         assert isinstance(op, d.UpdateSliceOp)
         if not (reshape := producer(op.input, d.ReshapeOp)):
             return None
-        own, shape = d.shape_of(reshape.input), d.shape_of(op.input)
+        own = d.shape_of(reshape.input)
+        shape = d.shape_of(op.input)
         if not own or not shape or [n for n in own if n > 1] != [n for n in shape if n > 1]:
             return None
         long_axes = (axis for axis, n in enumerate(shape) if n > 1)

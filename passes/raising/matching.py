@@ -77,7 +77,8 @@ class Draft:
         runs = joined(run for axis in view.axes for run in axis)
         if len(runs) > MAX_RANK:
             raise NearMiss(f"its layout needs more than {MAX_RANK} axes")
-        x, wanted = view.value, [run for run in runs if run.stride]
+        x = view.value
+        wanted = [run for run in runs if run.stride]
         stored: list[Run] = sorted(wanted, key=lambda run: -run.stride)
         if stored != wanted:
             # Leading ones give the transpose the rank that its neighbours are likely to have.
@@ -105,7 +106,8 @@ class Raising(RewritePattern, ABC):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if not isinstance(op, self.LAST_OPS):
             return
-        draft, result = Draft(), None
+        draft = Draft()
+        result = None
         try:
             result = self.raised(op, draft)
         except NearMiss as reason:

@@ -51,12 +51,16 @@ class _Norm:
 
     def averaged(self, view: View) -> View | None:
         """What the view is the mean of, over the channels."""
-        channels, passed, kind = view.shape[1], [view.value], d.MeanOp
+        channels = view.shape[1]
+        passed = [view.value]
+        kind = d.MeanOp
         if (scaled := scaling(view)) and math.isclose(scaled[1] * channels, 1, rel_tol=1e-6):
-            view, kind = scaled[0], d.SumOp
+            view = scaled[0]
+            kind = d.SumOp
         if not (op := view.op(kind)) or view.varies(1):
             return None
-        shape, kept = d.shape_of(op.input), d.shape_of(op.result)
+        shape = d.shape_of(op.input)
+        kept = d.shape_of(op.result)
         reduced = joined(Run(shape[axis], strides_of(shape)[axis]) for axis in op.axes.data)
         rows = view.moved(op.input, list(map(Run, kept, strides_of(shape))))
         if rows is None or math.prod(shape) != math.prod(kept) * channels:
@@ -66,7 +70,8 @@ class _Norm:
 
     def squared(self, view: View) -> View | None:
         """What the view is the square of."""
-        product, power = view.operands(d.MulOp), view.operands(d.PowOp)
+        product = view.operands(d.MulOp)
+        power = view.operands(d.PowOp)
         found = view.operands(d.SquareOp)
         found += product[:1] if product and product[0] == product[1] else []
         found += power[:1] if power and number(power[1]) == 2 else []
@@ -80,7 +85,8 @@ class _Norm:
                 self.inner.append(view.value)
                 return self.spread(variance)
         if parts := view.operands(d.SubOp):
-            squares, mean = self.averaged(parts[0]), self.squared(parts[1])
+            squares = self.averaged(parts[0])
+            mean = self.squared(parts[1])
             x = squares and self.squared(squares)
             self.inner.append(view.value)
             self.is_centred = True
@@ -120,7 +126,8 @@ class _Norm:
             return {(): constant}
         if _Norm().averaged(view) == x == self.averaged(view):
             return {("mean",): one}
-        op, operands = view.value.owner, view.operands(d.ElementwiseOp)
+        op = view.value.owner
+        operands = view.operands(d.ElementwiseOp)
         if not depth or not operands:
             return None
         self.inner.append(view.value)

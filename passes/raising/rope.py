@@ -35,7 +35,8 @@ class _Region(NamedTuple):
 
 def _joined_halves(view: View) -> tuple[View, View, bool] | None:
     """The pairs' first and second elements, if a concat joins them, and whether they alternate."""
-    op, (*outer, depth) = view.op(d.ConcatOp), view.shape
+    op = view.op(d.ConcatOp)
+    *outer, depth = view.shape
     if not op or not view.is_in_order or len(op.inputs) != 2 or depth % 2:
         return None
     first, second = map(d.shape_of, op.inputs)
@@ -47,16 +48,21 @@ def _joined_halves(view: View) -> tuple[View, View, bool] | None:
 
 def _split_region(first: View, second: View, interleaved: bool) -> _Region | None:
     """What the views are the pairs' first and second elements of."""
-    a, b = first.op(d.SliceOp), second.op(d.SliceOp)
+    a = first.op(d.SliceOp)
+    b = second.op(d.SliceOp)
     if not (a and b and first.is_in_order and second.is_in_order):
         return None
     if (a.input, a.sizes, a.steps) != (b.input, b.sizes, b.steps):
         return None
-    (*starts, start), (*sizes, size), (*steps, step) = a.starts.data, a.sizes.data, a.steps.data
+    *starts, start = a.starts.data
+    *sizes, size = a.sizes.data
+    *steps, step = a.steps.data
     if interleaved:
-        fits, gap = step == 2 or size == 1, 1
+        fits = step == 2 or size == 1
+        gap = 1
     else:
-        fits, gap = (step == 1 or size == 1) and size == first.shape[-1], size
+        fits = (step == 1 or size == 1) and size == first.shape[-1]
+        gap = size
     if not fits or set(steps) - {1} or b.starts.data != (*starts, start + gap):
         return None
     return _Region(a.input, a.starts.data, (*sizes, 2 * size))
@@ -110,7 +116,8 @@ class RaiseRopeOnHalves(Raising):
         halves = _joined_halves(View.of(op.result, shape))
         if not halves or d.dtype_of(op.result).kind != "f":
             return None
-        difference, total = halves[0].operands(d.SubOp), halves[1].operands(d.AddOp)
+        difference = halves[0].operands(d.SubOp)
+        total = halves[1].operands(d.AddOp)
         if not difference or not total:
             return None
         found = {frozenset(term.operands(d.MulOp)) for term in total}

@@ -96,7 +96,8 @@ def _without_nots(view: View, passed: list[SSAValue]) -> tuple[View, bool]:
     odd = False
     while negated := view.operands(d.LogicalNotOp):
         passed.append(view.value)
-        view, odd = negated[0], not odd
+        view = negated[0]
+        odd = not odd
     passed.append(view.value)
     return view, odd
 

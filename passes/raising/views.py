@@ -67,7 +67,8 @@ def _moved(axis: Axis, places: Axis) -> Axis | None:
         if not run.stride:
             result.append(run)
         for place, unit in zip(places, units, strict=True):
-            low, high = max(run.stride, unit), min(run.stride * run.size, unit * place.size)
+            low = max(run.stride, unit)
+            high = min(run.stride * run.size, unit * place.size)
             if low < high:
                 if high % low or low % unit or low % run.stride:
                     return None

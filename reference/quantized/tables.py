@@ -13,7 +13,8 @@ Function: TypeAlias = Callable[[Array], Array]
 
 _SEGMENTS = 512
 """Of a function of 16 bits, which is a straight line along each."""
-_LOWEST, _HIGHEST = -(2**15), 2**15 - 1
+_LOWEST = -(2**15)
+_HIGHEST = 2**15 - 1
 
 
 def saturated(steps: Array, result: Quantization) -> Array:

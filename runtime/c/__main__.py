@@ -11,7 +11,8 @@ from pathlib import Path
 
 def bundled_environment() -> dict[str, str]:
     """This process's, and what leads to those drivers, if there are any."""
-    spec, environment = find_spec("pyopencl"), dict(os.environ)
+    spec = find_spec("pyopencl")
+    environment = dict(os.environ)
     assert spec and spec.origin
     home = Path(spec.origin).parent
     if library := next(home.glob(".libs/libOpenCL*"), None):

@@ -89,7 +89,8 @@ class _Rows:
         )
 
     def dispatches(self) -> Iterator[str]:
-        program, interval = self.program, self.program.flush_interval
+        program = self.program
+        interval = self.program.flush_interval
         for index, each in enumerate(program.dispatches):
             yield self._launch(
                 program.kernels[each.kernel],
@@ -115,7 +116,8 @@ class _Rows:
             yield struct(kind="LAUNCH", dispatch=str(step))
 
     def _control(self, step: Control) -> list[str]:
-        first, second = list(self.steps(step.first)), list(self.steps(step.second))
+        first = list(self.steps(step.first))
+        second = list(self.steps(step.second))
         own = struct(
             kind=step.kind.upper(),
             memory=self.places.get(step.memory, -1),
@@ -136,7 +138,8 @@ class _Rows:
         return struct(kind="FROM_HOST", index=index, start=start)
 
     def host_step(self, step: HostStep) -> str:
-        boxes, scores = self.program.reads[step.boxes], self.program.reads[step.scores]
+        boxes = self.program.reads[step.boxes]
+        scores = self.program.reads[step.scores]
         _, box_count, class_count = scores.shape
         options = struct(
             box_count=box_count,
@@ -157,7 +160,9 @@ class _Rows:
 
     def define(self, definitions: Definitions, number: str) -> str:
         """Defines the program's own tables, and gives its row."""
-        program, places, flags = self.program, self.places, self.program.flags
+        program = self.program
+        places = self.places
+        flags = self.program.flags
 
         def table(element: str, name: str, rows: Sequence[str]) -> str:
             return definitions.array(element, f"{name}_{number}", rows)
@@ -172,7 +177,8 @@ class _Rows:
             kernel_count=len(labels),
             kernels=table("const char *", "LABELS", labels),
         )
-        dispatches, steps = [*self.dispatches()], [*self.steps(program.steps)]
+        dispatches = [*self.dispatches()]
+        steps = [*self.steps(program.steps)]
         host_steps = [*map(self.host_step, program.host_steps)]
         watches = [
             struct(

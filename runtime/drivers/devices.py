@@ -64,7 +64,8 @@ class Device:
     def __init__(self, handle: cl.Device, address: tuple[int, int]) -> None:
         """The address is the platform's index, and the device's within it."""
         name_unknown_cpu(handle)
-        self.handle, self.address = handle, address
+        self.handle = handle
+        self.address = address
         self.name = handle.name.strip()
         self.is_gpu = bool(handle.type & cl.device_type.GPU)
         self.is_cpu = bool(handle.type & cl.device_type.CPU) and not self.is_gpu

@@ -114,7 +114,8 @@ def read(
 
 def set_int(queue: cl.CommandQueue, buffer: cl.Buffer, value: int) -> Call:
     """The buffer's first. The driver copies the value at once, so nothing waits."""
-    handles, size = (c_void_p(queue.int_ptr), c_void_p(buffer.int_ptr)), c_size_t(4)
+    handles = (c_void_p(queue.int_ptr), c_void_p(buffer.int_ptr))
+    size = c_size_t(4)
     pattern = ctypes.byref(ctypes.c_int32(value))
     return _library.clEnqueueFillBuffer, (*handles, pattern, size, c_size_t(0), size, 0, None, None)
 

@@ -44,7 +44,8 @@ def _throughput(device: cl.Device) -> float:
 
 def merit(device: cl.Device) -> tuple[int, float, str, list[int]]:
     """Greater is better. Versions are compared only within one driver."""
-    kind, driver = _kind(device), device.platform.name
+    kind = _kind(device)
+    driver = device.platform.name
     # All of a machine's CPU devices are one processor, whatever their drivers make of it.
     speed = 1 if kind is _Kind.CPU else _throughput(device)
     version = [int(number) for number in re.findall(r"\d+", device.driver_version)]

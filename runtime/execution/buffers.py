@@ -19,7 +19,8 @@ class DeviceBuffer:
     def __init__(self, device: Device, size: int) -> None:
         if size > (most := device.handle.max_mem_alloc_size):
             raise DeviceError(f"a buffer of {size:,} bytes is larger than {device}'s {most:,}")
-        self.device, self.size = device, size
+        self.device = device
+        self.size = size
         self._arrays: dict[tuple[Shape, DType], DeviceArray] = {}
         with enqueue.device_errors():
             # OpenCL has no empty buffers.
@@ -53,7 +54,8 @@ class HostBuffer:
     """The same operations on a C-contiguous array that stays the caller's."""
 
     def __init__(self, array: Array) -> None:
-        self._bytes, self.size = array.reshape(-1).view(np.uint8), array.nbytes
+        self._bytes = array.reshape(-1).view(np.uint8)
+        self.size = array.nbytes
 
     def array(self, shape: Shape, dtype: DType) -> Array:
         return self._bytes[: math.prod(shape) * dtype.itemsize].view(dtype).reshape(shape)

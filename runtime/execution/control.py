@@ -17,7 +17,9 @@ class Sequencer:
     """Gives the index of each dispatch in its turn. The caller launches it before asking again."""
 
     def __init__(self, queue: cl.CommandQueue, memories: Sequence[cl.Buffer]) -> None:
-        self._queue, self._memories, self._queued = queue, memories, 0
+        self._queue = queue
+        self._memories = memories
+        self._queued = 0
         self._flag = ctypes.c_uint8()
 
     def follow(self, steps: Sequence[Step]) -> Iterator[int]:

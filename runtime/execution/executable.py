@@ -43,7 +43,8 @@ def checked_inputs(program: Program, given: Sequence[Any]) -> list[Any]:
     for index, (tensor, value) in enumerate(zip(program.inputs, given, strict=True)):
         is_array = isinstance(value, _ARRAYS)
         if not is_array and hasattr(value, "__array__"):
-            value, is_array = np.asarray(value), True
+            value = np.asarray(value)
+            is_array = True
         array = cast(Any, value)
         if not is_array or array.shape != tensor.shape or array.dtype != tensor.dtype:
             found = (
@@ -68,7 +69,9 @@ class Executable:
         may_give_up = any(join.groups > 1 for join in program.joins)
         if may_give_up and not program.repeatable and state.is_guarded:
             program = replace(program, joins=())  # Nobody would undo such a call.
-        self.program, self.device, self.state = program, device, state
+        self.program = program
+        self.device = device
+        self.state = state
         self.lock = self.state.lock
         check_needs(program, device)
         with enqueue.device_errors():
@@ -118,7 +121,8 @@ class Executable:
 
     def _borrow(self, array: DeviceArray, tensor: Tensor) -> Any:
         """The buffer to read a device array from."""
-        given, queue = cast(Any, array), self.device.queue
+        given = cast(Any, array)
+        queue = self.device.queue
         if given.context != queue.context or not given.flags.c_contiguous:
             raise InputError(
                 f"input {tensor.name!r} must be C-contiguous, and in model.queue's context"
@@ -147,7 +151,8 @@ class Executable:
     def _run_on_device(
         self, borrowed: dict[int, Any], into: OnDevice
     ) -> tuple[list[Any], Array | None]:
-        queue, reads = self.device.queue, self.program.reads
+        queue = self.device.queue
+        reads = self.program.reads
         if not self._returns_reads:
             outputs, raised = self._run(borrowed)
             return [cast(Any, pyopencl.array).to_device(queue, y) for y in outputs], raised
@@ -162,8 +167,10 @@ class Executable:
         """Gives the outputs and the flags."""
         self.launcher.replace_memories(borrowed)
         enqueue.perform(self.launcher.calls)
-        fetched, count = self.download(), len(self.program.reads)
-        reads, raised = fetched[:count], self._flags_in(fetched[count:])
+        fetched = self.download()
+        count = len(self.program.reads)
+        reads = fetched[:count]
+        raised = self._flags_in(fetched[count:])
         if self._returns_reads:
             return reads, raised
         for step in self.program.host_steps:

@@ -30,7 +30,8 @@ class AlarmError(PrecisionError):
 
     def __init__(self, alarms: Sequence[Alarm], outputs: list[Any]) -> None:
         super().__init__(alarms, outputs)
-        self.alarms, self.outputs = alarms, outputs
+        self.alarms = alarms
+        self.outputs = outputs
 
     def __str__(self) -> str:
         return str(self.alarms[0])
@@ -46,7 +47,8 @@ def has_suspect(raised: Array) -> bool:
 
 def alarms_in(raised: Array, flags: Flags, inputs: Sequence[Any]) -> list[Alarm]:
     records = raised.reshape(-1, RECORD_BYTES)
-    overflows, samples = records[:, 0] == ALARM, records[:, 1:]
+    overflows = records[:, 0] == ALARM
+    samples = records[:, 1:]
     is_mostly_faint = (samples == ALARM).sum(1) > (samples == MODEST).sum(1)
     vanishes = is_mostly_faint & ~(samples == NORMAL).any(1)
     sums = [index for index in flags.sums if overflows[index]]

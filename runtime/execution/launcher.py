@@ -44,7 +44,9 @@ class Launcher:
     """It builds the dispatches that a join stands for only once something asks for them."""
 
     def __init__(self, program: Program, device: Device, memories: Sequence[Any]) -> None:
-        self._program, self._device, self._memories = program, device, memories
+        self._program = program
+        self._device = device
+        self._memories = memories
         self._plain: dict[int, cl.Kernel] = {}
         self._joined: dict[Join, cl.Kernel] = {}
         self._replaced: Mapping[int, Any] = {}
@@ -62,7 +64,8 @@ class Launcher:
         """All that runs between the uploads and the download. A loop or a branch is one call."""
 
     def _build(self, indices: Iterable[int], joins: Sequence[Join] = ()) -> None:
-        program, memories = self._program, self._memories
+        program = self._program
+        memories = self._memories
         missing = {
             index: program.dispatches[index] for index in indices if index not in self._plain
         }

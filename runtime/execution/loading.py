@@ -99,7 +99,8 @@ def realigned(program: Program, alignment: int) -> Program:
     """The program with its views moved apart, for drivers such as Apple's that align to pages."""
     if alignment <= ALIGNMENT:
         return program
-    memories, shifts = list(program.memories), dict[int, int]()
+    memories = list(program.memories)
+    shifts = dict[int, int]()
     views = [(index, memory) for index, memory in enumerate(memories) if memory.kind == "view"]
     # A later view moves at least as far as an earlier one, so those that were apart stay apart.
     for index, view in sorted(views, key=lambda pair: pair[1].offset):

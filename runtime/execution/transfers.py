@@ -22,7 +22,8 @@ _WORTH_HALVING = 400 << 10
 """From here on, the first half of an input travels while the second is copied."""
 _LARGE = 6 << 20
 """Only for more than this do other threads wake soon enough to help with the copy."""
-_PIECES, _HELPERS = 8, 3
+_PIECES = 8
+_HELPERS = 3
 _WORTH_LENDING = 32 << 10
 _MOST_LENT = 3
 
@@ -52,16 +53,19 @@ class Upload:
     """Enqueues one input's transfer. The array must live until the queue is finished."""
 
     def __init__(self, device: Device, buffer: cl.Buffer, tensor: Tensor) -> None:
-        size, self._source = tensor.nbytes, ctypes.c_void_p()
+        size = tensor.nbytes
+        self._source = ctypes.c_void_p()
         self._whole = [enqueue.write(device.queue, buffer, 0, size, self._source)] if size else []
         self._pieces: list[_Piece] = []
         self._is_large = size > _LARGE
         if not device.is_cpu and (self._is_large or (size > _WORTH_STAGING and device.is_card)):
             pieces = _PIECES if self._is_large else 1 + (size > _WORTH_HALVING)
-            staging, length = _pinned(device, size), round_up(ceil_div(size, pieces), 64)
+            staging = _pinned(device, size)
+            length = round_up(ceil_div(size, pieces), 64)
             for start in range(0, size, length):
                 span = slice(start, start + length)
-                part, address = staging[span], ctypes.c_void_p(staging[span].ctypes.data)
+                part = staging[span]
+                address = ctypes.c_void_p(staging[span].ctypes.data)
                 write = enqueue.write(device.queue, buffer, start, part.size, address)
                 self._pieces.append((part, span, write))
 
@@ -72,7 +76,8 @@ class Upload:
             self._source.value = array.ctypes.data
             enqueue.perform(self._whole)
             return array
-        raw, pieces = array.reshape(-1).view(np.uint8), iter(self._pieces)
+        raw = array.reshape(-1).view(np.uint8)
+        pieces = iter(self._pieces)
         helpers = [_copiers().submit(_send, raw, pieces) for _ in range(_HELPERS * self._is_large)]
         try:
             _send(raw, pieces)
@@ -88,13 +93,16 @@ class Download:
     def __init__(
         self, device: Device, buffer: cl.Buffer, parts: Sequence[tuple[int, Tensor]]
     ) -> None:
-        self._device, self._buffer, self._start = device, buffer, min(at for at, _ in parts)
+        self._device = device
+        self._buffer = buffer
+        self._start = min(at for at, _ in parts)
         self._size = max(at + tensor.nbytes for at, tensor in parts) - self._start
         self._parts = [(tensor.shape, tensor.dtype, at - self._start) for at, tensor in parts]
         self._finish = enqueue.finish(device.queue)
         self._staging = _pinned(device, self._size) if self._size < _WORTH_LENDING else None
         if self._staging is not None:
-            self._calls, self._views = self._calls_for(self._staging), self._views_of(self._staging)
+            self._calls = self._calls_for(self._staging)
+            self._views = self._views_of(self._staging)
         self._idle: list[Array] = []
         self._unmade = 0 if device.is_cpu else _MOST_LENT
 

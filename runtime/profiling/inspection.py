@@ -70,7 +70,8 @@ def profile(executable: Executable, inputs: Sequence[Array], runs: int) -> Profi
 
 
 def _profile(executable: Executable, inputs: Sequence[Array], runs: int) -> Profile:
-    queue, rows = timed_queue(executable.device), list[list[float]]()
+    queue = timed_queue(executable.device)
+    rows = list[list[float]]()
     events: list[tuple[int, Any]] = []
     for _ in range(runs + 1):
         start = time.perf_counter()

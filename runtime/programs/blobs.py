@@ -39,7 +39,8 @@ class Blob:
     _live: ClassVar[WeakValueDictionary[str, Blob]] = WeakValueDictionary()
 
     def __init__(self, data: bytes | memoryview, digest: str) -> None:
-        self.data, self.digest = data, digest
+        self.data = data
+        self.digest = digest
         self.buffers: dict[object, Any] = {}
         """By device, and by whether it was read as scaled data."""
 

@@ -185,10 +185,8 @@ class Checker:
     def _walk(self, inputs: Sequence[Array]) -> _Walk:
         """Each kernel is judged on the device's own operands, so no error is passed on to it."""
         arguments, ops, results = _parts(self._graph)
-        walk, executable = (
-            _Walk(dict(zip(arguments, inputs, strict=True))),
-            executable_of(self.model),
-        )
+        walk = _Walk(dict(zip(arguments, inputs, strict=True)))
+        executable = executable_of(self.model)
         completing = (i for i, each in enumerate(executable.program.dispatches) if each.window)
         numbers = dict(zip(self._launched, completing, strict=True))
 
@@ -249,23 +247,24 @@ class Checker:
 
     def check(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> Verdict:
         """`outputs` are those of an ordinary call."""
-        expected, limit = _reference(self._original, inputs), LIMITS[self._precision]
-        rows, all_agree = [["output", "relative error", "largest gap", f"within {limit:g}"]], True
+        expected = _reference(self._original, inputs)
+        limit = LIMITS[self._precision]
+        rows = [["output", "relative error", "largest gap", f"within {limit:g}"]]
+        all_agree = True
         results = _parts(self._original)[2]
         for tensor, result, array, exact in zip(
             self.model.outputs, results, outputs, expected, strict=True
         ):
-            error, gap = (
-                relative_error(array, exact, tensor.port.zero_point),
-                distances(array, exact),
-            )
+            error = relative_error(array, exact, tensor.port.zero_point)
+            gap = distances(array, exact)
             agrees = error <= (0 if result in self._exact else limit)
             all_agree &= agrees
             mark = "yes" if agrees else "no"
             if result in self._exact:
                 mark = "equal" if agrees else _UNEQUAL
             rows.append([tensor_text(tensor), f"{error:.1e}", f"{gap.max(initial=0):.2g}", mark])
-        lines, walk = [table_text(rows, (1, 2))], self._walk(inputs)
+        lines = [table_text(rows, (1, 2))]
+        walk = self._walk(inputs)
         if walk.wrong:
             return Verdict(False, lines + walk.wrong.lines(), walk.wrong)
         if any(distances(a, b).any() for a, b in zip(outputs, walk.outputs, strict=True)):
@@ -275,5 +274,6 @@ class Checker:
         lines.append(f"every kernel agrees with the reference on its own inputs ({kernels})")
         passed, causes = (True, []) if all_agree else self._explain(inputs, expected, walk)
         if any(row[-1] == _UNEQUAL for row in rows):
-            passed, causes = False, [*causes, "a quantised output must have the reference's bits"]
+            passed = False
+            causes = [*causes, "a quantised output must have the reference's bits"]
         return Verdict(passed, lines + causes)

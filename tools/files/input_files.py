@@ -121,7 +121,8 @@ def _in_order(arrays: dict[str, Array], tensors: Sequence[Tensor], path: Path) -
 
 
 def _quantized(reals: Array, tensor: Tensor, path: Path) -> Array:
-    limits, port = np.iinfo(tensor.dtype), tensor.port
+    limits = np.iinfo(tensor.dtype)
+    port = tensor.port
     with np.errstate(over="ignore"):
         steps = np.rint(reals.astype(np.float64) / port.scale) + port.zero_point
     # A range such as -1 to 1 commonly ends one step past the grid, which is no mistake.
@@ -144,7 +145,8 @@ def _fitted(array: Array, tensor: Tensor, path: Path) -> Array:
         raise InputError(f"{misfit}. --input-shape resizes a .tflite model")
     if array.dtype.kind not in "fiub":
         raise InputError(misfit)
-    array, has_floats = array.reshape(tensor.shape), array.dtype.kind == "f"
+    array = array.reshape(tensor.shape)
+    has_floats = array.dtype.kind == "f"
     if has_floats and is_quantized(tensor):
         return _quantized(array, tensor, path)
     with np.errstate(all="ignore"):

@@ -72,7 +72,8 @@ def _write_png(
         listed = ", ".join(map(tensor_text, tensors))
         raise UsageError(f"no output has the shape of a picture ({listed}); use a .npz")
     index = max(layouts, key=lambda i: min(layouts[i].height, layouts[i].width))
-    array, tensor = arrays[index], tensors[index]
+    array = arrays[index]
+    tensor = tensors[index]
     picture, legend = to_picture(
         real_values(array, tensor) if span else array, layouts[index], span
     )

@@ -49,7 +49,8 @@ def _times(
     call: Callable[[], object], runs: int, min_secs: float, arguments: argparse.Namespace
 ) -> list[float]:
     """In milliseconds."""
-    times, begun = list[float](), time.perf_counter()
+    times = list[float]()
+    begun = time.perf_counter()
     while len(times) < runs or _since(begun) < 1000 * min_secs:
         if arguments.run_delay > 0:
             time.sleep(arguments.run_delay)
@@ -131,7 +132,9 @@ def run(argv: Sequence[str]) -> int:
     start = time.perf_counter()
     arguments.device = _device(arguments)
     model = compile_as_asked(arguments.graph, arguments)
-    init, program, times = _since(start), executable_of(model).program, None
+    init = _since(start)
+    program = executable_of(model).program
+    times = None
     inputs = input_values(program, arguments)
     record: Record = {
         "model": str(arguments.graph),

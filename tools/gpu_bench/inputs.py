@@ -48,7 +48,8 @@ def input_shapes(arguments: argparse.Namespace) -> list[Shape] | None:
 
 
 def _uniform(tensor: Tensor, low: int, high: int) -> Array:
-    rng, dtype = np.random.default_rng(0), tensor.dtype
+    rng = np.random.default_rng(0)
+    dtype = tensor.dtype
     if dtype.kind == "f":
         return np.asarray(rng.uniform(low, high, tensor.shape), dtype)
     return np.asarray(rng.integers(low, high, tensor.shape, dtype, endpoint=True))
@@ -72,7 +73,8 @@ def value_files(arguments: argparse.Namespace) -> list[tuple[str, Path]]:
 
 def input_values(program: Program, arguments: argparse.Namespace) -> list[Array]:
     """Seeded random values, except where a range or a file is given."""
-    arrays, ports = sample_inputs(program), [tensor.port for tensor in program.inputs]
+    arrays = sample_inputs(program)
+    ports = [tensor.port for tensor in program.inputs]
     # Colons part the entries, but a name such as `x:0` may hold one too.
     ranges: str = arguments.input_layer_value_range or ""
     for entry in filter(None, re.split(r"([^,]*,[^,]*,[^,:]*):?", ranges)):

@@ -11,7 +11,8 @@ def check_expectations(data: bytes, name: str, found: str, expect_all: bool) -> 
     """Raise `CompileError` on a mismatch. `found` is the error's first line, or empty for none."""
     expectations = list(_EXPECTED_ERROR.finditer(data))
     for match in expectations:
-        line, text = data.count(b"\n", 0, match.start()) + 1, match[2].decode(errors="replace")
+        line = data.count(b"\n", 0, match.start()) + 1
+        text = match[2].decode(errors="replace")
         offset = (match[1] or b"0").replace(b"below", b"1").replace(b"above", b"-1")
         if not found.startswith(f"{name}:{line + int(offset)}:") or text not in found:
             instead = f"got: {found}" if found else "there was none"

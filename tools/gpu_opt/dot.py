@@ -72,7 +72,8 @@ class _Drawing:
     def draw(self, op: Operation, indent: str) -> Iterator[str]:
         if isinstance(op, FusedOp):
             self.frames += 1
-            label, colour = _label(_kernel(op) or "fused"), "#eef2f7" if op.stages else "#cfe2ff"
+            label = _label(_kernel(op) or "fused")
+            colour = "#eef2f7" if op.stages else "#cfe2ff"
             yield f"{indent}subgraph cluster{self.frames} {{"
             yield f'{indent}  graph [{label}, style=filled, fillcolor="{colour}"];'
             for member in op.stages or op.ops:
@@ -90,7 +91,8 @@ class _Drawing:
         for value in dict.fromkeys(value for inner in op.walk() for value in inner.operands):
             self.connect(value, node)
         self.nodes.update(dict.fromkeys(op.results, node))
-        name, results = name_of(op).removeprefix("tflgpu."), map(_type, op.results)
+        name = name_of(op).removeprefix("tflgpu.")
+        results = map(_type, op.results)
         return f"{node} [{_label(name, _kernel(op), tensor_name(op), *constants, *results)}];"
 
     def connect(self, value: SSAValue, node: str) -> None:

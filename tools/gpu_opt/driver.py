@@ -119,11 +119,13 @@ def _output(name: str) -> Generator[TextIO]:
 def _read(arguments: argparse.Namespace) -> tuple[str, list[_Data]]:
     """The input's name, and its parts."""
     if arguments.file != "-":
-        name, data = arguments.file, read_file(arguments.file)
+        name = arguments.file
+        data = read_file(arguments.file)
     elif sys.stdin.isatty():
         raise UsageError("name a .tflite or .mlir file, or pipe one in (see gpu-opt --help)")
     else:
-        name, data = "<stdin>", sys.stdin.buffer.read()
+        name = "<stdin>"
+        data = sys.stdin.buffer.read()
     if not arguments.split_input_file:
         return name, [data]
     if not is_text(data, name):
@@ -146,7 +148,8 @@ def _load(
     arguments: argparse.Namespace,
     companions: Companions | None = None,
 ) -> ModuleOp:
-    shapes, signature = arguments.input_shapes, arguments.signature
+    shapes = arguments.input_shapes
+    signature = arguments.signature
     if passes and isinstance(passes[0], PartitionPass) and not is_text(data, name):
         if signature is not None:
             raise UsageError("--partition splits all signatures, so it takes no --signature")

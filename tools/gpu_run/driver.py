@@ -93,7 +93,8 @@ def _files_written(arguments: argparse.Namespace) -> list[Path]:
 def print_devices() -> None:
     best = select_device()
     for index, device in enumerate(list_devices()):
-        print(f"{index}: {device}, target {target_of(device)}{', the default' * (device is best)}")
+        note = ", the default" if device is best else ""
+        print(f"{index}: {device}, target {target_of(device)}{note}")
         # Only a precision in halves puts matrix instructions to their trial.
         options = compiler_for(device, None, "f16").options() | {"precision": "f32"}
         listed = ",".join(f"{name}={value}" for name, value in options.items())
@@ -102,7 +103,8 @@ def print_devices() -> None:
 
 def _compile(arguments: argparse.Namespace) -> tuple[CompiledModel, Checker | None]:
     print(f"device: {device_to_compile_for(arguments.device)}", flush=True)
-    start, checker = time.perf_counter(), None
+    start = time.perf_counter()
+    checker = None
     if arguments.check:
         module = load_module(arguments.model, arguments.input_shapes, arguments.signature)
         options = arguments.device, arguments.target, arguments.precision
@@ -176,8 +178,10 @@ def _profile(
     arguments: argparse.Namespace,
 ) -> dict[Path, str]:
     """Says what each file that it wrote holds."""
-    executable, contents = executable_of(model), dict[Path, str]()
-    program, times = executable.program, profile(executable, inputs, runs)
+    executable = executable_of(model)
+    contents = dict[Path, str]()
+    program = executable.program
+    times = profile(executable, inputs, runs)
     if arguments.profile:
         print(profile_text(program, times))
     if path := arguments.trace:

@@ -35,9 +35,14 @@ class KernelRow(NamedTuple):
         ]
 
 
+def _repeats_text(launches: int) -> str:
+    return "" if launches == 1 else f" ({launches} launches)"
+
+
 def kernel_rows(program: Program, profile: Profile) -> list[KernelRow]:
     """In the order of launch. A kernel in a loop has the time of all its launches."""
-    total, launches = max(sum(profile.kernels), _SHORTEST), Counter(profile.order)
+    total = max(sum(profile.kernels), _SHORTEST)
+    launches = Counter(profile.order)
     return [
         KernelRow(
             number,
@@ -46,7 +51,7 @@ def kernel_rows(program: Program, profile: Profile) -> list[KernelRow]:
             launches[number] * dispatch.flops / max(time, _SHORTEST) / 1000,
             launches[number] * dispatch.traffic / max(time, _SHORTEST) / 1000,
             dispatch.choice.replace(" = ", "=").replace(",", ""),
-            ops_text(dispatch.covers) + f" ({launches[number]} launches)" * (launches[number] != 1),
+            ops_text(dispatch.covers) + _repeats_text(launches[number]),
             "x".join(map(str, dispatch.shape)),
             result_name(dispatch),
         )

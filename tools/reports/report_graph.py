@@ -13,7 +13,11 @@ from ...runtime.programs.program import Program
 from .profile_table import KernelRow
 from .wording import tensor_text
 
-_WIDTH, _PADDING, _LINE, _GAP, _LANE = 880, 8, 22, 14, 9
+_WIDTH = 880
+_PADDING = 8
+_LINE = 22
+_GAP = 14
+_LANE = 9
 _CHARACTER = 7.3
 """The width of one, in the page's monospaced font."""
 _LONGEST_TITLE = 100
@@ -73,7 +77,8 @@ def edges(program: Program) -> set[tuple[int, int]]:
 def _lanes(long_edges: Sequence[tuple[int, int]]) -> dict[int, int]:
     """A lane for each source, which its edges share. The shortest get the inner ones."""
     ends = dict(sorted(long_edges))
-    taken, lanes = defaultdict[int, set[int]](set), dict[int, int]()
+    taken = defaultdict[int, set[int]](set)
+    lanes = dict[int, int]()
     for source in sorted(ends, key=lambda source: ends[source] - source):
         passed = range(source, ends[source])
         busy = set[int]().union(*(taken[node] for node in passed))
@@ -85,27 +90,33 @@ def _lanes(long_edges: Sequence[tuple[int, int]]) -> dict[int, int]:
 
 def _box(node: _Node) -> tuple[str, int]:
     """Drawn at the origin, and its height."""
-    title = node.title[:_LONGEST_TITLE] + "…" * (len(node.title) > _LONGEST_TITLE)
+    title = node.title[:_LONGEST_TITLE]
+    if title != node.title:
+        title += "…"
     parts = [
         f"<title>{escape(node.tooltip or node.title)}</title>",
         f'<text x="{_PADDING}" y="16">{escape(title)}</text>',
         f'<text x="{_WIDTH - _PADDING}" y="16" text-anchor="end">{node.time}</text>',
     ]
-    x, y = _WIDTH, 0
+    x = _WIDTH
+    y = 0
     for op in node.ops:
         width = round(len(op) * _CHARACTER) + _PADDING
         if x + width > _WIDTH - _PADDING:
-            x, y = _PADDING, y + _LINE
+            x = _PADDING
+            y = y + _LINE
         parts.append(f'<rect class="op" x="{x}" y="{y + 1}" width="{width}" height="18" rx="9"/>')
         parts.append(f'<text x="{x + _PADDING // 2}" y="{y + 14}">{escape(op)}</text>')
         x += width + 4
-    kind, height = "fused" if len(node.ops) > 1 else "lone", y + _LINE + 2
+    kind = "fused" if len(node.ops) > 1 else "lone"
+    height = y + _LINE + 2
     frame = f'<rect class="{kind}" width="{_WIDTH}" height="{height}" rx="4" fill="{node.colour}"/>'
     return f"<a {node.link}>{frame}{''.join(parts)}</a>", height
 
 
 def graph_svg(program: Program, rows: Sequence[KernelRow]) -> str:
-    boxes, links = [_box(node) for node in _nodes(program, rows)], sorted(edges(program))
+    boxes = [_box(node) for node in _nodes(program, rows)]
+    links = sorted(edges(program))
     tops = list(accumulate((height + _GAP for _, height in boxes), initial=2))
     lanes = _lanes([(source, user) for source, user in links if user > source + 1])
     left = _LANE * (max(lanes.values(), default=0) + 3)

@@ -8,7 +8,11 @@ from ...lowering.memory.arena import Lifetime, peak_live
 from ...runtime.programs.program import Program
 from .wording import result_name, size_text
 
-_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 900, 320, 80, 10, 26
+_WIDTH = 900
+_HEIGHT = 320
+_LEFT = 80
+_TOP = 10
+_BOTTOM = 26
 _TICKS = 4
 
 
@@ -23,18 +27,22 @@ class Block:
 
 def _offsets(program: Program) -> dict[int, int]:
     """Of the arena's views, and of the images as if they lay above it."""
-    memories, offsets = program.memories, dict[int, int]()
+    memories = program.memories
+    offsets = dict[int, int]()
     top = sum(memory.size for memory in memories if memory.kind == "arena")
     for index, memory in enumerate(memories):
         if memory.kind == "view" and memories[memory.parent].kind == "arena":
             offsets[index] = memory.offset
         elif memory.kind == "image":
-            offsets[index], top = top, top + memory.size
+            offsets[index] = top
+            top = top + memory.size
     return offsets
 
 
 def blocks(program: Program) -> list[Block]:
-    offsets, found, current = _offsets(program), list[Block](), dict[int, Block]()
+    offsets = _offsets(program)
+    found = list[Block]()
+    current = dict[int, Block]()
     for step, dispatch in enumerate(program.dispatches):
         written = dispatch.arguments[-1]
         memory = program.memories[written]
@@ -50,7 +58,8 @@ def blocks(program: Program) -> list[Block]:
 
 def _axes(total: int, steps: int) -> Iterator[str]:
     for tick in range(_TICKS + 1):
-        y, size = _TOP + _HEIGHT - _HEIGHT * tick // _TICKS, size_text(total * tick / _TICKS)
+        y = _TOP + _HEIGHT - _HEIGHT * tick // _TICKS
+        size = size_text(total * tick / _TICKS)
         yield f'<path class="rule" d="M{_LEFT} {y}h{_WIDTH}"/>'
         yield f'<text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{size}</text>'
     for step in range(0, steps, steps // 20 + 1):
@@ -59,12 +68,17 @@ def _axes(total: int, steps: int) -> Iterator[str]:
 
 
 def memory_svg(program: Program) -> str:
-    planned, total, steps = blocks(program), program.arena_bytes, len(program.dispatches)
+    planned = blocks(program)
+    total = program.arena_bytes
+    steps = len(program.dispatches)
     if not planned:
         return "<p>No tensor is stored between kernels.</p>"
-    parts, across, up = list(_axes(total, steps)), _WIDTH / steps, _HEIGHT / total
+    parts = list(_axes(total, steps))
+    across = _WIDTH / steps
+    up = _HEIGHT / total
     for block in planned:
-        x, width = _LEFT + block.first * across, (block.last - block.first + 1) * across
+        x = _LEFT + block.first * across
+        width = (block.last - block.first + 1) * across
         y = _TOP + _HEIGHT - (block.offset + block.size) * up
         parts.append(
             f'<a href="#launch{block.first}"><rect class="block" x="{x:.1f}" y="{y:.1f}" '

@@ -7,7 +7,8 @@ from ...runtime.profiling.inspection import Profile
 from ...runtime.programs.program import Program
 from .wording import ops_text
 
-_TRANSFERS, _KERNELS = 0, 1
+_TRANSFERS = 0
+_KERNELS = 1
 
 
 def _span(name: str, track: int, start: float, length: float, **details: Any) -> dict[str, Any]:

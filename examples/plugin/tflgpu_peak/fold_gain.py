@@ -14,7 +14,8 @@ from .dialect import NormalizeOp
 class FoldGain(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: MulOp, rewriter: PatternRewriter, /) -> None:
-        normalize, factor = producer(op.lhs, NormalizeOp), cheap_constant(op.rhs)
+        normalize = producer(op.lhs, NormalizeOp)
+        factor = cheap_constant(op.rhs)
         if normalize is None or factor is None:
             return
         if shape_of(op.rhs):

@@ -56,7 +56,8 @@ class PeakNormalize(Kernel):
         return {"lanes": 1, "threads": group_size_for(site)}
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        op, threads = site.anchor, sizes["threads"]
+        op = site.anchor
+        threads = sizes["threads"]
         assert isinstance(op, NormalizeOp)
         code.define(THREADS=threads, GAIN=float_literal(op.gain.value), **site.bhwc.defines("DST"))
         code.define(input=code.reader(op.input, 1), store=code.store(site, 1))

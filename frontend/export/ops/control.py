@@ -40,7 +40,8 @@ def _loop(
     test: Callable[[_Run, _Values], SSAValue],
     step: Callable[[_Run, _Values], _Values],
 ) -> _Values:
-    captured, count = _captured(out.op), len(initial)
+    captured = _captured(out.op)
+    count = len(initial)
     inputs = [*initial, *captured]
 
     def within(arguments: _Values) -> tuple[_Run, _Values]:
@@ -71,7 +72,8 @@ def repeat(op: RepeatOp, out: Writer) -> _Values:
 @writes(scf.WhileOp, types=None)
 def while_(op: scf.WhileOp, out: Writer) -> _Values:
     """TFLite's test hands nothing on. What MLIR's computes for the body, the body does again."""
-    before, after = op.before_region.block, op.after_region.block
+    before = op.before_region.block
+    after = op.after_region.block
     final = _loop(
         out,
         op.operands,

@@ -145,7 +145,8 @@ def clamp(op: d.ClampOp, out: Writer) -> SSAValue:
 
 @writes(d.PreluOp)
 def prelu(op: d.PreluOp, out: Writer) -> SSAValue:
-    x, slope = out.broadcast(op.lhs, d.shape_of(op.result)), d.constant_value(op.rhs)
+    x = out.broadcast(op.lhs, d.shape_of(op.result))
+    slope = d.constant_value(op.rhs)
     if slope is not None and slope.size == 1 and slope.dtype.kind == "f":
         return out.builtin("LEAKY_RELU", x, alpha=slope.item())
     return broadcasting(out, "PRELU", x, op.rhs)
@@ -175,7 +176,8 @@ def quantize(op: d.QuantizeOp, out: Writer) -> SSAValue:
 
 @writes(d.DequantizeOp, types=None)
 def dequantize(op: d.DequantizeOp, out: Writer) -> SSAValue:
-    grid, dtype = Grid(op.scale.value, op.zero_point.data), d.dtype_of(op.input)
+    grid = Grid(op.scale.value, op.zero_point.data)
+    dtype = d.dtype_of(op.input)
     fits = np.iinfo(dtype).min <= grid.zero_point <= np.iinfo(dtype).max
     if dtype.itemsize == 1 and fits:
         return out.builtin("DEQUANTIZE", out.on_grid(op.input, grid))

@@ -17,14 +17,16 @@ from ..operator import OperatorOp
 from ..tables import TYPE_CODES
 from ..writer import Input, Writer, refuses, writes
 
-SAME, VALID = 0, 1
+SAME = 0
+VALID = 1
 _MOST_BATCH_AXES = 3
 _BIAS_TYPES = {"int8": np.int32, "uint8": np.int32, "int16": np.int64}
 
 
 def padded(out: Writer, x: SSAValue, pads: Sequence[int], fill: float = 0) -> SSAValue:
     top, left, bottom, right = pads
-    before, after = (0, top, left, 0), (0, bottom, right, 0)
+    before = (0, top, left, 0)
+    after = (0, bottom, right, 0)
     return out.add(d.PadOp(x, before, after, fill=fill)) if any(pads) else x
 
 
@@ -79,9 +81,12 @@ def _product(
 
 @writes(d.Conv2DOp, d.DepthwiseConv2DOp)
 def convolution(op: d.Conv2DOp | d.DepthwiseConv2DOp, out: Writer) -> SSAValue:
-    x, strides, dilations = op.input, op.strides.data, op.dilations.data
+    x = op.input
+    strides = op.strides.data
+    dilations = op.dilations.data
     if (mode := padding_mode(x, op.dilated_window, strides, op.pads.data)) is None:
-        x, mode = padded(out, x, op.pads.data), VALID
+        x = padded(out, x, op.pads.data)
+        mode = VALID
     options = window_options(mode, strides)
     options |= {"dilation_h_factor": dilations[0], "dilation_w_factor": dilations[1]}
     if isinstance(op, d.Conv2DOp):
@@ -101,7 +106,9 @@ refuses(
 
 @writes(d.TransposeConv2DOp)
 def transpose_convolution(op: d.TransposeConv2DOp, out: Writer) -> SSAValue:
-    shape, source, strides = d.shape_of(op.result), d.shape_of(op.input)[1:3], op.strides.data
+    shape = d.shape_of(op.result)
+    source = d.shape_of(op.input)[1:3]
+    strides = op.strides.data
 
     def write(mode: int, shape: Shape, bias: SSAValue | None) -> SSAValue:
         inputs = [shape, op.weights, op.input, *([bias] if bias else [])]
@@ -132,7 +139,8 @@ def fully_connected(op: d.WeightedOp, out: Writer) -> SSAValue:
 
 
 def _without_adjoint(x: SSAValue) -> tuple[SSAValue, bool]:
-    rank, op = len(d.shape_of(x)), x.owner
+    rank = len(d.shape_of(x))
+    op = x.owner
     swapped = (*range(rank - 2), rank - 1, rank - 2)
     if isinstance(op, d.TransposeOp) and op.permutation.data == swapped:
         return op.input, True

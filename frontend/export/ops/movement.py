@@ -58,7 +58,8 @@ def _axis_by_axis(
     """`change` gets the tensor with all axes before that one merged, and all those after it."""
     for axis, size in enumerate(result):
         shape = d.shape_of(x)
-        ahead, behind = shape[:axis], shape[axis + 1 :]
+        ahead = shape[:axis]
+        behind = shape[axis + 1 :]
         x = out.reshape(x, (math.prod(ahead), shape[axis], math.prod(behind)))
         x = out.reshape(change(x, axis), (*ahead, size, *behind))
     return x
@@ -66,7 +67,10 @@ def _axis_by_axis(
 
 @writes(d.SliceOp, types=_ANY)
 def slice_(op: d.SliceOp, out: Writer) -> SSAValue:
-    x, starts, sizes, steps = op.input, op.starts.data, op.sizes.data, op.steps.data
+    x = op.input
+    starts = op.starts.data
+    sizes = op.sizes.data
+    steps = op.steps.data
     taken = [range(i, i + n * step, step) for i, n, step in zip(starts, sizes, steps, strict=True)]
     if not 0 < len(taken) <= _MOST_AXES:
         return _axis_by_axis(out, x, sizes, lambda x, axis: out.slice_axis(x, 1, taken[axis]))
@@ -80,8 +84,11 @@ def slice_(op: d.SliceOp, out: Writer) -> SSAValue:
 
 @writes(d.PadOp, types=NUMBERS)
 def pad(op: d.PadOp, out: Writer) -> SSAValue:
-    x, mode, fill = op.input, op.mode.data, op.fill.value
-    before, after = op.before.data, op.after.data
+    x = op.input
+    mode = op.mode.data
+    fill = op.fill.value
+    before = op.before.data
+    after = op.after.data
 
     def one_axis(x: SSAValue, axis: int) -> SSAValue:
         amounts = (0, before[axis], 0), (0, after[axis], 0)
@@ -102,8 +109,13 @@ def pad(op: d.PadOp, out: Writer) -> SSAValue:
 @writes(d.GatherOp, types=None)
 def gather(op: d.GatherOp, out: Writer) -> SSAValue:
     """LiteRT fails on an index that is out of range at run time, where the op gives zeros."""
-    x, axis, batch, source = op.input, op.axis.data, op.batch_dims.data, d.shape_of(op.input)
-    known, indices, dtype = d.constant_value(op.indices), op.indices, d.dtype_of(x)
+    x = op.input
+    axis = op.axis.data
+    batch = op.batch_dims.data
+    source = d.shape_of(op.input)
+    known = d.constant_value(op.indices)
+    indices = op.indices
+    dtype = d.dtype_of(x)
     if known is not None and not 0 <= known.min() <= known.max() < source[axis]:
         # An entry of zeros goes behind the others.
         x = out.pad(x, [0] * len(source), [int(i == axis) for i in range(len(source))])

@@ -32,7 +32,8 @@ def top_k(op: TopKOp, out: Writer) -> Sequence[SSAValue]:
 @writes(NonMaxSuppressionOp)
 def non_max_suppression(op: NonMaxSuppressionOp, out: Writer) -> Sequence[SSAValue]:
     """One operator for each row of scores."""
-    (rows, boxes), limit = d.shape_of(op.scores), op.limit.data
+    rows, boxes = d.shape_of(op.scores)
+    limit = op.limit.data
     settings = [limit, op.iou_threshold, op.score_threshold, op.sigma]
     types = [d.tensor_type([limit], np.int32), d.tensor_type([limit]), d.tensor_type([], np.int32)]
 
@@ -47,7 +48,8 @@ def non_max_suppression(op: NonMaxSuppressionOp, out: Writer) -> Sequence[SSAVal
 @writes(d.SuppressOp)
 def suppress(op: d.SuppressOp, out: Writer) -> Sequence[SSAValue]:
     """The custom op decodes its boxes itself, so they are encoded against a unit anchor."""
-    options, (_, boxes, classes) = op.options, d.shape_of(op.scores)
+    options = op.options
+    _, boxes, classes = d.shape_of(op.scores)
     low, high = (out.slice_axis(op.boxes, 2, range(i, i + 2)) for i in (0, 2))
     centre = out.add(d.MulOp(out.add(d.AddOp(low, high)), out.like(0.5, low)))
     encoded = out.concat([centre, out.add(d.LogOp(out.add(d.SubOp(high, low))))], 2)
@@ -62,14 +64,17 @@ def suppress(op: d.SuppressOp, out: Writer) -> Sequence[SSAValue]:
         "num_classes": classes,
         **dict.fromkeys(("y_scale", "x_scale", "h_scale", "w_scale"), 1.0),
     }
-    inputs, packed = (encoded, op.scores, anchors), bytes(_flexbuffers.Dumps(settings))
+    inputs = (encoded, op.scores, anchors)
+    packed = bytes(_flexbuffers.Dumps(settings))
     return out.custom("TFLite_Detection_PostProcess", *inputs, options=packed)
 
 
 @writes(ScatterOp, types=None)
 def scatter(op: ScatterOp, out: Writer) -> SSAValue:
-    rows, count = d.shape_of(op.input)[0], d.shape_of(op.indices)[0]
-    dtype, combine = d.dtype_of(op.input), op.combine.data
+    rows = d.shape_of(op.input)[0]
+    count = d.shape_of(op.indices)[0]
+    dtype = d.dtype_of(op.input)
+    combine = op.combine.data
     wide = np.dtype(np.float32 if dtype.kind == "f" else np.int32)
     if combine != "replace" and not np.can_cast(dtype, wide):
         raise Unsupported(f"LiteRT has it only for float32 and int32, not for {dtype}")

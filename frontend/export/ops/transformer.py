@@ -14,7 +14,8 @@ from ..writer import Writer, refuses, writes
 
 @writes(d.RmsNormOp, d.LayerNormOp)
 def norm(op: d.NormOp, out: Writer) -> SSAValue:
-    x, last = op.input, [len(d.shape_of(op.input)) - 1]
+    x = op.input
+    last = [len(d.shape_of(op.input)) - 1]
     if isinstance(op, d.LayerNormOp):
         x = out.add(d.SubOp(x, out.add(d.MeanOp(x, last))))
     variance = out.add(d.MeanOp(out.add(d.MulOp(x, x)), last))
@@ -26,7 +27,8 @@ def norm(op: d.NormOp, out: Writer) -> SSAValue:
 @writes(d.RopeOp)
 def rope(op: d.RopeOp, out: Writer) -> SSAValue:
     shape = d.shape_of(op.input)
-    half, is_interleaved = shape[-1] // 2, op.interleaved.data
+    half = shape[-1] // 2
+    is_interleaved = op.interleaved.data
 
     def pairs(x: SSAValue) -> list[SSAValue]:
         if d.shape_of(x)[-1] == half:
@@ -37,7 +39,9 @@ def rope(op: d.RopeOp, out: Writer) -> SSAValue:
         )
         return [out.slice_axis(x, len(shape) - 1, part) for part in parts]
 
-    (a, b), cos, sin = pairs(op.input), pairs(op.cos), pairs(op.sin)
+    a, b = pairs(op.input)
+    cos = pairs(op.cos)
+    sin = pairs(op.sin)
     turned = [
         out.add(d.SubOp(out.add(d.MulOp(a, cos[0])), out.add(d.MulOp(b, sin[0])))),
         out.add(d.AddOp(out.add(d.MulOp(b, cos[1])), out.add(d.MulOp(a, sin[1])))),
@@ -49,7 +53,8 @@ def rope(op: d.RopeOp, out: Writer) -> SSAValue:
 
 
 def _permuted(out: Writer, x: SSAValue, axes: str, wanted: str) -> SSAValue:
-    order, shape = [axes.index(axis) for axis in wanted], d.shape_of(x)
+    order = [axes.index(axis) for axis in wanted]
+    shape = d.shape_of(x)
     if (moved := [axis for axis in order if shape[axis] > 1]) == sorted(moved):
         return out.reshape(x, [shape[axis] for axis in order])
     return out.transpose(x, order)
@@ -64,7 +69,8 @@ def _matrices(out: Writer, x: SSAValue, axes: str, wanted: str) -> SSAValue:
 
 @writes(d.AttentionOp, types=("float32", "bool", "int32"))
 def attention(op: d.AttentionOp, out: Writer) -> SSAValue:
-    (batch, time, heads, depth), key = op.query_shape, op.key_shape
+    batch, time, heads, depth = op.query_shape
+    key = op.key_shape
     # The query heads that share a key head become more rows of one product.
     rows = (batch, key.heads, heads // key.heads * time)
     query = out.reshape(_permuted(out, op.query, "bthd", "bhtd"), (*rows, depth))

@@ -14,22 +14,28 @@ from ...tflite.model import Unsupported
 from ..writer import FLOATS, Writer, writes
 from .layers import VALID, padded, padding_mode, window_options
 
-_ARGMAX, _UNPOOL = "MaxPoolingWithArgmax2D", "MaxUnpooling2D"
+_ARGMAX = "MaxPoolingWithArgmax2D"
+_UNPOOL = "MaxUnpooling2D"
 _CUSTOM_VALID = 2
 
 
 def _counted(op: d.PoolOp, size: int, axis: int) -> list[int]:
     """How many elements each window averages along an axis."""
-    window, stride, ahead = op.window.data[axis], op.strides.data[axis], op.pads.data[axis]
+    window = op.window.data[axis]
+    stride = op.strides.data[axis]
+    ahead = op.pads.data[axis]
     starts = (i * stride - ahead for i in range(d.shape_of(op.result)[axis + 1]))
     return [min(start + window, size) - max(start, 0) for start in starts]
 
 
 @writes(d.MaxPool2DOp, d.AveragePool2DOp)
 def pool(op: d.PoolOp, out: Writer) -> SSAValue:
-    x, window, is_max = op.input, op.window.data, isinstance(op, d.MaxPool2DOp)
+    x = op.input
+    window = op.window.data
+    is_max = isinstance(op, d.MaxPool2DOp)
     x = padded(out, x, op.zero_pads.data)
-    size, mode = d.shape_of(x)[1:3], padding_mode(x, window, op.strides.data, op.pads.data)
+    size = d.shape_of(x)[1:3]
+    mode = padding_mode(x, window, op.strides.data, op.pads.data)
     if mode is None:
         x = padded(out, x, op.pads.data, -math.inf if is_max else 0)
     options = window_options(VALID if mode is None else mode, op.strides.data)
@@ -70,7 +76,8 @@ def _pool_beside(argmax: d.ArgMaxPool2DOp) -> d.MaxPool2DOp | None:
 
 def _mediapipe_unpool(op: d.MaxUnpool2DOp, out: Writer) -> SSAValue | None:
     """Only as a pair with its pool, since each runtime counts a window's places its own way."""
-    argmax, window = op.indices.owner, op.window.data
+    argmax = op.indices.owner
+    window = op.window.data
     if not (
         {_ARGMAX, _UNPOOL} <= {*out.file.uses}
         and isinstance(argmax, d.ArgMaxPool2DOp)
@@ -100,16 +107,19 @@ def unpool(op: d.MaxUnpool2DOp, out: Writer) -> SSAValue:
     """Each tap's values get a channel, which a transposed convolution puts in place."""
     if found := _mediapipe_unpool(op, out):
         return found
-    (batch, height, width, channels), shape = d.shape_of(op.input), d.shape_of(op.result)
+    batch, height, width, channels = d.shape_of(op.input)
+    shape = d.shape_of(op.result)
 
     def by_channel(x: SSAValue) -> SSAValue:
         return out.reshape(out.transpose(x, [0, 3, 1, 2]), (batch * channels, height, width, 1))
 
-    x, indices = by_channel(op.input), by_channel(op.indices)
+    x = by_channel(op.input)
+    indices = by_channel(op.indices)
     is_tap = out.add(d.EqualOp(indices, out.like(np.arange(op.taps), indices)))
     x = out.add(d.SelectOp(is_tap, x, out.like(0, x)))
     places = out.like(np.eye(op.taps).reshape(1, *op.window.data, op.taps), x)
-    strides, pads = op.strides.data, (*op.pads.data[:2], 0, 0)
+    strides = op.strides.data
+    pads = (*op.pads.data[:2], 0, 0)
     reach = [((height, width)[i] - 1) * strides[i] + op.window.data[i] for i in range(2)]
     extra = [shape[i + 1] + pads[i] - reach[i] for i in range(2)]
     y = out.add(d.TransposeConv2DOp(x, places, strides=strides, pads=pads, output_padding=extra))
@@ -118,8 +128,11 @@ def unpool(op: d.MaxUnpool2DOp, out: Writer) -> SSAValue:
 
 @writes(d.ResizeOp, types=None)
 def resize(op: d.ResizeOp, out: Writer) -> SSAValue:
-    x, shape, coordinates = op.input, d.shape_of(op.result), op.coordinates.data
-    method, dtype = op.method.data, d.dtype_of(x)
+    x = op.input
+    shape = d.shape_of(op.result)
+    coordinates = op.coordinates.data
+    method = op.method.data
+    dtype = d.dtype_of(x)
     if dtype == np.float16:
         resized = out.add(d.ResizeOp(out.cast(x, np.float32), shape[1:3], method, coordinates))
         return out.cast(resized, dtype)
