@@ -25,6 +25,8 @@ _MAX_COPIES = 8
 """Of one op's code in a kernel."""
 _CHEAP_REPEATS = 4
 """How often arithmetic may be redone before storing its result and reading it back is quicker."""
+_QUANTIZED_REPEATS = 2
+"""The same for a rescale or a lookup, which take longer, and leave only bytes to store."""
 
 
 @dataclass(eq=False)
@@ -96,6 +98,8 @@ def _has_room_for(group: _Group, anchor: d.GraphOp) -> bool:
 def _most_repeats(op: d.GraphOp) -> float:
     if isinstance(op, d.MovesData):
         return math.inf
+    if isinstance(op, d.ScalingOp | d.LookupOp):
+        return _QUANTIZED_REPEATS
     return 1 if isinstance(op, d.Windowed) else _CHEAP_REPEATS
 
 

@@ -89,6 +89,26 @@ func.func @repeated_work(%x: tensor<1x20x20x4xf32>) -> tensor<1x17x17x4xf32> {
 
 // -----
 
+// A product reads its operands many times, so a rescale stays out of it. A pad takes one in.
+// CHECK-LABEL: @repeated_rescale(
+func.func @repeated_rescale(%x: tensor<3x5xi32>, %w: tensor<5x5xf32>, %n: tensor<i32>) -> (tensor<3x5xf32>, tensor<3x8xi8>) {
+  // CHECK-NEXT: %a = tflgpu.rescale
+  // CHECK-NEXT: tflgpu.fused {
+  // CHECK-NEXT: tflgpu.cast %a
+  // CHECK-NEXT: tflgpu.matmul
+  // CHECK: tflgpu.fused {
+  // CHECK-NEXT: tflgpu.rescale
+  // CHECK-NEXT: tflgpu.pad
+  %a = tflgpu.rescale %x, %n, %n range [0, 127] : (tensor<3x5xi32>, tensor<i32>, tensor<i32>) -> tensor<3x5xi8>
+  %b = tflgpu.cast %a : (tensor<3x5xi8>) -> tensor<3x5xf32>
+  %y = tflgpu.matmul %b, %w : (tensor<3x5xf32>, tensor<5x5xf32>) -> tensor<3x5xf32>
+  %c = tflgpu.rescale %x, %n, %n range [0, 99] : (tensor<3x5xi32>, tensor<i32>, tensor<i32>) -> tensor<3x5xi8>
+  %z = tflgpu.pad %c before [0, 0] after [0, 3] : (tensor<3x5xi8>) -> tensor<3x8xi8>
+  func.return %y, %z : tensor<3x5xf32>, tensor<3x8xi8>
+}
+
+// -----
+
 // A side branch can't finish a store whose result others need, so it goes to its reader.
 // CHECK-LABEL: @side_branch(
 func.func @side_branch(%x: tensor<3x5xf32>, %w: tensor<5x5xf32>) -> tensor<3x5xf32> {
