@@ -104,13 +104,19 @@ class Reading(KernelText):
 
     def clean_reader(self, value: SSAValue, lanes: int) -> str:
         """A reader with zeros past the last channel, as sums over channels need."""
+        if not self.computing(value):
+            return self.reader(value, lanes)
+        return self.padded_reader(value, lanes, "0")
+
+    def padded_reader(self, value: SSAValue, lanes: int, fill: str) -> str:
+        """A reader with `fill` past the last channel."""
         read = self.reader(value, lanes)
         dtype = d.dtype_of(value)
         channels = bhwc_of(value).channels
-        if not self.computing(value) or channels % lanes == 0:
+        if channels % lanes == 0:
             return read
         type_ = register_type(dtype, lanes)
-        clean = masked("v", channels, dtype, lanes)
+        clean = masked("v", channels, dtype, lanes, fill)
         return self.function("clean", type_, [f"{type_} v = {read}(p, c);", f"return {clean};"])
 
     def broadcast(self, value: SSAValue, to: SSAValue, lanes: int) -> str:

@@ -163,9 +163,9 @@ class Site:
 
     @cached_property
     def lane_bytes(self) -> int:
-        """Of its widest element type, as a register holds it. Totals of integers take 8."""
-        totals = (op for op in self.members if isinstance(op, d.Accumulates))
-        if any(d.dtype_of(op.operands[0]).kind != "f" for op in totals):
+        """Of its widest element type, as a register holds it. A mean of integers may take 8."""
+        means = (op for op in self.members if isinstance(op, d.MeanOp))
+        if any(d.dtype_of(op.input).kind != "f" for op in means):
             return 8
         values = (value for op in self.members for value in (*op.operands, op.result))
         return 8 if any(d.dtype_of(value).name in ("int64", "uint32") for value in values) else 4

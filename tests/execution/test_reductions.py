@@ -30,6 +30,12 @@ def reduce(lanes, splits, threads):
         (d.ReduceMinOp, np.uint8, (3, 5, 6), (0, 2), reduce(1, 32, 32)),
         (d.ReduceMaxOp, bool, (9, 2, 6), (1,), reduce(4, 4, 16)),
         (d.ReduceMinOp, bool, (9, 5, 2), (2,), reduce(1, 4, 16)),
+        # Whole vectors along the channels, of which the last is ragged.
+        (d.MeanOp, np.float32, (2, 7, 5, 19), (1, 3), reduce(8, 1, 1)),
+        (d.MeanOp, np.int32, (3, 7, 11), (2,), reduce(4, 2, 16)),
+        (d.ProductOp, np.float32, (3, 5, 6), (2,), reduce(4, 2, 32)),
+        (d.SumOp, np.int32, (3, 37), (1,), reduce(8, 1, 1)),
+        (d.ReduceMinOp, bool, (9, 5, 2), (2,), reduce(4, 1, 16)),
         (d.ArgMaxOp, np.int64, (3, 37, 5), (1,), reduce(1, 8, 32)),
         (d.ArgMinOp, np.int8, (3, 5, 300), (2,), reduce(1, 16, 64)),
         (d.ArgMaxOp, bool, (9, 5, 3), (2,), reduce(1, 4, 16)),
@@ -53,7 +59,19 @@ def test_ties_nan_and_infinity(op):
     g = Graph()
     rows = rows_with_ties_nan_and_infinity(g)
     g.returning(g(op, g.given(rows), [1], kernel=reduce(1, 8, 32)))
+    g.returning(g(op, g.given(rows), [1]))
     g.returning(g(op, g.given(rows.T.copy()), [0])).check(exact=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.int64])
+@pytest.mark.parametrize(("op", "sign"), [(d.ReduceMaxOp, -1), (d.ReduceMinOp, 1), (d.SumOp, 1)])
+def test_lanes_past_the_last_channel_do_not_count(op, sign, dtype):
+    """In memory they read as zeros, and here a fused op turns those into others."""
+    g = Graph()
+    x = g.given((sign * g.rng.integers(1, 4, (5, 13))).astype(dtype))
+    g.returning(g(op, x, [1], kernel=reduce(4, 1, 1)))
+    shifted = g(d.AddOp, x, g.constant(sign, dtype))
+    g.returning(g(op, shifted, [1], kernel=reduce(4, 2, 16))).check(exact=True)
 
 
 def test_a_large_mean_is_split_over_many_groups():

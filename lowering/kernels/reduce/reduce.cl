@@ -46,5 +46,12 @@ KERNEL_BODY {
     if (split < distance) part = combine(part, (Part){totals[other], WANTS_INDEX ? indices[other] : 0});
   }
 #endif
+#if REDUCES_CHANNELS && LANES > 1
+  // Each round combines neighbouring lanes, until the first holds them all.
+  UNROLL for (int n = 1; n < LANES; n *= 2) {
+    const total_t v = part.value;
+    part = combine((Part){(total_t)(v.even, v.even)}, (Part){(total_t)(v.odd, v.odd)});
+  }
+#endif
   if (exists && split == 0) store(p, c, RESULT(part));
 }

@@ -7,11 +7,11 @@ import numpy as np
 
 from .... import dialects as d
 from ....dialects.kernel import LocalArray, local_array
-from ....dialects.layout import ceil_div, power_of_two
+from ....dialects.layout import bhwc_of, ceil_div, power_of_two
+from ....dialects.tensors import Shape
 from ...codegen.ctext import literal, register_type, vector
 from ...codegen.prelude import Prelude
-from ...codegen.readers.coordinates import axes_of, unravel
-from ...codegen.readers.movement import read_at
+from ...codegen.readers.coordinates import axes_of, place_at, unravel
 from ...selection.site import Site
 from ..base import GROUP_SIZES, Kernel, Launch, Sizes, lanes_for, largest_of
 from ..teams import largest_team
@@ -25,20 +25,26 @@ def reduced_count(op: d.ReductionOp) -> int:
     return math.prod(d.shape_of(op.input)[axis] for axis in op.axes.data)
 
 
-def term_of(op: d.ReductionOp, lanes: int, code: Prelude) -> str:
-    """An expression for the `k`th vector of those that reduce to the output at `p, c`."""
-    extents = tuple(d.shape_of(op.input)[axis] for axis in op.axes.data)
-    reduced = dict(zip(op.axes.data, unravel("k", extents), strict=True))
-    source = [reduced.get(a, kept) for a, kept in enumerate(axes_of(d.shape_of(op.result)))]
-    return read_at(code, op.input, source, lanes)
-
-
 def _reduces_channels(op: d.ReductionOp) -> bool:
     return len(d.shape_of(op.input)) - 1 in op.axes.data
 
 
-def _is_scalar(op: d.ReductionOp) -> bool:
-    return _reduces_channels(op) or isinstance(op, d.ArgReductionOp)
+def _extents(op: d.ReductionOp, lanes: int) -> Shape:
+    """Of the reduced axes, with the channels counted in vectors."""
+    in_vectors = (*d.shape_of(op.input)[:-1], bhwc_of(op.input).slices(lanes))
+    return tuple(in_vectors[axis] for axis in op.axes.data)
+
+
+def term_of(op: d.ReductionOp, lanes: int, code: Prelude) -> str:
+    """An expression for the `k`th vector of those that reduce to the output at `p, c`."""
+    reduced = dict(zip(op.axes.data, unravel("k", _extents(op, lanes)), strict=True))
+    source = [reduced.get(a, kept) for a, kept in enumerate(axes_of(d.shape_of(op.result)))]
+    place, channel = place_at(source, d.shape_of(op.input))
+    read = code.reader(op.input, lanes)
+    if _reduces_channels(op) and lanes > 1:
+        read = code.padded_reader(op.input, lanes, _arithmetic(op, lanes)["IDENTITY"])
+        channel = f"{channel} * {lanes}"
+    return f"{read}({place}, {channel})"
 
 
 def _has_long_total(op: d.ReductionOp) -> bool:
@@ -61,7 +67,7 @@ def _arithmetic(op: d.ReductionOp, lanes: int) -> dict[str, str]:
         multiplies = isinstance(op, d.ProductOp)
         result = "part.value" if is_float else f"as_{wide}(part.value)"
         if isinstance(op, d.MeanOp):
-            result += f" / ({'float' if is_float else whole})COUNT"
+            result += f" / ({'float' if is_float else whole}){reduced_count(op)}"
         return {
             "total_t": total if is_float else f"u{wide}",
             "IDENTITY": str(int(multiplies)),
@@ -99,7 +105,12 @@ class Reduce(SplitKernel):
     def defaults(self, site: Site) -> Sizes:
         op = site.anchor_as(d.ReductionOp)
         device = site.target.device
-        lanes = 1 if _is_scalar(op) else lanes_for(site)
+        channels = bhwc_of(op.input).channels
+        lanes = lanes_for(site, channels=channels)
+        # Along the channels, a GPU's neighbouring threads take the place of lanes.
+        is_scalar = _reduces_channels(op) and (not site.target.is_serial or channels < lanes)
+        if is_scalar or isinstance(op, d.ArgReductionOp):
+            lanes = 1
         threads = largest_of(GROUP_SIZES, largest_team(site, device.local_bytes // 64))
         outputs = site.bhwc.rows * site.bhwc.slices(lanes)
         enough = max(1024 * device.compute_units / outputs, 32 if _reduces_channels(op) else 1)
@@ -107,7 +118,7 @@ class Reduce(SplitKernel):
         return {"lanes": lanes, "splits": splits, "threads": threads}
 
     def declines(self, site: Site, sizes: Sizes) -> str | None:
-        if sizes["lanes"] > 1 and _is_scalar(site.anchor_as(d.ReductionOp)):
+        if sizes["lanes"] > 1 and isinstance(site.anchor, d.ArgReductionOp):
             return "this reduction takes one lane at a time"
         return super().declines(site, sizes)
 
@@ -121,14 +132,15 @@ class Reduce(SplitKernel):
         lanes = sizes["lanes"]
         splits = sizes["splits"]
         arithmetic = _arithmetic(op, lanes)
+        count = math.prod(_extents(op, lanes))
         if _has_long_total(op):
             code.needs.add("int64")
         code.define(
             **arithmetic,
             TERM=f"convert_{arithmetic['total_t']}({term_of(op, lanes, code)})",
             SLICES=site.bhwc.slices(lanes),
-            COUNT=reduced_count(op),
-            RUN=splits * max(_SHORTEST_RUN, math.isqrt(reduced_count(op) // splits)),
+            COUNT=count,
+            RUN=splits * max(_SHORTEST_RUN, math.isqrt(count // splits)),
             REDUCES_CHANNELS=_reduces_channels(op),
             WANTS_INDEX=isinstance(op, d.ArgReductionOp),
             store=code.store(site, lanes),
