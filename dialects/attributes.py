@@ -209,7 +209,7 @@ class Bytes(BareAttr[bytes | memoryview]):
 
     def __hash__(self) -> int:
         data = self.data
-        middle = len(self.data) // 2
+        middle = len(data) // 2
         parts = (data[:_SAMPLE], data[middle : middle + _SAMPLE], data[-_SAMPLE:])
         return hash((len(data), *map(bytes, parts)))
 

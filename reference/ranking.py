@@ -58,9 +58,9 @@ class _Heap(list[_Candidate]):
     """Equal scores leave it in the order of `std::priority_queue` in LiteRT's Linux builds."""
 
     def _rise(self, hole: int, new: _Candidate) -> None:
-        while hole and self[(hole - 1) // 2].score < new.score:
-            self[hole] = self[(hole - 1) // 2]
-            hole = (hole - 1) // 2
+        while hole and self[parent := (hole - 1) // 2].score < new.score:
+            self[hole] = self[parent]
+            hole = parent
         self[hole] = new
 
     def put(self, new: _Candidate) -> None:

@@ -39,7 +39,7 @@ class Runner:
 
     def __call__(self, inputs: Sequence[TensorBuffer], outputs: Sequence[TensorBuffer]) -> None:
         entry = self._entry
-        keys = [slot.key for slot in self._entry.inputs]
+        keys = [slot.key for slot in entry.inputs]
         _check_buffers("input", keys, inputs, self._device)
         _check_buffers("output", entry.output_keys, outputs, self._device)
         for slot, buffer in zip(entry.inputs, inputs, strict=True):

@@ -42,8 +42,8 @@ def _without(view: View, axis: int) -> View:
 def _unscaled(view: View) -> tuple[View, float]:
     total = 1.0
     while scaled := scaling(view):
-        view = scaled[0]
-        total = total * scaled[1]
+        view, factor = scaled
+        total *= factor
     return view, total
 
 

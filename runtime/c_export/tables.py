@@ -90,7 +90,7 @@ class _Rows:
 
     def dispatches(self) -> Iterator[str]:
         program = self.program
-        interval = self.program.flush_interval
+        interval = program.flush_interval
         for index, each in enumerate(program.dispatches):
             yield self._launch(
                 program.kernels[each.kernel],
@@ -162,7 +162,7 @@ class _Rows:
         """Defines the program's own tables, and gives its row."""
         program = self.program
         places = self.places
-        flags = self.program.flags
+        flags = program.flags
 
         def table(element: str, name: str, rows: Sequence[str]) -> str:
             return definitions.array(element, f"{name}_{number}", rows)

@@ -65,7 +65,7 @@ class Upload:
             for start in range(0, size, length):
                 span = slice(start, start + length)
                 part = staging[span]
-                address = ctypes.c_void_p(staging[span].ctypes.data)
+                address = ctypes.c_void_p(part.ctypes.data)
                 write = enqueue.write(device.queue, buffer, start, part.size, address)
                 self._pieces.append((part, span, write))
 

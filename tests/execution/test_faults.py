@@ -149,7 +149,7 @@ def test_workers_that_die_only_cost_time(empty_cache, monkeypatch):
 @pytest.mark.usefixtures("hears_ctrl_c")
 @pytest.mark.slow
 def test_ctrl_c_during_a_build_leaves_no_process_and_no_partial_entry(empty_cache, tmp_path):
-    """It looks at children, not at the process group, where PoCL's linker may still await init."""
+    """It checks children, not the process group: a killed worker's linker may be a zombie there."""
     code = """
         import os
         from tflgpu.runtime.compiling import building

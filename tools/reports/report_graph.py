@@ -104,7 +104,7 @@ def _box(node: _Node) -> tuple[str, int]:
         width = round(len(op) * _CHARACTER) + _PADDING
         if x + width > _WIDTH - _PADDING:
             x = _PADDING
-            y = y + _LINE
+            y += _LINE
         parts.append(f'<rect class="op" x="{x}" y="{y + 1}" width="{width}" height="18" rx="9"/>')
         parts.append(f'<text x="{x + _PADDING // 2}" y="{y + 14}">{escape(op)}</text>')
         x += width + 4

@@ -35,7 +35,7 @@ def _offsets(program: Program) -> dict[int, int]:
             offsets[index] = memory.offset
         elif memory.kind == "image":
             offsets[index] = top
-            top = top + memory.size
+            top += memory.size
     return offsets
 
 

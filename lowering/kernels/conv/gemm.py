@@ -112,8 +112,19 @@ def _transposed(op: d.TransposeConv2DOp) -> Gemm:
         return phases
 
     rows = (bhwc.batch, ceil_div(bhwc.height, down), ceil_div(bhwc.width, across))
-    gemm = Gemm("TRANSPOSED", op.input, op.weights, down * across, rows, depth, outputs, arrange)
-    gemm = replace(gemm, window=op.window, strides=op.strides.data, pads=op.pads.data)
+    gemm = Gemm(
+        kind="TRANSPOSED",
+        input=op.input,
+        weights=op.weights,
+        phases=down * across,
+        row_shape=rows,
+        depth=depth,
+        outputs=outputs,
+        arrange=arrange,
+        window=op.window,
+        strides=op.strides.data,
+        pads=op.pads.data,
+    )
     return gemm
 
 

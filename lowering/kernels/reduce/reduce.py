@@ -12,6 +12,7 @@ from ....dialects.tensors import Shape
 from ...codegen.ctext import literal, register_type, vector
 from ...codegen.prelude import Prelude
 from ...codegen.readers.coordinates import axes_of, place_at, unravel
+from ...codegen.readers.movement import read_at
 from ...selection.site import Site
 from ..base import GROUP_SIZES, Kernel, Launch, Sizes, lanes_for, largest_of
 from ..teams import largest_team
@@ -39,12 +40,12 @@ def term_of(op: d.ReductionOp, lanes: int, code: Prelude) -> str:
     """An expression for the `k`th vector of those that reduce to the output at `p, c`."""
     reduced = dict(zip(op.axes.data, unravel("k", _extents(op, lanes)), strict=True))
     source = [reduced.get(a, kept) for a, kept in enumerate(axes_of(d.shape_of(op.result)))]
-    place, channel = place_at(source, d.shape_of(op.input))
-    read = code.reader(op.input, lanes)
-    if _reduces_channels(op) and lanes > 1:
-        read = code.padded_reader(op.input, lanes, _arithmetic(op, lanes)["IDENTITY"])
-        channel = f"{channel} * {lanes}"
-    return f"{read}({place}, {channel})"
+    if lanes == 1 or not _reduces_channels(op):
+        return read_at(code, op.input, source, lanes)
+    # Lanes past the last channel must leave the total as it is.
+    read = code.padded_reader(op.input, lanes, _arithmetic(op, lanes)["IDENTITY"])
+    place, vector_index = place_at(source, d.shape_of(op.input))
+    return f"{read}({place}, {vector_index} * {lanes})"
 
 
 def _has_long_total(op: d.ReductionOp) -> bool:
@@ -87,6 +88,17 @@ def _arithmetic(op: d.ReductionOp, lanes: int) -> dict[str, str]:
     }
 
 
+def _default_lanes(site: Site, op: d.ReductionOp) -> int:
+    if isinstance(op, d.ArgReductionOp):
+        return 1
+    channels = bhwc_of(op.input).channels
+    lanes = lanes_for(site, channels=channels)
+    if not _reduces_channels(op):
+        return lanes
+    # A GPU spreads the channels over neighbouring threads instead.
+    return lanes if site.target.is_serial and channels >= lanes else 1
+
+
 class SplitKernel(Kernel, ABC):
     """`splits` threads share each of its outputs, or each row."""
 
@@ -105,12 +117,7 @@ class Reduce(SplitKernel):
     def defaults(self, site: Site) -> Sizes:
         op = site.anchor_as(d.ReductionOp)
         device = site.target.device
-        channels = bhwc_of(op.input).channels
-        lanes = lanes_for(site, channels=channels)
-        # Along the channels, a GPU's neighbouring threads take the place of lanes.
-        is_scalar = _reduces_channels(op) and (not site.target.is_serial or channels < lanes)
-        if is_scalar or isinstance(op, d.ArgReductionOp):
-            lanes = 1
+        lanes = _default_lanes(site, op)
         threads = largest_of(GROUP_SIZES, largest_team(site, device.local_bytes // 64))
         outputs = site.bhwc.rows * site.bhwc.slices(lanes)
         enough = max(1024 * device.compute_units / outputs, 32 if _reduces_channels(op) else 1)
