@@ -40,6 +40,32 @@ class PutTimeBeforeHeads(Raising):
         return swapped(draft.add(with_operands(op, operands, d.shape_of(source))))
 
 
+class ActivateBeforeTranspose(Raising):
+    """A function of one tensor runs ahead of a transpose, so that a layer's kernel can take it in.
+
+    That often leaves the transpose beside another that undoes it.
+    """
+
+    LAST_OPS: ClassVar = (d.ElementwiseOp,)
+    OUTCOME: ClassVar = "moved above a transpose"
+
+    def raised(self, op: d.GraphOp, draft: Draft) -> SSAValue | None:
+        x, *others = op.operands
+        moves: list[d.GraphOp] = []
+        while x.has_one_use() and (move := producer(x, d.TransposeOp) or producer(x, d.ReshapeOp)):
+            moves.append(move)
+            x = move.input
+        follows_layer = x.has_one_use() and isinstance(x.owner, d.WeightedOp)
+        if others or not follows_layer or not any(isinstance(m, d.TransposeOp) for m in moves):
+            return None
+        if d.element_of(op.result) != d.element_of(x):
+            return None
+        x = draft.add(with_operands(op, [x], d.shape_of(x)))
+        for move in reversed(moves):
+            x = draft.add(with_operands(move, [x]))
+        return x
+
+
 class CancelTransposes(Raising):
     """Two transposes that undo each other, with reshapes between them, are a reshape."""
 

@@ -13,7 +13,7 @@ from ..remove_no_ops import RemoveNoOpsPass
 from ..rewriting import PatternPass, rewrite
 from ..session import current_session
 from .attention import RaiseAttentionPass
-from .layouts import CancelTransposes, PutTimeBeforeHeads, UpdateInOwnShape
+from .layouts import ActivateBeforeTranspose, CancelTransposes, PutTimeBeforeHeads, UpdateInOwnShape
 from .norms import RaiseNormsPass
 from .rope import RaiseRopePass
 
@@ -33,7 +33,12 @@ class RaiseTransformersPass(ModulePass):
     name = "raise-transformers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        tidy = [*_patterns(RemoveNoOpsPass()), CancelTransposes(), UpdateInOwnShape()]
+        tidy = [
+            *_patterns(RemoveNoOpsPass()),
+            ActivateBeforeTranspose(),
+            CancelTransposes(),
+            UpdateInOwnShape(),
+        ]
         layers = [*_patterns(RaiseNormsPass()), *_patterns(RaiseRopePass())]
         rewrite(op, [*tidy, *layers], when_stuck=deduplicate)
         # A norm takes in its scale before it moves, and attention finds its query already moved.
