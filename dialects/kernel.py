@@ -85,6 +85,10 @@ class KernelRecord:
     """Those that its helpers and body define, which a joint kernel undefines."""
     subgroup_size: int = 0
     """What it requires of Intel's compiler; zero leaves the choice to any driver."""
+    prologue: str = ""
+    """Statements ahead of the body, which a joint kernel may run before the last step has ended."""
+    prologue_reads: tuple[str, ...] = ()
+    """The parameters through which they read tensors. They write only local memory."""
 
     @property
     def local_bytes(self) -> int:
@@ -144,14 +148,14 @@ class KernelRecord:
         if self.is_for_sm_90a:
             text = f'#define SM_90A "{SM_90A_PREFIX}"\n{text}'
         arrays = "".join(f"  {line}\n" for line in self._local_declarations())
-        return f"{text}\n{self.signature()} {{\n{arrays}{self.body}}}\n"
+        return f"{text}\n{self.signature()} {{\n{arrays}{self.prologue}{self.body}}}\n"
 
     def as_function(self, qualifiers: str, name: str) -> str:
         """Its helpers, and its body as the function `name`. See `FUNCTION_IDS`."""
         parameters = [_GROUP_PARAMETER, *map(str, self.parameters)]
         head = self._head(parameters, ["own_group", *self._names()])
         declared = ", ".join([*parameters, *map(str, self.local_arrays)])
-        return f"{head}\n{qualifiers} void {name}({declared}) {{\n{self.body}}}\n"
+        return f"{head}\n{qualifiers} void {name}({declared}) {{\n{self.prologue}{self.body}}}\n"
 
     def call(self, name: str, group: str, arrays: Sequence[str]) -> str:
         """Of `as_function`, from a function with the same parameters."""

@@ -45,6 +45,8 @@ from .traits import RunsOnHost
 FORMAT_VERSION = 3
 ALIGNMENT = 512
 """Views become sub-buffers, and this is the most that drivers ask those to be aligned to."""
+SMALL_INPUT_BYTES = 64 << 10
+"""Inputs up to this size share a buffer, so that one transfer can take them all."""
 RECORD_BYTES = 32
 ALARM = 1
 NORMAL = 2
@@ -129,7 +131,8 @@ class KernelOp(KeywordOp):
 
     A parameter is [type, name], and a local array [element, name, extents, bytes]. `source` is the
     helpers; with no `body`, it holds the kernel's function too. A `joinable` kernel lists the
-    `symbols` and `macros` that its text defines.
+    `symbols` and `macros` that its text defines. Its `prologue` runs ahead of the body, and reads
+    no tensors but the parameters `prologue_reads`.
 
     If `sizes` are given, they are the bytes that each argument must have, and `images` are the
     positions of those that are images. It takes at most `local_bytes` of local memory.
@@ -147,6 +150,8 @@ class KernelOp(KeywordOp):
     symbols = prop_def(Texts, default_value=Texts(()))
     macros = prop_def(Texts, default_value=Texts(()))
     source = prop_def(Text)
+    prologue = prop_def(Text, default_value=Text(""))
+    prologue_reads = prop_def(Texts, default_value=Texts(()))
     body = prop_def(Text, default_value=Text(""))
     sizes = prop_def(Ints, default_value=Ints(()))
     images = prop_def(Ints, default_value=Ints(()))
@@ -166,6 +171,8 @@ class KernelOp(KeywordOp):
             "symbols": Texts(record.symbols),
             "macros": Texts(record.macros),
             "source": Text(record.helpers),
+            "prologue": Text(record.prologue),
+            "prologue_reads": Texts(record.prologue_reads),
             "body": Text(record.body),
         }
         op = cls.create(result_types=[KernelType()], properties=properties | more)
@@ -186,6 +193,8 @@ class KernelOp(KeywordOp):
             joinable=bool(self.joinable.data),
             symbols=self.symbols.data,
             macros=self.macros.data,
+            prologue=self.prologue.data,
+            prologue_reads=self.prologue_reads.data,
         )
 
     def verify_(self) -> None:
@@ -194,6 +203,8 @@ class KernelOp(KeywordOp):
         for row in self.local_arrays.data:
             is_array = [*map(type, row)] == [str, str, str, int]
             require(is_array, "a local array must be [element, name, extents, bytes]")
+        unknown = set(self.prologue_reads.data) - {name for _, name in self.parameters.data}
+        require(not unknown, "its prologue can read only its parameters")
         require(self.threads.data > 0 or not self.body.data, "needs threads for its body")
         require(self.body.data or not self.joinable.data, "needs a body to be joinable")
 

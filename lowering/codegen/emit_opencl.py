@@ -73,8 +73,13 @@ class _Builder:
         self.memory[part] = self.add(opencl.StateOp, _MEMORY, id=op.id, size=size, initial=initial)
 
     def allocate(self, launches: Sequence[Emitted]) -> None:
-        for part in (self.storage[argument].allocation for argument in self.inputs):
-            self.buffer("input", {part: part.nbytes})
+        inputs = [self.storage[argument].allocation for argument in self.inputs]
+        small = {part: part.nbytes for part in inputs if part.nbytes <= opencl.SMALL_INPUT_BYTES}
+        if small:
+            self.buffer("input", small)
+        for part in inputs:
+            if part not in small:
+                self.buffer("input", {part: part.nbytes})
         for op in self.function.body.ops:
             if isinstance(op, d.ReadStateOp):
                 self.state(op)

@@ -20,7 +20,7 @@ from .flags import AlarmError, alarms_in, has_suspect
 from .launcher import Launcher
 from .loading import allocate, check_needs, realigned
 from .state import RestoreAndRepeat, State
-from .transfers import Download, Upload
+from .transfers import Download, Uploads
 
 DeviceArray = pyopencl.array.Array
 OnDevice = bool | Sequence[DeviceArray]
@@ -77,7 +77,7 @@ class Executable:
         with enqueue.device_errors():
             self.memories = allocate(program, device, self.state)
             self.launcher = Launcher(program, device, self.memories)
-            self.uploads = [Upload(device, self.memories[t.source], t) for t in program.inputs]
+            self.upload = Uploads(device, program, self.memories)
             self._flags = program.flags if program.flags and program.flags.tensors else None
             # What the kernels have to say comes back in the same transfer as the outputs.
             news = {join.arguments[-1]: GRID_BARRIER_BYTES for join in program.joins[:1]}
@@ -140,13 +140,13 @@ class Executable:
 
     def _send(self, inputs: Sequence[Any], in_flight: list[Array]) -> dict[int, Any]:
         """Start the uploads, and give the buffers of the inputs that are on the device already."""
-        borrowed: dict[int, Any] = {}
-        for array, upload, tensor in zip(inputs, self.uploads, self.program.inputs, strict=True):
-            if is_on_device(array):
-                borrowed[tensor.source] = self._borrow(array, tensor)
-            else:
-                in_flight.append(upload(array))
-        return borrowed
+        on_host = {position: x for position, x in enumerate(inputs) if not is_on_device(x)}
+        if on_host:
+            self.upload(on_host, in_flight)
+        if len(on_host) == len(inputs):
+            return {}
+        pairs = zip(inputs, self.program.inputs, strict=True)
+        return {tensor.source: self._borrow(x, tensor) for x, tensor in pairs if is_on_device(x)}
 
     def _run_on_device(
         self, borrowed: dict[int, Any], into: OnDevice

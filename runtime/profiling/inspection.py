@@ -52,7 +52,8 @@ def microseconds(event: Any) -> float:
 
 def upload(executable: Executable, inputs: Sequence[Array]) -> None:
     executable.replace_memories({})
-    in_flight = [send(array) for send, array in zip(executable.uploads, inputs, strict=True)]
+    in_flight: list[Array] = []
+    executable.upload(dict(enumerate(inputs)), in_flight)
     executable.device.queue.finish()
     in_flight.clear()
 

@@ -21,7 +21,7 @@ from ..execution.executable import Executable
 from ..execution.flags import AlarmError
 from ..execution.loading import allocate, bind, check_needs, realigned
 from ..execution.state import State
-from ..execution.transfers import Upload
+from ..execution.transfers import Uploads
 from ..programs.program import Program
 from .inspection import launch, timed_queue
 from .results import StoredResult
@@ -89,10 +89,9 @@ class _Stepper:
         self._queue = queue
         self._built = build_kernels(device, program.kernels)
         self._memories = allocate(self.program, device, State())
-        in_flight = [
-            Upload(device, self._memories[tensor.source], tensor)(array)
-            for tensor, array in zip(program.inputs, inputs, strict=True)
-        ]
+        upload = Uploads(device, self.program, self._memories)
+        in_flight: list[Array] = []
+        upload(dict(enumerate(inputs)), in_flight)
         device.queue.finish()
         in_flight.clear()
 

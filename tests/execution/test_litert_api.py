@@ -259,7 +259,7 @@ def test_a_run_writes_the_callers_buffers_and_moves_nothing(monkeypatch):
         pytest.fail("a run copied or allocated a tensor")
 
     with monkeypatch.context() as patch:
-        patch.setattr(transfers.Upload, "__call__", fail)
+        patch.setattr(transfers.Uploads, "__call__", fail)
         patch.setattr(transfers.Download, "__call__", fail)
         patch.setattr(buffers.DeviceBuffer, "_copy", fail)
         patch.setattr(executable, "DeviceArray", type("Unmade", (), {"__init__": fail}))
