@@ -4,7 +4,6 @@ Steps are timed by an NVIDIA GPU's own clock.
 """
 
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 import pyopencl as cl
@@ -18,11 +17,14 @@ from tflgpu.runtime.programs.program import Join, Memory, Program
 
 _RUNS = 4
 _MOST_STEPS = 1024
-_WAIT = "if (!await_all("
+_ARRIVAL = "arrive(grid);"
+_END_OF_WAIT = "  return !barrier_sharing("
+_BARRIER_WORDS = 64
+"""The stamps follow a grid barrier of their own, but not in its line of the cache."""
 _STAMP = """
-if (real_thread() == 0 && real_group() == 0)
+if (real_thread() == WAITER && real_group() == 0)
   asm volatile("{ .reg .u32 t; mov.u32 t, %%%%clock; st.global.u32 [%%0], t; }"
-               :: "l"(stamps + %s));
+               :: "l"((global uint *)grid + %d + %s));
 """
 _DELAY = """kernel void delay(global float *x) {
   float v = *x;
@@ -32,16 +34,17 @@ _DELAY = """kernel void delay(global float *x) {
 
 
 def _stamped(join: Join, memory: int) -> Join:
-    """It reads the clock at its start, after each grid barrier, and after one more at its end."""
+    """It reads the clock at its start, after each wait, and after one more at its end."""
     *statements, leave = join.kernel.body.splitlines()
-    waits = sum(_WAIT in line for line in statements)
-    statements += ["arrive(grid);", f"{_WAIT}grid, {waits + 1}, 0)) return;"]
-    stamps = count()
-    lines = [_STAMP % next(stamps)]
-    for line in statements:
-        lines += [line, _STAMP % next(stamps)] if _WAIT in line else [line]
-    parameters = (Parameter("global uint *", "stamps"), *join.kernel.parameters)
-    kernel = replace(join.kernel, body="\n".join([*lines, leave]), parameters=parameters)
+    start = ["grid = (global GridBarrier *)stamps;", _STAMP % (_BARRIER_WORDS, 0)]
+    end = [_ARRIVAL, f"if (!await_all(grid, {len(_steps(join))}, 0)) return;", leave]
+    stamp = _STAMP % (_BARRIER_WORDS, "times")
+    kernel = replace(
+        join.kernel,
+        helpers=join.kernel.helpers.replace(_END_OF_WAIT, stamp + _END_OF_WAIT),
+        body="\n".join([*start, *statements, *end]),
+        parameters=(Parameter("global uint *", "stamps"), *join.kernel.parameters),
+    )
     return replace(join, kernel=kernel, arguments=(memory, *join.arguments))
 
 
@@ -49,11 +52,11 @@ def _steps(join: Join) -> list[list[int]]:
     """The dispatches between each two stamps."""
     steps: list[list[int]] = [[]]
     for line in join.kernel.body.splitlines():
-        if _WAIT in line:
+        if _ARRIVAL in line:
             steps.append([])
         elif number := line.partition("// dispatch ")[2]:
             steps[-1].append(join.first + int(number))
-    return steps[:-1]
+    return steps
 
 
 def with_clocks(program: Program, device: Device) -> Executable:
@@ -71,6 +74,7 @@ def step_times(executable: Executable) -> list[tuple[list[int], float]]:
     delay = cl.Kernel(cl.Program(queue.context, _DELAY).build(), "delay")
     scratch = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
     launches = executable.launcher.launches()
+    megahertz = executable.device.handle.max_clock_frequency
     runs = list[list[float]]()
     upload(executable, sample_inputs(program))
     for _ in range(_RUNS):
@@ -90,10 +94,12 @@ def step_times(executable: Executable) -> list[tuple[list[int], float]]:
             if isinstance(each, int):
                 runs[-1].append(microseconds(event))
                 continue
-            stamps = np.empty(len(_steps(each)) + 1, np.uint32)
+            stamps = np.empty(_BARRIER_WORDS + len(_steps(each)), np.uint32)
             cl.enqueue_copy(queue, stamps, executable.memories[each.arguments[0]])
-            runs[-1] += list(np.diff(stamps) / executable.device.handle.max_clock_frequency)
+            runs[-1] += list(np.diff(stamps[_BARRIER_WORDS:]) / megahertz)
     steps = [
-        s for each, _ in launches for s in ([[each]] if isinstance(each, int) else _steps(each))
+        s
+        for each, _ in launches
+        for s in ([[each]] if isinstance(each, int) else _steps(each)[:-1])
     ]
     return list(zip(steps, np.median(runs[1:], axis=0).tolist(), strict=True))

@@ -2,12 +2,14 @@
 
 A joint kernel holds the helpers of many kernels, so it must keep their names apart. A text lists
 its functions and types in a line `#pragma symbols NAME...`; its macros are its `#define` lines.
+A line `AWAIT_INPUTS;` parts a kernel's prologue from its body.
 """
 
 from functools import lru_cache
 from typing import NamedTuple
 
 _BODY_MARKER = "KERNEL_BODY {\n"
+_PROLOGUE_END = "AWAIT_INPUTS;"
 
 
 class Helper(NamedTuple):
@@ -34,7 +36,8 @@ def helper_of(text: str) -> Helper:
     return Helper("".join(kept), tuple(symbols), tuple(macros))
 
 
-def split_kernel(text: str) -> tuple[Helper, Helper]:
-    """A kernel's own helpers, and the statements in its `KERNEL_BODY { ... }`, if it has one."""
-    helpers, _, body = text.partition(_BODY_MARKER)
-    return helper_of(helpers), helper_of(body.rstrip().removesuffix("}"))
+def split_kernel(text: str) -> tuple[Helper, Helper, Helper]:
+    """A kernel's own helpers, prologue and body. The last two are in its `KERNEL_BODY { ... }`."""
+    helpers, _, statements = text.partition(_BODY_MARKER)
+    prologue, _, body = statements.rstrip().removesuffix("}").rpartition(_PROLOGUE_END)
+    return helper_of(helpers), helper_of(prologue), helper_of(body)

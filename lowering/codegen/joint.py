@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from ...dialects.kernel import (
@@ -66,8 +66,12 @@ class Body:
         )
 
     def function(self, name: str, real_groups: int, is_plain_c: bool) -> str:
-        """A function `name` that runs all its groups."""
-        kernel = self.kernel
+        """A function `name` that runs all its groups, and says whether its wait has passed."""
+        kernel = replace(
+            self.kernel,
+            parameters=(*self.kernel.parameters, Parameter("GridWait *", "own_wait")),
+            body=f"  if (!await_inputs(own_wait)) return;\n{self.kernel.body}",
+        )
         count = math.prod(self.groups)
         pool = f"pool + real_thread() / STEP_THREADS * {local_room(kernel)}"
         barrier = "partial_barrier(STEP_THREADS);" if kernel.local_arrays else ""
@@ -79,16 +83,20 @@ class Body:
             between_groups = f"{barrier} break;"
         else:
             between_groups = "break;"
-        parameters = ", ".join(["local uchar *pool", "uint first", *map(str, kernel.parameters)])
+        own = ["local uchar *pool", "uint first", "global GridBarrier *grid", "uint times"]
+        parameters = ", ".join([*own, *map(str, self.kernel.parameters)])
         return "\n".join(
             [
                 f"#define STEP_THREADS {kernel.threads}",
-                self.scoped("INLINE", f"{name}_group"),
-                f"__attribute__((noinline)) void {name}({parameters}) {{",
+                replace(self, kernel=kernel).scoped("INLINE", f"{name}_group"),
+                f"__attribute__((noinline)) bool {name}({parameters}) {{",
+                "  GridWait own_wait[1] = {{grid, times, true}};",
                 f"  FOR_MY_GROUPS(i, {count}, {self.at_once}, first) {{",
                 f"    {kernel.call(f'{name}_group', self.group('i'), kernel.pooled_arrays(pool))}",
+                "    if (!own_wait->has_passed) break;",
                 f"    {between_groups}",
                 "  }",
+                "  return await_inputs(own_wait);",
                 "}",
                 "#undef STEP_THREADS",
             ]
@@ -104,6 +112,8 @@ class Call:
     """Pointers and sizes that are worth prefetching."""
     dispatch: int
     """Counted from the join's first."""
+    may_start_early: bool
+    """Whether its prologue may run before the step ahead of it has ended."""
 
 
 Step = Sequence[Call]
@@ -123,37 +133,43 @@ class Joint:
         return GRID_BARRIER_BYTES
 
     def _prefetches(self, step: Step) -> Iterator[str]:
-        weights = [each for call in step for each in call.weights]
+        weights = dict.fromkeys(each for call in step for each in call.weights)
         if weights and self.barrier.feature:
             calls = " ".join(f"prefetch_weights({pointer}, {size});" for pointer, size in weights)
-            yield f"if (real_thread() >= WAITING_THREADS) {{ {calls} }}"
+            yield f"if (real_thread() < PREFETCHING_THREADS) {{ {calls} }}"
 
-    def _calls(self, step: Step, names: dict[Body, str]) -> Iterator[str]:
+    def _calls(self, step: Step, names: dict[Body, str], arrivals: int) -> Iterator[str]:
+        """With their wait for so many arrivals of every group: inside the first, if it can be."""
+        if arrivals and not (self.barrier.feature and step[0].may_start_early):
+            word = "0" if self.barrier.feature else "word"
+            yield f"if (!await_all(grid, {arrivals}, {word})) return;"
+            arrivals = 0
         first = 0
         for position, call in enumerate(step):
             if position > 0:
                 yield "real_barrier();"
-            arguments = ", ".join(["(local uchar *)pool", str(first), *call.arguments])
-            yield f"{names[call.body]}({arguments});  // dispatch {call.dispatch}"
+            times = 0 if position else arrivals
+            arguments = ["(local uchar *)pool", str(first), "grid", str(times), *call.arguments]
+            text = f"{names[call.body]}({', '.join(arguments)})"
+            statement = f"if (!{text}) return;" if times else f"{text};"
+            yield f"{statement}  // dispatch {call.dispatch}"
             first = (first + math.prod(call.body.groups)) % self.groups
 
     def _statements(
         self, steps: Sequence[Step], names: dict[Body, str], waits_first: bool
     ) -> Iterator[str]:
-        word = "0" if self.barrier.feature else "word"
         for index, (step, following) in enumerate(zip(steps, [*steps[1:], []], strict=True)):
             arrivals = index + waits_first
             if arrivals:
                 yield "arrive(grid);"
             yield from self._prefetches(following)
-            if arrivals:
-                yield f"if (!await_all(grid, {arrivals}, {word})) return;"
-            yield from self._calls(step, names)
+            yield from self._calls(step, names, arrivals)
         yield "leave(grid);"
 
     def _helpers(self, names: dict[Body, str]) -> Iterator[str]:
         yield f"#define JOINT_THREADS {self.threads}"
-        yield f"#define WAITING_THREADS {self.barrier.lanes}"
+        yield f"#define PREFETCHING_THREADS {self.threads - self.barrier.lanes}"
+        yield f"#define WAITS_IN_STEPS {int(bool(self.barrier.feature))}"
         yield _REAL_IDS
         yield cl_file(f"instructions/{self.barrier.vendor}/grid_barrier")
         yield cl_file("codegen/joint")

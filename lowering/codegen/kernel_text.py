@@ -41,6 +41,7 @@ class KernelText:
         self._defines: dict[str, object] = {}
         self._helpers: dict[str, None] = {}
         self._context: dict[Parameter, None] = {}
+        self._prologue_reads: dict[str, None] = {}
         self._exchanged_vectors = 0
         self._subgroup_size = _usual_subgroup_size(target)
         self._names = 0
@@ -112,7 +113,7 @@ class KernelText:
 
     def record(self, launch: Launch, entry: str, is_joinable: bool) -> KernelRecord:
         """All but its scalar parameters, which `emission` settles."""
-        own_helpers, body = split_kernel(launch.body)
+        own_helpers, prologue, body = split_kernel(launch.body)
         texts = [self._head(), cl_file("codegen/common"), *self._helpers]
         if "subgroups" in self.needs:
             # It renumbers the threads, for all that follows.
@@ -132,10 +133,12 @@ class KernelText:
         has_plain_pointers = all(each.type.startswith("global") for each in parameters)
         is_joinable = is_joinable and has_plain_pointers and bool(body.text)
         symbols = dict.fromkeys(name for helper in helpers for name in helper.symbols)
-        macros = dict.fromkeys(name for helper in (*helpers, body) for name in helper.macros)
+        macros = dict.fromkeys(name for each in (*helpers, prologue, body) for name in each.macros)
         return KernelRecord(
             entry=entry,
             helpers="\n".join(helper.text for helper in helpers),
+            prologue=prologue.text,
+            prologue_reads=tuple(self._prologue_reads),
             body=body.text,
             threads=launch.threads,
             subgroup_size=self._subgroup_size,

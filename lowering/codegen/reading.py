@@ -68,6 +68,15 @@ class Reading(KernelText):
         source = self.source(value)
         return source if isinstance(source, BufferAccessor) else None
 
+    def reads_in_prologue(self, *values: SSAValue) -> None:
+        """Name what the kernel reads ahead of its `AWAIT_INPUTS`. Constants need no naming."""
+        for value in values:
+            if op := self.computing(value):
+                self.reads_in_prologue(*op.operands)
+            elif not d.is_constant(value):
+                allocation = self.arguments.storage[value].allocation
+                self._prologue_reads[self.arguments.reads(allocation)] = None
+
     def reader(self, value: SSAValue, lanes: int) -> str:
         """The function that gives a value's vector, whatever it holds past the last channel."""
         if (value, lanes) not in self._readers:

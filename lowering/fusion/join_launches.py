@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from xdsl.context import Context
@@ -68,14 +69,17 @@ def _is_flags(memory: SSAValue) -> bool:
     return any(isinstance(use.operation, opencl.FlagsOp) for use in memory.uses)
 
 
-def _conflict(first: opencl.DispatchOp, second: opencl.DispatchOp) -> bool:
+def _writes_any(op: opencl.DispatchOp, memories: Sequence[SSAValue]) -> bool:
     return any(
-        _span(written).overlaps(_span(used))
-        for writer, user in ((first, second), (second, first))
-        for written in writer.arguments[-writer.writes.data :]
+        _span(written).overlaps(_span(memory))
+        for written in op.arguments[-op.writes.data :]
         if not _is_flags(written)
-        for used in user.arguments
+        for memory in memories
     )
+
+
+def _conflict(first: opencl.DispatchOp, second: opencl.DispatchOp) -> bool:
+    return _writes_any(first, second.arguments) or _writes_any(second, first.arguments)
 
 
 def _steps(run: Sequence[opencl.DispatchOp]) -> list[list[opencl.DispatchOp]]:
@@ -88,6 +92,15 @@ def _steps(run: Sequence[opencl.DispatchOp]) -> list[list[opencl.DispatchOp]]:
             steps.append([])
         steps[index].append(op)
     return steps
+
+
+def _may_start_early(
+    op: opencl.DispatchOp, kernel: KernelRecord, step_before: Sequence[opencl.DispatchOp]
+) -> bool:
+    """A launch's first step may not, since an earlier launch that gave up has left nonsense."""
+    given = zip(kernel.parameters, op.arguments, strict=False)
+    read = [memory for parameter, memory in given if parameter.name in kernel.prologue_reads]
+    return bool(step_before) and not any(_writes_any(other, read) for other in step_before)
 
 
 def _writes_state(op: opencl.DispatchOp) -> bool:
@@ -123,7 +136,7 @@ class _Run:
         names = {memory: f"m{index}" for index, memory in enumerate(self.pointers)}
         numbers = {op: number for number, op in enumerate(self.bodies)}
 
-        def call(op: opencl.DispatchOp) -> Call:
+        def call(op: opencl.DispatchOp, step_before: Sequence[opencl.DispatchOp]) -> Call:
             spans = [_span(memory) for memory in op.arguments]
             pointers = [f"(global void *)({names[span.whole]} + {span.start})" for span in spans]
             weights = [
@@ -133,9 +146,11 @@ class _Run:
                 and span.end in _PREFETCHED_BYTES
             ]
             arguments = [*pointers, *scalars_of[op]]
-            return Call(self.bodies[op], arguments, weights, numbers[op])
+            may_start_early = _may_start_early(op, self.bodies[op].kernel, step_before)
+            return Call(self.bodies[op], arguments, weights, numbers[op], may_start_early)
 
-        return [[call(op) for op in step] for step in self.steps]
+        pairs = pairwise([[], *self.steps])
+        return [[call(op, before) for op in step] for before, step in pairs]
 
 
 def _body(op: opencl.DispatchOp, joint: Joint, target: Target) -> Body | None:

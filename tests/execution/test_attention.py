@@ -6,6 +6,7 @@ from support.graphs import Graph, kernel_names, require_feature, with_instructio
 from support.layers import attention
 
 from tflgpu import dialects as d
+from tflgpu.api import CompiledModel
 from tflgpu.lowering import CompilePass
 
 LAYOUTS = {"by-token": ("bthd", "bthd"), "export": ("bhtd", "bhdt"), "odd": ("bhdt", "btdh")}
@@ -105,6 +106,19 @@ def test_the_matrix_instruction(axes, precision):
 def test_a_token_on_shuffles(depth):
     g = attention(1, 70, depth, cached_at=29)
     assert "attention_split" in kernel_names(g.check("f16", **with_instructions()))
+
+
+@pytest.mark.parametrize(("layout", "keys"), [("by-token", 72), ("export", 1304)])
+def test_hidden_keys_that_are_read_ahead_of_the_query_do_not_count(layout, keys):
+    g = attention(1, keys, 16, axes=LAYOUTS[layout], cached_at=29, mask="bool", fill=-np.inf)
+    program = g.check("f16", "nvidia")
+    assert any("READS_EARLY 1" in kernel.helpers for kernel in program.kernels)
+    model = CompiledModel(program, None)
+    *_, expected = model(*g.inputs)
+    _, stored_keys, _, _, stored_values, *_ = g.inputs
+    for cache, axes in zip((stored_keys, stored_values), LAYOUTS[layout], strict=True):
+        np.moveaxis(cache, axes.index("t"), 0)[40] = np.nan
+    np.testing.assert_array_equal(model(*g.inputs)[-1], expected)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

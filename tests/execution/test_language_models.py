@@ -123,7 +123,7 @@ def test_such_a_model_keeps_its_weights_packed_and_converts_no_whole_cache(monke
     assert sum("attention" in each.covers for each in program.dispatches) == 3
     assert sum(join.count for join in program.joins) == len(program.dispatches)
     # The values would have to wait for the keys if they reused their temporary.
-    steps = program.joins[0].kernel.body.split("await_all")
+    steps = program.joins[0].kernel.body.split("arrive(grid)")
     keys, values = (
         next(n for n, step in enumerate(steps) if f"dispatch {index}\n" in step)
         for index in map(program.dispatches.index, whole_caches)

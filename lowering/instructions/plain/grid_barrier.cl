@@ -5,9 +5,9 @@
 // For each run of `threads` threads. In plain C that must be the whole work group.
 #define partial_barrier(threads) real_barrier()
 
-// A barrier that gives all threads the first one's `news`. The others pass false.
+// A barrier that gives all threads the last one's `news`. The others pass false.
 static inline bool barrier_sharing(bool news, local uint *word) {
-  if (real_thread() == 0) *word = news;
+  if (real_thread() == JOINT_THREADS - 1) *word = news;
   real_barrier();
   return *word;
 }

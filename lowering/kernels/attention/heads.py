@@ -32,15 +32,19 @@ def element_at(function: str, axes: Sequence[str]) -> str:
 
 
 def _define_vectors(code: Prelude, name: str, value: SSAValue, axes: str, halves: bool) -> None:
-    """`NAME8(b, t, h, d)` gives eight elements along the last axis, and zeros past its end."""
+    """`NAME8(b, t, h, d)` gives eight elements along the last axis, and zeros past its end.
+
+    It is `NAME_floats` of a `NAME_run`. Apart, those let many reads start before any is converted.
+    """
     last = axes[-1]
     upper = name.upper()
     code.define(**{f"{upper}_BY_TIME": last == "t"})
-    if not code.target.is_serial and last in "td" and (view := packed_halves(code, value)):
+    view = None if code.target.is_serial or last not in "td" else packed_halves(code, value)
+    if view:
         terms = (f"({axis}) * {stride}" for axis, stride in zip(axes, view.strides, strict=True))
         address = f"({view.pointer} + ({view.offset} + {' + '.join(terms)}))"
         code.define(**{f"{upper}_ADDRESS(b, t, h, d)": address})
-        vector = f"unpack_half8(*(global const uint4 *){address})"
+        vector = f"*(global const uint4 *){address}"
     elif last in "td":
         read = code.half_reader(value) if halves else code.clean_reader(value, 4)
         four = element_at(read, axes)
@@ -52,7 +56,10 @@ def _define_vectors(code: Prelude, name: str, value: SSAValue, axes: str, halves
         places = ([axis if axis != "d" else f"(d) + {i}" for axis in axes] for i in range(8))
         parts = (f"(d) + {i} < {size} ? {element_at(read, at)}) : 0" for i, at in enumerate(places))
         vector = f"(float8)({', '.join(parts)})"
-    code.define(**{f"{name}8(b, t, h, d)": vector})
+    code.define(**{f"{name}_run(b, t, h, d)": f"({vector})"})
+    code.define(**{f"{upper}_RUN": "uint4" if view else "float8"})
+    code.define(**{f"{name}_floats": "unpack_half8" if view else ""})
+    code.define(**{f"{name}8(b, t, h, d)": f"{name}_floats({name}_run(b, t, h, d))"})
 
 
 def _mask_at(code: Prelude, value: SSAValue, last: str) -> str:

@@ -1,20 +1,16 @@
-// A work group attends for one query and head, to at most SPAN keys. It reads no key that the mask
+// A work group attends for one query and head, to at most SPAN keys. It uses no key that the mask
 // hides, and no value whose weight is zero. With APPENDS it takes the newest key and value from
 // their producers, and one of the groups that share them writes them to the caches.
 #define VALUE_ITEMS (VALUE_BY_TIME ? VALUE_DEPTH : VALUE_DEPTH8)
 #define PARTS (THREADS > VALUE_ITEMS ? THREADS / VALUE_ITEMS : 1)
+#define HAS_WEIGHT(w) ((VALUE_BY_TIME ? total8(w) : (w).s0) != 0)
 #define QUERIES (BATCH * TIME * HEADS)
-#define NEWEST_KEY (APPENDS ? newest_key : queries)  // any numbers, for a key that is not read
-#define BATCHED 5  // reads that are in flight together
 // Where they can shuffle, neighbouring lanes share a key, so that they read whole lines.
 #if SHUFFLES && !KEY_BY_TIME
 #define TEAM FEWER(DEPTH8 & -DEPTH8, SUBGROUP_SIZE)
 #else
 #define TEAM 1
 #endif
-#define KEY_LANE(key, d) ((d) < DEPTH ? key1(b, key, g, d) : 0)
-#define KEY_LANES(key, d) KEY_LANE(key, d), KEY_LANE(key, d + 1), KEY_LANE(key, d + 2), KEY_LANE(key, d + 3)
-#define KEY_VECTOR(key, d) (KEY_BY_TIME ? (float8)(KEY_LANES(key, d), KEY_LANES(key, d + 4)) : key8(b, key, g, d))
 
 // In local memory: queries, weights8, partial8, parts, newest_weight, newest_key, newest_value.
 KERNEL_BODY {
@@ -35,13 +31,25 @@ KERNEL_BODY {
 
   _Pragma("unroll 4") for (int i = thread; i < span; i += THREADS)
     weights[i] = first + i < KEYS ? mask(b, t, h, first + i) : -INFINITY;
+#if APPENDS
+  const int key_at = KEY_AT, value_at = VALUE_AT;
+#else
+  const int key_at = -1, value_at = -1;
+#endif
+  KeyVector keys[BATCHED];
+  VALUE_RUN values[BATCHED];
+#if READS_EARLY
+  READ_KEYS(0, 0, i < span && key < KEYS)
+  READ_VALUES(thread, PART_OF(thread), thread < PARTS * VALUE_ITEMS)
+#endif
+  AWAIT_INPUTS;
+
   const uint key_row = b * KEY_HEADS + g;
   FIND_NORMS;
   for (int d = 4 * thread; d < 8 * DEPTH8; d += 4 * THREADS)
     ((local float4 *)queries)[d / 4] = d < DEPTH ? query4(b, t, h, d) : (float4)(0);
   if (thread == 0) *newest_weight = 0;
 #if APPENDS
-  const int key_at = KEY_AT, value_at = VALUE_AT;
   const bool writes = split == 0 && h % (HEADS / KEY_HEADS) == 0;
   // From the far end, so that these reads and those of the query fall to different threads.
   for (int i = THREADS - 1 - thread; i < 8 * DEPTH8 + VALUE_DEPTH; i += THREADS) {
@@ -55,27 +63,20 @@ KERNEL_BODY {
       if (writes) write_value(b, value_at, g, d, newest_value[d]);
     }
   }
-#else
-  const int key_at = -1, value_at = -1;
 #endif
   barrier(CLK_LOCAL_MEM_FENCE);
 
   float highest = -INFINITY;
   for (int done = 0; done < span; done += BATCHED * THREADS / TEAM) {
-#define FOR_MY_KEYS \
-  UNROLL for (int j = 0, i = done + thread / TEAM; j < BATCHED && j * THREADS / TEAM < SPAN; j++, i += THREADS / TEAM)
     float scores[BATCHED], dots[BATCHED] = {0};
-    FOR_MY_KEYS scores[j] = i < span ? weights[i] : -INFINITY;
+    FOR_MY_KEYS(done) scores[j] = i < span ? weights[i] : -INFINITY;
     _Pragma("unroll 4") for (int piece = 0; piece < DEPTH8 / TEAM; piece++) {
+      if (!READS_EARLY || done || piece) READ_KEYS(done, piece, !(scores[j] <= HIDDEN))
       const int v = piece * TEAM + thread % TEAM;
-      float8 keys[BATCHED];
-      FOR_MY_KEYS {
-        const bool is_stored = !(scores[j] <= HIDDEN) && first + i != key_at;
-        keys[j] = is_stored ? KEY_VECTOR(first + i, 8 * v) : NEWEST_KEY[v];
-      }
-      FOR_MY_KEYS dots[j] += total8(queries[v] * keys[j]);
+      FOR_MY_KEYS(done)
+        dots[j] += total8(queries[v] * (first + i == key_at ? newest_key[v] : KEY_FLOATS(keys[j])));
     }
-    FOR_MY_KEYS {
+    FOR_MY_KEYS(done) {
       const float dot = team_sum(parts, dots[j], TEAM);
       if (!(scores[j] <= HIDDEN)) scores[j] += SCORE(dot);
       if (i < span && thread % TEAM == 0) weights[i] = scores[j];
@@ -95,21 +96,14 @@ KERNEL_BODY {
   barrier(CLK_LOCAL_MEM_FENCE);
 
   for (int item = thread; item < PARTS * VALUE_ITEMS; item += THREADS) {
-    const int part = VALUE_BY_TIME ? item % PARTS : item / VALUE_ITEMS;
-    const int d = VALUE_BY_TIME ? item / PARTS : item % VALUE_ITEMS * 8;
-    const int steps = VALUE_BY_TIME ? span / 8 : span;
+    const int part = PART_OF(item), d = DEPTH_OF(item);
     float8 mixed = 0;
-    for (int done = part; done < steps; done += BATCHED * PARTS) {
-      float8 w[BATCHED], v[BATCHED];
-      UNROLL for (int j = 0; j < BATCHED; j++) {
-        const int i = done + j * PARTS, key = first + (VALUE_BY_TIME ? 8 * i : i);
-        w[j] = i >= steps ? (float8)(0) : VALUE_BY_TIME ? weights8[i] : (float8)(weights[i]);
-        // The run of eight that is being written is left to the end.
-        const bool is_busy = VALUE_BY_TIME && APPENDS && key == value_at / 8 * 8;
-        const bool counts = (VALUE_BY_TIME ? total8(w[j]) : w[j].s0) != 0 && key < KEYS;
-        v[j] = counts && !is_busy ? value8(b, key, g, d) : (float8)(0);
-      }
-      UNROLL for (int j = 0; j < BATCHED; j++) mixed += w[j] * v[j];
+    for (int done = part; done < VALUE_STEPS; done += BATCHED * PARTS) {
+      float8 w[BATCHED];
+      FOR_MY_STEPS(done)
+        w[j] = i >= VALUE_STEPS ? (float8)(0) : VALUE_BY_TIME ? weights8[i] : (float8)(weights[i]);
+      if (!READS_EARLY || item != thread || done != part) READ_VALUES(item, done, HAS_WEIGHT(w[j]))
+      FOR_MY_STEPS(done) if (HAS_WEIGHT(w[j])) mixed += w[j] * value_floats(values[j]);
     }
     if (VALUE_BY_TIME && APPENDS && value_at >= first && value_at < first + span)
       for (int key = value_at / 8 * 8 + part; key < value_at / 8 * 8 + 8; key += PARTS)

@@ -9,8 +9,10 @@ import numpy as np
 from ....dialects.kernel import LocalArray, local_array
 from ....dialects.layers import CachedAttentionOp, normalised_operand
 from ....dialects.layout import ceil_div, power_of_two, round_up
+from ....dialects.transformer import AttendingOp
 from ...codegen.ctext import cl_file
 from ...codegen.prelude import Prelude
+from ...codegen.strided import packed_halves
 from ...selection.site import Site
 from ..base import Launch, Sizes, groups_for
 from ..inner_norms import emit_inner_norms
@@ -32,6 +34,7 @@ _SPLIT_SPAN = 256
 """A key for each thread, where compute units would idle otherwise."""
 _JOINED_SPAN = 96
 """Where it is only a step of a joint kernel. With fewer keys, that step has too much to join."""
+_FEW_REGISTERS = 128
 
 
 def _span(site: Site, sizes: Sizes) -> int:
@@ -58,6 +61,20 @@ def define_elements(site: Site, code: Prelude) -> None:
     op = attention_of(site)
     define_element(code, "key", op.key, op.key_axes.data)
     define_element(code, "value", op.value, op.value_axes.data)
+
+
+def _define_reads(op: AttendingOp, code: Prelude) -> None:
+    """Where registers can hold a batch of keys and values, it reads those ahead of the query."""
+    are_halves = all(packed_halves(code, each) for each in (op.key, op.value))
+    has_room = are_halves and code.target.device.thread_registers > _FEW_REGISTERS
+    reads_early = has_room and op.key_axes.data[-1] == "d"
+    code.include(cl_file("kernels/attention/split_reads"))
+    code.define(READS_EARLY=reads_early)
+    code.reads_in_prologue(*filter(None, (op.mask, op.visible)))
+    if reads_early:
+        code.reads_in_prologue(op.key, op.value)
+    if isinstance(op, CachedAttentionOp):
+        code.reads_in_prologue(*(starts for _, _, starts, _ in op.updates))
 
 
 class AttentionSplit(AttentionKernel):
@@ -106,16 +123,17 @@ class AttentionSplit(AttentionKernel):
         ]
 
     def _attend(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:
-        query = attention_of(site).query
+        op = attention_of(site)
         emit_inner_norms(
-            site, code, lambda norm: "row" if normalised_operand(norm) is query else "key_row"
+            site, code, lambda norm: "row" if normalised_operand(norm) is op.query else "key_row"
         )
         appends = emit_appending(site, code)
         # Under a finite fill, a group whose keys are all hidden would read all their values.
         emit_heads(site, code, fill=-math.inf if sizes["splits"] > 1 else None)
         define_elements(site, code)
         code.define(APPENDS=appends, SPAN=_span(site, sizes))
-        code.define(SHARES_VISIBLE=sizes["splits"] > 1 and attention_of(site).visible is not None)
+        code.define(SHARES_VISIBLE=sizes["splits"] > 1 and op.visible is not None)
+        _define_reads(op, code)
         return self.launch(site, sizes, code, site.bhwc.rows * sizes["splits"])
 
     def emit(self, site: Site, sizes: Sizes, code: Prelude) -> Launch:

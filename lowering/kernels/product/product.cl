@@ -52,10 +52,16 @@ KERNEL_BODY {
   Place origins[PASSES(INPUT_ITEMS)];
   UNROLL for (uint pass = 0; pass < PASSES(INPUT_ITEMS); pass++)
     origins[pass] = row_origin(first_row + (pass * THREADS + get_local_id(0)) / PIECES);
+  // These copies join the first stage's batch.
+  if (EARLY_WEIGHTS)
+    _Pragma("unroll 1") for (uint stage = 0; stage < BUFFERS - 1 && stage < stages; stage++)
+      fetch_weights(CONTEXT, memory, 0, first_column, stage);
+  AWAIT_INPUTS;
   _Pragma("unroll 1") for (uint stage = 0; stage < BUFFERS - 1; stage++) {
     Held held;
     if (stage < stages) {
-      fetch(CONTEXT, memory, &held, origins, first_column, stage);
+      fetch_inputs(CONTEXT, memory, &held, origins, stage);
+      if (!EARLY_WEIGHTS) fetch_weights(CONTEXT, memory, &held, first_column, stage);
       place(CONTEXT, memory, &held, first_column, stage);
     }
     COMMIT_COPIES;
@@ -80,7 +86,10 @@ KERNEL_BODY {
     MULTIPLY_STAGE
     COMMIT_PRODUCTS;
 #endif
-    if (ahead < stages) fetch(CONTEXT, memory, &held, origins, first_column, ahead);
+    if (ahead < stages) {
+      fetch_inputs(CONTEXT, memory, &held, origins, ahead);
+      fetch_weights(CONTEXT, memory, &held, first_column, ahead);
+    }
 #if !ASYNC_PRODUCTS
     MULTIPLY_STAGE
 #endif

@@ -1,7 +1,7 @@
 // Both operands pass through a ring of BUFFERS stages in local memory, of STEPS steps each. They get
 // there by asynchronous copies, or through registers. What a copy can't leave as the instruction
 // needs it is prepared in one of two stages beside the ring, while the stage before is multiplied.
-#pragma symbols Held fetch place prepare
+#pragma symbols Held fetch_inputs fetch_weights place prepare
 #define WEIGHT_ITEMS (GROUP_COLUMNS * ITEMS_A_ROW)
 #define MY_INPUT_SLOT(i) (INPUT_PADDING ? INPUT_SLOT((i) / PIECES, (i) % PIECES) : (i))
 #ifndef MY_WEIGHT_SLOT
@@ -17,25 +17,26 @@
 // A thread's share of a stage, on its way through registers.
 typedef struct { uint4 inputs[STEPS][PASSES(INPUT_ITEMS)], weights[STEPS][PASSES(WEIGHT_ITEMS)]; } Held;
 
-INLINE void fetch(CONTEXT_PARAMETERS, local uint4 *memory, Held *held, const Place *origins,
-                  uint first_column, uint stage) {
-  FOR_STEPS {
-    local uint4 *to = memory + RING_AT(stage, step);
-    FOR_MY_ITEMS(i, INPUT_ITEMS)
-      held->inputs[step][pass] =
-          fetch_input(CONTEXT, to + MY_INPUT_SLOT(i), origins[pass], STEP_OF(stage, step));
-    FOR_MY_ITEMS(i, WEIGHT_ITEMS) {
+INLINE void fetch_inputs(CONTEXT_PARAMETERS, local uint4 *memory, Held *held, const Place *origins,
+                         uint stage) {
+  FOR_STEPS FOR_MY_ITEMS(i, INPUT_ITEMS)
+    held->inputs[step][pass] = fetch_input(CONTEXT, memory + RING_AT(stage, step) + MY_INPUT_SLOT(i),
+                                           origins[pass], STEP_OF(stage, step));
+}
+
+INLINE void fetch_weights(CONTEXT_PARAMETERS, local uint4 *memory, Held *held, uint first_column,
+                          uint stage) {
+  FOR_STEPS FOR_MY_ITEMS(i, WEIGHT_ITEMS) {
 #if COPIES_WEIGHTS
-      copy_async(to + (UNPACKS ? INPUT_SLOTS + i : MY_WEIGHT_SLOT(i)),
-                 weight_address(first_column, i, STEP_OF(stage, step)), true);
+    copy_async(memory + RING_AT(stage, step) + (UNPACKS ? INPUT_SLOTS + i : MY_WEIGHT_SLOT(i)),
+               weight_address(first_column, i, STEP_OF(stage, step)), true);
 #else
-      held->weights[step][pass] = load_weight(first_column, i, STEP_OF(stage, step));
+    held->weights[step][pass] = load_weight(first_column, i, STEP_OF(stage, step));
 #endif
-    }
   }
 }
 
-// Moves what `fetch` has left in registers into the ring.
+// Moves what was fetched into registers on to the ring.
 INLINE void place(CONTEXT_PARAMETERS, local uint4 *memory, const Held *held, uint first_column,
                   uint stage) {
   FOR_STEPS {

@@ -100,5 +100,7 @@ def emit_weights(tiling: Tiling, code: Prelude) -> None:
     of = tiling.of
     code.define(**{"COLUMN_IN(row)": _column_in(of.tile)})
     code.define(UNPACKS=of.unpacks, COPIES_WEIGHTS=tiling.copies_weights)
+    is_constant = d.is_constant(of.gemm.weights)
+    code.define(EARLY_WEIGHTS=is_constant and tiling.copies_weights and code.is_joinable)
     {"repacked": _repacked, "tensor": _tensor, "stored": _stored}[of.weights](tiling, code)
     code.include(cl_file(f"kernels/product/weights_{of.weights}"))

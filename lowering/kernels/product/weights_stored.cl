@@ -23,24 +23,24 @@ INLINE float4 late_scales(CONTEXT_PARAMETERS, int m, uint c) {
 #endif
 
 #if UNPACKS_PAIRS
-// Values 2 * i and 2 * i + 1 of the chunk. `scales` is their scale, as a half, twice.
-INLINE uint pair_of(const Chunk *chunk, int i, uint scales) {
+// Values 2 * i and 2 * i + 1 of the chunk.
+INLINE uint pair_of(const Chunk *chunk, int i) {
   // Under the exponent that gives its lowest bit the value 1, a field is an exact half.
   const uint shift = 2 * i * BITS % 32, low = shift % 8, high = (shift + BITS) % 8;
   const uint ones = 1 << low | 1 << high << 16;
   const uint zero = (25 - low) << 10 | (25 - high) << 26 | ones << (BITS - 1);
   const uint bytes = spread_bytes(chunk->words[2 * i * BITS / 32], shift / 8, (shift + BITS) / 8);
   const uint pair = subtract_pairs(mask_and_flip(bytes, ones * ((1 << BITS) - 1), zero), zero);
-  return SCALES_LATE ? pair : multiply_pairs(pair, scales);
+  return SCALES_LATE ? pair : multiply_pairs(pair, chunk->scale_bits * 0x10001u);
 }
 #endif
 
 #if UNPACKS
-INLINE uint4 unpacked_piece(const Chunk *chunk, int k, uint half_scales) {
-  const float scale = SCALES_LATE ? 1 : chunk->scale;
+INLINE uint4 unpacked_piece(const Chunk *chunk, int k) {
+  const float scale = SCALES_LATE ? 1 : scale_from(chunk->scale_bits);
 #if UNPACKS_PAIRS
-  return (uint4)(pair_of(chunk, 4 * k, half_scales), pair_of(chunk, 4 * k + 1, half_scales),
-                 pair_of(chunk, 4 * k + 2, half_scales), pair_of(chunk, 4 * k + 3, half_scales));
+  return (uint4)(pair_of(chunk, 4 * k), pair_of(chunk, 4 * k + 1), pair_of(chunk, 4 * k + 2),
+                 pair_of(chunk, 4 * k + 3));
 #elif HALF_OPERANDS
   return (uint4)(pack_half4(unpacked4(chunk, 2 * k) * scale), pack_half4(unpacked4(chunk, 2 * k + 1) * scale));
 #else
@@ -52,16 +52,13 @@ INLINE void unpack_weight(CONTEXT_PARAMETERS, local uint4 *to, uint4 words, uint
                           uint step) {
   const uint row = i / ITEMS_A_ROW, first_piece = i % ITEMS_A_ROW * (CHUNK / PIECE_VALUES);
   Chunk chunk;
-  uint half_scales = 0;
   UNROLL for (int k = 0; k < CHUNK / PIECE_VALUES; k++) {
     if (k * PIECE_VALUES % SHARING_A_SCALE == 0) {
       const uint term = (step * PIECES + first_piece + k) * PIECE_VALUES;
       const uint block = BLOCK_OF(output_in(row, first_column), term);
       chunk = chunk_of(CONTEXT, words, matrix_in(row), block);
-      if (UNPACKS_PAIRS && !SCALES_LATE)
-        half_scales = ((global const ushort *)SCALES(matrix_in(row)))[block] * 0x10001u;
     }
-    to[WEIGHT_SLOT(row, first_piece + k)] = unpacked_piece(&chunk, k, half_scales);
+    to[WEIGHT_SLOT(row, first_piece + k)] = unpacked_piece(&chunk, k);
   }
 }
 #endif

@@ -24,6 +24,7 @@ KERNEL_BODY {
   const Place p = place_of(get_group_id(0) / OUTPUT_GROUPS, DST_H, DST_W);
   Chunk chunks[STEPS][TILE][MATRICES];
   UNROLL for (uint s = 0; s < STEPS; s++) FETCH(s, s * SPLITS + split);
+  AWAIT_INPUTS;
 #ifdef PREFETCHES
   const uint c = min(output + split, OUTPUTS - 1u);
   if (split < TILE) { PREFETCHES }
@@ -51,7 +52,8 @@ KERNEL_BODY {
       Chunk now[TILE][MATRICES];
       float2 dots[TILE][MATRICES];
       FOR_MY_SUMS now[o][m] = chunks[s][o][m], dots[o][m] = 0;
-      if (done + STEPS * SPLITS < CHUNKS) FETCH(s, chunk + STEPS * SPLITS);
+      // Even at the row's end, since a compiler puts loads under a condition after the products.
+      if (STEPS * SPLITS < CHUNKS) FETCH(s, chunk + STEPS * SPLITS);
       UNROLL for (int i = 0; i < VECTORS; i++) {
 #if STAGED
         const float4 x = HELD(chunk, i);
@@ -64,7 +66,7 @@ KERNEL_BODY {
           dots[o][m] += w.hi * x.hi;
         }
       }
-      FOR_MY_SUMS sums[o][m] += (dots[o][m].x + dots[o][m].y) * now[o][m].scale;
+      FOR_MY_SUMS sums[o][m] += (dots[o][m].x + dots[o][m].y) * scale_from(now[o][m].scale_bits);
     }
   }
 

@@ -13,8 +13,8 @@ from ..inner_norms import emit_inner_norms
 from ..teams import TEAM_SIZES, largest_team
 from .projection import Projection, ProjectKernel, projection_of
 
-_CHUNKS_IN_FLIGHT = 8
-"""Of 16 bytes each, for one thread: with their scales they take 40 registers."""
+_CHUNKS_IN_FLIGHT = 4
+"""Of 16 bytes each, for one thread. Loads return in order, so more would hold up the input's."""
 _LONGEST_CHUNK = 32
 """Values. With more, the rows of 2-bit weights would seldom keep all of a team's lanes busy."""
 _MOST_SUMS = 8

@@ -1,5 +1,6 @@
 // Reads MATRICES tables of OUTPUTS rows by DEPTH values, CHUNK values at a time.
-#pragma symbols scale_of zero_point_of chunk_address load_words chunk_of load_chunk unpacked unpacked4 Chunk
+#pragma symbols scale_bits scale_from scale_of zero_point_of chunk_address load_words chunk_of
+#pragma symbols load_chunk unpacked unpacked4 Chunk
 #define CHUNKS (DEPTH / CHUNK)
 #define WORDS (CHUNK * BITS / 32)
 #define PACKED (BITS <= 8)
@@ -9,16 +10,19 @@
 #define HALF_TO_FLOAT(n, bits) \
   as_float##n(as_uint##n(as_float##n(((bits) & 0x7fff) << 13) * 0x1p112f) | ((bits) & 0x8000) << 16)
 
+INLINE uint scale_bits(CONTEXT_PARAMETERS, int m, uint block) {
+  if (!PACKED) return as_uint(1.0f);
+  if (HALF_SCALES) return ((global const ushort *)SCALES(m))[block];
+  return ((global const uint *)SCALES(m))[block];
+}
+
+INLINE float scale_from(uint bits) {
+  if (!PACKED || !HALF_SCALES) return as_float(bits);
+  return SERIAL ? HALF_TO_FLOAT(, bits) : half_to_float(bits);
+}
+
 INLINE float scale_of(CONTEXT_PARAMETERS, int m, uint block) {
-#if !PACKED
-  return 1;
-#elif !HALF_SCALES
-  return ((global const float *)SCALES(m))[block];
-#elif SERIAL
-  return HALF_TO_FLOAT(, (uint)((global const ushort *)SCALES(m))[block]);
-#else
-  return vload_half(block, (global const half *)SCALES(m));
-#endif
+  return scale_from(scale_bits(CONTEXT, m, block));
 }
 
 INLINE float zero_point_of(CONTEXT_PARAMETERS, int m, uint block) {
@@ -30,7 +34,8 @@ INLINE float zero_point_of(CONTEXT_PARAMETERS, int m, uint block) {
 }
 
 #if !SERIAL
-typedef struct { uint words[4]; float scale, zero_point; } Chunk;
+// All of it is as stored, since converting any part would wait for its load.
+typedef struct { uint words[4], scale_bits; float zero_point; } Chunk;
 
 INLINE global const uint *chunk_address(CONTEXT_PARAMETERS, int m, uint row, uint chunk) {
   return (global const uint *)VALUES(m) + (row * CHUNKS + chunk) * WORDS;
@@ -43,8 +48,7 @@ INLINE uint4 load_words(global const uint *from) {
 }
 
 INLINE Chunk chunk_of(CONTEXT_PARAMETERS, uint4 w, int m, uint block) {
-  const float scale = scale_of(CONTEXT, m, block), zero_point = zero_point_of(CONTEXT, m, block);
-  return (Chunk){{w.x, w.y, w.z, w.w}, scale, zero_point};
+  return (Chunk){{w.x, w.y, w.z, w.w}, scale_bits(CONTEXT, m, block), zero_point_of(CONTEXT, m, block)};
 }
 
 INLINE Chunk load_chunk(CONTEXT_PARAMETERS, int m, uint row, uint chunk) {
