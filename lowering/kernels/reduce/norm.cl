@@ -18,8 +18,13 @@ KERNEL_BODY {
   // Spare threads read nothing, but must still reach the barriers.
   const int first = row < DST_B * DST_H * DST_W ? get_local_id(0) % SPLITS * LANES : DST_C;
 #if HELD
-  floatn inputs[HELD], scales[HELD], biases[HELD];
-  FOR_MY_VECTORS inputs[i] = input(p, c), scales[i] = SCALE, biases[i] = BIAS;
+  // Left unset, they would hold their registers through all other steps of a joint kernel.
+  floatn inputs[HELD] = {0}, scales[HELD] = {0}, biases[HELD] = {0};
+  FOR_MY_VECTORS {
+    inputs[i] = input(p, c);
+    scales[i] = SCALE;
+    biases[i] = BIAS;
+  }
 #endif
 
   float mean = 0;
