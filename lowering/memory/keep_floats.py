@@ -107,8 +107,11 @@ class _Graph:
     @cached_property
     def sensitive(self) -> Tensors:
         """The tensors whose rounding a later op, step or call magnifies."""
-        starts = self.operands(hazards.sensitive_operands)
+        starts = Tensors()
+        into_norms = Tensors()
         for op in self.ops:
+            found = into_norms if isinstance(op, d.NormOp) else starts
+            found |= hazards.sensitive_operands(op)
             # The caller's data is exact, and may be far from zero, like a latitude.
             if isinstance(op, d.AddOp | d.SubOp) and floats(op.operands) <= self.raw:
                 starts |= floats(op.operands)
@@ -116,7 +119,14 @@ class _Graph:
         starts |= floats(write.value for write in self.writes if not write.state.narrow.data)
         for op in ops_of(self.function):
             starts |= floats(value for body in bodies(op) for value in body.handed)
-        return self.backward(starts, _keeps_scale)
+        streams = self.backward(into_norms, _keeps_scale) - self._multiplied_norms()
+        return streams | self.backward(starts, _keeps_scale)
+
+    def _multiplied_norms(self) -> Tensors:
+        """A residual stream may start anew at one, as in BERT. Its layer rounds it in any case."""
+        multiplied = {value for layer in self.layers for value in factors(layer)}
+        sources = self.backward(multiplied, lambda op: isinstance(op, d.ReshapeOp))
+        return {value for value in sources if isinstance(value.owner, d.NormOp)}
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,15 @@ def test_an_unraised_norm_keeps_its_statistics_and_the_residual_stream_but_no_la
     assert marks(g, first, stream, squares, factor, hidden, normed, last) == "rrrr---"
 
 
+def test_a_stream_starts_anew_at_a_norm_that_a_layer_reads():
+    g = Graph()
+    ones = g.constant(np.ones(64))
+    normed = g(d.RmsNormOp, g.input(8, 64), ones, 1e-6)
+    stream = g(d.AddOp, normed, g.dense(normed, 64))
+    g.returning(g(d.RmsNormOp, stream, ones, 1e-6))
+    assert marks(g, normed, stream) == "-r"
+
+
 def test_the_stream_into_a_norm_op():
     g, first = started()
     stream = g(d.AddOp, first, g.dense(first, 64))
