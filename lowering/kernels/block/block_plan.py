@@ -19,6 +19,10 @@ from .stages import Stage, describe
 _RESIDENT_THREADS = 768
 """Of a compute unit, with the registers that a block takes."""
 _LENGTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+# Of a tile's result.
+_FEW_VECTORS = 64
+_MANY_VECTORS = 96
+_MOST_VECTORS = 4096
 
 
 class Tile(NamedTuple):
@@ -36,26 +40,33 @@ class Tile(NamedTuple):
         return bhwc.batch * math.prod(self.counts(bhwc))
 
 
+def _thread_counts(groups: int, vectors: int, has_all_channels: bool, units: int) -> list[int]:
+    """Those worth weighing for a tile. None, if it would leave many compute units idle."""
+    if vectors > _MOST_VECTORS:
+        return []
+    if groups <= units // 2:
+        return [256] if vectors <= _FEW_VECTORS or groups == 1 else []
+    if groups <= units:
+        return [256, 512]
+    fills_second_wave = 4 * units < 3 * groups <= 6 * units
+    return [256] if fills_second_wave or (has_all_channels and vectors >= _MANY_VECTORS) else []
+
+
 @lru_cache(maxsize=256)
 def tiles_for(bhwc: Bhwc, compute_units: int, max_threads: int) -> list[Tile]:
     """The tiles worth weighing: squarish, and about one for each compute unit."""
     slices = bhwc.slices()
     shares = {ceil_div(slices, n) for n in (*_LENGTHS, 64, 128)}
-    found: list[Tile] = []
+    found: dict[Tile, None] = {}
     for height in even_pieces(bhwc.height, _LENGTHS):
         for width in even_pieces(bhwc.width, _LENGTHS):
             squarish = min(height, bhwc.width) <= width <= 2 * height + 1 or height == bhwc.height
             for share in sorted(n for n in shares if squarish and n >= min(2, slices)):
                 groups = Tile(height, width, share, 0).groups(bhwc)
                 vectors = height * width * share
-                fills = compute_units // 4 < groups <= 2 * compute_units or (
-                    groups <= compute_units and (vectors <= 128 or groups == 1)
-                )
-                large = share == slices and groups > compute_units and vectors >= 96
-                if (fills or large) and vectors <= 4096:
-                    counts = {min(n, max_threads) for n in (256, 512)}
-                    found += [Tile(height, width, share, n) for n in sorted(counts)]
-    return found
+                for threads in _thread_counts(groups, vectors, share == slices, compute_units):
+                    found[Tile(height, width, share, min(threads, max_threads))] = None
+    return list(found)
 
 
 class Planned(NamedTuple):
