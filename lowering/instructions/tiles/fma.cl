@@ -41,7 +41,10 @@ INLINE void multiply(CONTEXT_PARAMETERS, Sum *sums, Inputs inputs, Weights weigh
   int4 run = RUN_OF(sums, 0);
 #define ADD_WORD(k) run = add_dots(run, inputs.k, (int4)(w[0].k, w[1].k, w[2].k, w[3].k));
   ADD_WORD(x) ADD_WORD(y) ADD_WORD(z) ADD_WORD(w)
-  sums[0] = run.x, sums[1] = run.y, sums[2] = run.z, sums[3] = run.w;
+  sums[0] = run.x;
+  sums[1] = run.y;
+  sums[2] = run.z;
+  sums[3] = run.w;
 #else
   UNROLL for (int i = 0; i < 4; i++)
     sums[i] = ADD_PRODUCTS((adds ? sums[i] : (Sum)(0)), inputs, weights.columns[i]);

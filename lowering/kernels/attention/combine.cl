@@ -16,10 +16,13 @@ KERNEL_BODY {
       now = fmax(now, parts[i].x);
     }
     const float shift = now == -INFINITY ? 0 : now, fading = exp(highest - shift);
-    highest = now, mixed *= fading, sum *= fading;
+    highest = now;
+    mixed *= fading;
+    sum *= fading;
     UNROLL for (int i = 0; i < BATCHED; i++) {
       const float weight = exp(parts[i].x - shift);
-      sum += weight * parts[i].y, mixed += weight * parts[i].z;
+      sum += weight * parts[i].y;
+      mixed += weight * parts[i].z;
     }
   }
   const Place p = place_of(row, DST_H, DST_W);

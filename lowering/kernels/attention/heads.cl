@@ -15,7 +15,8 @@ INLINE float8 unpack_half8(uint4 bits) { return (float8)(unpack_half4(bits.lo), 
     first = min(first, (int)visible(b, min((int)(t) + i, TIME - 1), h, 0)); \
     end = max(end, (int)visible(b, min((int)(t) + i, TIME - 1), h, 1));   \
   }                                                                       \
-  first = max(first, 0), end = min(end, KEYS)
+  first = max(first, 0);                                                  \
+  end = min(end, KEYS)
 
 // Where tiles of TILE_KEYS stop, that run from `start` rounded down to eight until they reach `end`.
 #define END_OF_TILES(start, end) \

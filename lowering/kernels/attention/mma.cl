@@ -41,7 +41,8 @@ KERNEL_BODY {
   }
   start = subgroup_min(CONTEXT, start);
   end = -subgroup_min(CONTEXT, -end);
-  start = max(start, 0) / 8 * 8, end = min(end, KEYS);
+  start = max(start, 0) / 8 * 8;
+  end = min(end, KEYS);
   local uint4 *own = memory + split * STAGE_SIZE;
   FETCH_STAGE(own, start + split * TILE_KEYS);
   COMMIT_COPIES;
@@ -85,7 +86,8 @@ KERNEL_BODY {
                                              : MASKED(SCORE(scores[j][i]), masks[j][i]));
       now = across_lanes(CONTEXT, now, 4, true);
       const float shift = SHIFT(now), fading = exp_flushing(highest[r] - shift);
-      highest[r] = now, sums[r] *= fading;
+      highest[r] = now;
+      sums[r] *= fading;
       UNROLL for (int i = 2 * r; i < 2 * r + 2; i++) {
         UNROLL for (int j = 0; j < PADDED(VALUE_DEPTH) / 8; j++) mixed[j][i] *= fading;
         UNROLL for (int j = 0; j < TILE_KEYS / 8; j++)
@@ -115,7 +117,8 @@ KERNEL_BODY {
     UNROLL for (int part = 0; part < SPLITS; part++) {
       const float2 left = LEFT(part, row)[VECTORS].lo;
       const float weight = SPLITS > 1 ? exp_flushing(left.x - SHIFT(top)) : 1;
-      sum += weight * left.y, all += weight * LEFT(part, row)[v];
+      sum += weight * left.y;
+      all += weight * LEFT(part, row)[v];
     }
     if (t + row < TIME && 4 * v < VALUE_DEPTH)
       store(at(b, t + row, h), 4 * v,

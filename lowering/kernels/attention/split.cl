@@ -126,7 +126,10 @@ KERNEL_BODY {
 #else
     global float *mine = PARTIAL + (row * SPLITS + split) * (VALUE_DEPTH + 2);
     mine[d] = mixed;
-    if (d == 0) mine[VALUE_DEPTH] = highest, mine[VALUE_DEPTH + 1] = sum;
+    if (d == 0) {
+      mine[VALUE_DEPTH] = highest;
+      mine[VALUE_DEPTH + 1] = sum;
+    }
 #endif
   }
 }

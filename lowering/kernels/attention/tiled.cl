@@ -22,7 +22,8 @@ KERNEL_BODY {
   float highest[TILE_ROWS], sums[TILE_ROWS];
   float4 mixed[TILE_ROWS][MY_VECTORS];
   FOR_MY_ROWS {
-    highest[r] = -INFINITY, sums[r] = 0;
+    highest[r] = -INFINITY;
+    sums[r] = 0;
     UNROLL for (int v = 0; v < MY_VECTORS; v++) mixed[r][v] = 0;
   }
 
@@ -61,7 +62,8 @@ KERNEL_BODY {
       UNROLL for (int i = 0; i < TEAM / 4; i++) all = fmax(all, parts[ROW][i]);
       const float now = fmax(fmax(all.x, all.y), fmax(all.z, all.w));
       const float fading = exp(highest[r] - SHIFT(now));
-      highest[r] = now, sums[r] *= fading;
+      highest[r] = now;
+      sums[r] *= fading;
       UNROLL for (int v = 0; v < MY_VECTORS; v++) mixed[r][v] *= fading;
       UNROLL for (int j = 0; j < MY_KEYS; j++) {
         const float weight = exp(scores[r][j] - SHIFT(now));

@@ -73,7 +73,8 @@ KERNEL_BODY {
   Total totals[DOWN][ACROSS][LANE_SUMS];
   Total offsets[DOWN][LANE_SUMS] = {{0}};
 #define FOR_MY_SUMS FOR_MY_TILES UNROLL for (int s = 0; s < LANE_SUMS; s++)
-  FOR_MY_SUMS sums[i][j][s] = (Sum)(0), totals[i][j][s] = 0;
+  FOR_MY_SUMS sums[i][j][s] = (Sum)(0);
+  FOR_MY_SUMS totals[i][j][s] = 0;
   uint end = stages;
   if (SPLITS_FLOATS || UNPACKS_BESIDE) HIDE_COUNT(end);
   _Pragma("unroll 1") for (uint stage = 0; stage < end; stage++) {

@@ -1,5 +1,5 @@
 // One row of the input against the weights, at the speed of memory. SPLITS threads share each of
-// TILE outputs. A thread's first STEPS chunks are on their way while the group fetches the input.
+// TILE outputs. A thread's first STEPS chunks are on their way while the group awaits the input.
 #define TEAMS (THREADS / SPLITS)
 #define OUTPUT_GROUPS ((OUTPUTS + TEAMS * TILE - 1) / (TEAMS * TILE))
 #define VECTORS (CHUNK / 4)
@@ -50,8 +50,8 @@ KERNEL_BODY {
       const uint chunk = done + s * SPLITS + split;
       if (CHUNKS % (STEPS * SPLITS) && chunk >= CHUNKS) break;
       Chunk now[TILE][MATRICES];
-      float2 dots[TILE][MATRICES];
-      FOR_MY_SUMS now[o][m] = chunks[s][o][m], dots[o][m] = 0;
+      float2 dots[TILE][MATRICES] = {{0}};
+      FOR_MY_SUMS now[o][m] = chunks[s][o][m];
       // Even at the row's end, since a compiler puts loads under a condition after the products.
       if (STEPS * SPLITS < CHUNKS) FETCH(s, chunk + STEPS * SPLITS);
       UNROLL for (int i = 0; i < VECTORS; i++) {

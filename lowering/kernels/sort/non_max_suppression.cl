@@ -47,7 +47,8 @@ INLINE int pick_by_heap(CONTEXT_PARAMETERS, int row, float too_close, float too_
   int size = 0, picks = 0;
   for (int i = 0; i < BOXES; i++) {
     const float value = score(p, i);
-    if (value > too_low) rise(heap, size++, key_of(ordered(value), i)), compared[i] = 0;
+    if (value > too_low) rise(heap, size++, key_of(ordered(value), i));
+    compared[i] = 0;
   }
   for (const int most = min(size, LIMIT); size > 0 && picks < most;) {
     const Key key = take(heap, --size);
@@ -116,7 +117,8 @@ KERNEL_BODY {
     }
     const float4 picked = box_of(index_of(best));
     const int old_end = end;
-    mine = NO_KEY, end = thread;
+    mine = NO_KEY;
+    end = thread;
     for (int i = thread; i < old_end; i += THREADS) {
       const Key key = live[i];
       const float u = overlap(picked, box_of(index_of(key)));
