@@ -113,6 +113,18 @@ def test_a_wait_that_runs_out_falls_back_to_plain_launches(monkeypatch):
         g.assert_right(model(*g.inputs))
 
 
+def test_a_wait_that_runs_out_inside_a_step_falls_back_too(monkeypatch):
+    require_feature("ptx")
+    g, features = network(), select_device().features
+    too_many = 8 * features["compute_units"]
+    program = g.program(compute_units=too_many)
+    assert any("if (!step" in join.kernel.body for join in program.joins)
+    monkeypatch.setitem(features, "compute_units", too_many)
+    model = CompiledModel(program, None)
+    with pytest.warns(RuntimeWarning, match="side by side"):
+        g.assert_right(model(*g.inputs))
+
+
 @pytest.mark.slow_on_pocl
 def test_a_language_model_undoes_a_call_whose_wait_ran_out(monkeypatch):
     features = select_device().features
