@@ -1,6 +1,7 @@
 """Translates an optimised graph to PyTorch, op by op, with the graph's own weights."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -160,6 +161,10 @@ def _step(op: Operation, floats: Any) -> Step:
             return _after(torch.reshape, d.shape_of(op.result))
         case d.TransposeOp():
             return _after(torch.permute, op.permutation.data)
+        case d.SliceOp() if min(op.steps.data) > 0:
+            axes = zip(op.starts.data, op.sizes.data, op.steps.data, strict=True)
+            spans = tuple(slice(start, start + n * step, step) for start, n, step in axes)
+            return _after(operator.getitem, spans)
         case d.ConcatOp():
             return _after(_concat, op.axis.data)
         case d.LayerNormOp():
