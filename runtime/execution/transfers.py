@@ -69,6 +69,13 @@ def _driver_share(device: Device, size: int) -> float:
     return 1 / (2 + _HELPERS) if size > _LARGE else 1 / 2
 
 
+def _piece_count(size: int, direct: int) -> int:
+    """Of the bytes that the driver does not take `direct`."""
+    if size > _LARGE:
+        return _PIECES
+    return 2 if size > _WORTH_HALVING and not direct else 1
+
+
 class _Upload:
     """Enqueues one large input's transfer. The array must live until the queue is finished."""
 
@@ -81,8 +88,7 @@ class _Upload:
         self._is_large = size > _LARGE and direct < size
         if direct == size:
             return
-        pieces = _PIECES if self._is_large else 2 if size > _WORTH_HALVING and not direct else 1
-        length = round_up(ceil_div(size - direct, pieces), _CACHE_LINE)
+        length = round_up(ceil_div(size - direct, _piece_count(size, direct)), _CACHE_LINE)
         staging = _Pinned(device, size - direct).array
         for start in range(direct, size, length):
             part = staging[start - direct :][:length]
