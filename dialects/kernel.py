@@ -86,9 +86,12 @@ class KernelRecord:
     subgroup_size: int = 0
     """What it requires of Intel's compiler; zero leaves the choice to any driver."""
     prologue: str = ""
-    """Statements ahead of the body, which a joint kernel may run before the last step has ended."""
+    """Statements ahead of the body, which write only variables and local memory.
+
+    A joint kernel may run them while other groups are still in the previous step.
+    """
     prologue_reads: tuple[str, ...] = ()
-    """The parameters through which they read tensors. They write only local memory."""
+    """The parameters through which the prologue reads tensors."""
 
     @property
     def local_bytes(self) -> int:

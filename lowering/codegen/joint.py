@@ -139,7 +139,10 @@ class Joint:
             yield f"if (real_thread() < PREFETCHING_THREADS) {{ {calls} }}"
 
     def _calls(self, step: Step, names: dict[Body, str], arrivals: int) -> Iterator[str]:
-        """With their wait for so many arrivals of every group: inside the first, if it can be."""
+        """The statements of a step, which waits until every group has arrived `arrivals` times.
+
+        If the first call may start early, the wait goes inside it, after its prologue.
+        """
         if arrivals and not (self.barrier.feature and step[0].may_start_early):
             word = "0" if self.barrier.feature else "word"
             yield f"if (!await_all(grid, {arrivals}, {word})) return;"

@@ -97,7 +97,11 @@ def _steps(run: Sequence[opencl.DispatchOp]) -> list[list[opencl.DispatchOp]]:
 def _may_start_early(
     op: opencl.DispatchOp, kernel: KernelRecord, step_before: Sequence[opencl.DispatchOp]
 ) -> bool:
-    """A launch's first step may not, since an earlier launch that gave up has left nonsense."""
+    """Whether its prologue reads nothing that the step before writes.
+
+    A launch's first step never starts early: if an earlier launch gave up waiting, the tensors
+    that it left are not valid.
+    """
     given = zip(kernel.parameters, op.arguments, strict=False)
     read = [memory for parameter, memory in given if parameter.name in kernel.prologue_reads]
     return bool(step_before) and not any(_writes_any(other, read) for other in step_before)

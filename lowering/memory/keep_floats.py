@@ -110,8 +110,10 @@ class _Graph:
         starts = Tensors()
         into_norms = Tensors()
         for op in self.ops:
-            found = into_norms if isinstance(op, d.NormOp) else starts
-            found |= hazards.sensitive_operands(op)
+            if isinstance(op, d.NormOp):
+                into_norms |= hazards.sensitive_operands(op)
+            else:
+                starts |= hazards.sensitive_operands(op)
             # The caller's data is exact, and may be far from zero, like a latitude.
             if isinstance(op, d.AddOp | d.SubOp) and floats(op.operands) <= self.raw:
                 starts |= floats(op.operands)
@@ -123,7 +125,11 @@ class _Graph:
         return streams | self.backward(starts, _keeps_scale)
 
     def _multiplied_norms(self) -> Tensors:
-        """A residual stream may start anew at one, as in BERT. Its layer rounds it in any case."""
+        """The results of norms that a layer multiplies.
+
+        A residual stream may start anew at such a result, as in BERT. The layer rounds it to
+        halves in any case, so it is not worth storing in floats.
+        """
         multiplied = {value for layer in self.layers for value in factors(layer)}
         sources = self.backward(multiplied, lambda op: isinstance(op, d.ReshapeOp))
         return {value for value in sources if isinstance(value.owner, d.NormOp)}

@@ -51,12 +51,14 @@ class ActivateBeforeTranspose(Raising):
 
     def raised(self, op: d.GraphOp, draft: Draft) -> SSAValue | None:
         x, *others = op.operands
+        if others:
+            return None
         moves: list[d.GraphOp] = []
         while x.has_one_use() and (move := producer(x, d.TransposeOp) or producer(x, d.ReshapeOp)):
             moves.append(move)
             x = move.input
         follows_layer = x.has_one_use() and isinstance(x.owner, d.WeightedOp)
-        if others or not follows_layer or not any(isinstance(m, d.TransposeOp) for m in moves):
+        if not follows_layer or not any(isinstance(m, d.TransposeOp) for m in moves):
             return None
         if d.element_of(op.result) != d.element_of(x):
             return None

@@ -34,7 +34,8 @@ def element_at(function: str, axes: Sequence[str]) -> str:
 def _define_vectors(code: Prelude, name: str, value: SSAValue, axes: str, halves: bool) -> None:
     """`NAME8(b, t, h, d)` gives eight elements along the last axis, and zeros past its end.
 
-    It is `NAME_floats` of a `NAME_run`. Apart, those let many reads start before any is converted.
+    It has two parts: `NAME_run` reads the elements as stored, and `NAME_floats` converts them.
+    A kernel that calls them separately can start many reads before it waits for the first.
     """
     last = axes[-1]
     upper = name.upper()

@@ -35,6 +35,7 @@ _SPLIT_SPAN = 256
 _JOINED_SPAN = 96
 """Where it is only a step of a joint kernel. With fewer keys, that step has too much to join."""
 _FEW_REGISTERS = 128
+"""A thread with no more than these has no room for a batch of keys and values."""
 
 
 def _span(site: Site, sizes: Sizes) -> int:
@@ -66,8 +67,8 @@ def define_elements(site: Site, code: Prelude) -> None:
 def _define_reads(op: AttendingOp, code: Prelude) -> None:
     """Where registers can hold a batch of keys and values, it reads those ahead of the query."""
     are_halves = all(packed_halves(code, each) for each in (op.key, op.value))
-    has_room = are_halves and code.target.device.thread_registers > _FEW_REGISTERS
-    reads_early = has_room and op.key_axes.data[-1] == "d"
+    has_room = code.target.device.thread_registers > _FEW_REGISTERS
+    reads_early = are_halves and has_room and op.key_axes.data[-1] == "d"
     code.include(cl_file("kernels/attention/split_reads"))
     code.define(READS_EARLY=reads_early)
     code.reads_in_prologue(*filter(None, (op.mask, op.visible)))

@@ -19,9 +19,12 @@ from .stages import Stage, describe
 _RESIDENT_THREADS = 768
 """Of a compute unit, with the registers that a block takes."""
 _LENGTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-# Of a tile's result.
+_SMALL_GROUP = 256
+_LARGE_GROUP = 512
 _FEW_VECTORS = 64
+"""In a tile's result. One so small gains little from being spread over idle compute units."""
 _MANY_VECTORS = 96
+"""One so large, with all the channels, is worth weighing however many waves it takes."""
 _MOST_VECTORS = 4096
 
 
@@ -41,15 +44,17 @@ class Tile(NamedTuple):
 
 
 def _thread_counts(groups: int, vectors: int, has_all_channels: bool, units: int) -> list[int]:
-    """Those worth weighing for a tile. None, if it would leave many compute units idle."""
+    """The group sizes worth weighing for a tile. Empty, if the tile itself is not."""
     if vectors > _MOST_VECTORS:
         return []
     if groups <= units // 2:
-        return [256] if vectors <= _FEW_VECTORS or groups == 1 else []
+        return [_SMALL_GROUP] if vectors <= _FEW_VECTORS or groups == 1 else []
     if groups <= units:
-        return [256, 512]
-    fills_second_wave = 4 * units < 3 * groups <= 6 * units
-    return [256] if fills_second_wave or (has_all_channels and vectors >= _MANY_VECTORS) else []
+        return [_SMALL_GROUP, _LARGE_GROUP]
+    second_wave = groups - units
+    uses_second_wave = units / 3 < second_wave <= units
+    is_large = has_all_channels and vectors >= _MANY_VECTORS
+    return [_SMALL_GROUP] if uses_second_wave or is_large else []
 
 
 @lru_cache(maxsize=256)

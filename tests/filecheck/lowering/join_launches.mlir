@@ -13,7 +13,7 @@
 
 // Its helpers get names of their own, and its local arrays lie end to end in the pool.
 // SOURCE: #define twice twice_step0
-// SOURCE: INLINE void step0_group(uint3 own_group, {{.*}}, local float4 rows[2][8], local float parts[64]) {
+// SOURCE: INLINE void step0_group(uint3 own_group, {{.*}} out, GridWait * own_wait, local float4 rows[2][8], local float parts[64]) {
 // SOURCE: #undef twice
 // SOURCE-NEXT: #undef INLINE
 // SOURCE: step0_group({{.*}}, in, out, own_wait, (local void *)(pool + {{.*}} * 512 + 0), (local void *)(pool + {{.*}} * 512 + 256));
